@@ -1,0 +1,62 @@
+package textfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+)
+
+// ReadJSON reads exactly one JSON object with no unknown field. Its errors speak of JSON, not of Go.
+func ReadJSON[T any](r io.Reader, limit int64, into *T) error {
+	data, err := Read(r, limit)
+	if err != nil {
+		return err
+	}
+	// The decoder would silently replace such bytes.
+	if !utf8.Valid(data) {
+		return errors.New("it is not UTF-8; save it as UTF-8")
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.DisallowUnknownFields()
+	err = dec.Decode(into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("it is not JSON: line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return errors.New("it must be a JSON object")
+		}
+		return fmt.Errorf("%s must be %s, not a JSON %s", wrong.Field, describe(wrong.Type), wrong.Value)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("it is empty")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is not JSON: it ends too soon")
+	case err != nil:
+		return fmt.Errorf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+	case len(bytes.TrimSpace(data[dec.InputOffset():])) > 0:
+		return errors.New("there is more after the JSON object; give one at a time")
+	}
+	return nil
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct:
+		return "an object"
+	default:
+		return "a number"
+	}
+}

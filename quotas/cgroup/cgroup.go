@@ -1,0 +1,247 @@
+// Package cgroup runs a process under memory, process and CPU limits on cgroup
+// v1 or v2.
+//
+// A process is born inside its group, and every limit is read back before that
+// happens: if one is not in force, nothing starts. Groups are made only beneath
+// the calling process's own, and a group whose owner died is emptied and
+// removed by the next call to [Own].
+package cgroup
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/containerd/cgroups/v3"
+	"golang.org/x/sys/unix"
+)
+
+// Limits are the ceilings of one group. Each must be positive.
+type Limits struct {
+	MemoryBytes int64   // swap and tmpfs included
+	Processes   int64   // threads count as processes
+	CPUs        float64 // CPU seconds per second
+}
+
+// Usage is the kernel's account of a group.
+type Usage struct {
+	PeakBytes int64 // 0 on v2 before Linux 5.19
+	CPU       time.Duration
+	OOMKills  uint64
+}
+
+// UnavailableError means that this host cannot enforce a limit as it is set up.
+type UnavailableError struct {
+	Cause  error
+	Remedy string
+}
+
+func (e *UnavailableError) Error() string {
+	return fmt.Sprintf("cannot enforce limits: %v; %s", e.Cause, e.Remedy)
+}
+
+func (e *UnavailableError) Unwrap() error { return e.Cause }
+
+// hierarchy is what differs between v1 and v2. A name is a child of the own group.
+type hierarchy interface {
+	// dirs lists the own group's folder in each mounted tree that is used.
+	dirs() []string
+	limit(name string, l Limits) error
+	// start runs on a locked thread that is not the main one.
+	start(name string, cmd *exec.Cmd) error
+	kill(name string) error
+	usage(name string) (Usage, error)
+}
+
+const (
+	mountpoint  = "/sys/fs/cgroup"
+	groupPrefix = "genie-run-"
+	cpuPeriod   = 100_000 // microseconds; the kernel's default
+	// drainTimeout allows for a killed process that has gigabytes to unmap.
+	drainTimeout = 30 * time.Second
+)
+
+// Parent is the calling process's own cgroup, ready to have children.
+type Parent struct {
+	h       hierarchy
+	version int
+}
+
+// Own finds the calling process's cgroup and clears what dead workers left in
+// it. On v2 it moves the process to a leaf, after asking systemd for a
+// delegated scope if the present group cannot be divided.
+func Own(ctx context.Context) (*Parent, error) {
+	var p Parent
+	var err error
+	switch cgroups.Mode() {
+	case cgroups.Unified:
+		p.version = 2
+		p.h, err = ownV2(ctx)
+	case cgroups.Legacy, cgroups.Hybrid:
+		p.version = 1
+		p.h, err = ownV1()
+	case cgroups.Unavailable:
+		err = &UnavailableError{errors.New("no cgroup file system at " + mountpoint), "mount cgroup2 there"}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.sweep()
+	return &p, nil
+}
+
+// Version is 1 or 2.
+func (p *Parent) Version() int { return p.version }
+
+// Dir is the folder beneath which groups are made (on v1, the memory controller's).
+func (p *Parent) Dir() string { return p.h.dirs()[0] }
+
+// Group is one set of limits. It must be closed.
+type Group struct {
+	h    hierarchy
+	name string
+	// owner is a lock on the group's folder, by which a sweep tells that its worker lives.
+	owner *os.File
+}
+
+// New makes a group and proves that its limits are in force.
+func (p *Parent) New(l Limits) (*Group, error) {
+	if l.MemoryBytes <= 0 || l.Processes <= 0 || l.CPUs <= 0 {
+		return nil, fmt.Errorf("cgroup limits must all be positive, got %+v", l)
+	}
+	g, err := p.claim(groupPrefix + rand.Text()[:12])
+	if err != nil {
+		return nil, p.unavailable(err)
+	}
+	if err := p.h.limit(g.name, l); err != nil {
+		return nil, errors.Join(p.unavailable(err), g.Close())
+	}
+	return g, nil
+}
+
+func (p *Parent) unavailable(err error) error {
+	if _, ok := errors.AsType[*UnavailableError](err); ok {
+		return err
+	}
+	if p.version == 1 {
+		return &UnavailableError{err, remedyV1}
+	}
+	return &UnavailableError{err, remedyV2}
+}
+
+// claim makes and locks a group's folder, with sweeps shut out in between.
+func (p *Parent) claim(name string) (*Group, error) {
+	parent, err := lockDir(p.Dir(), unix.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	defer unlockDir(parent)
+	dir := filepath.Join(p.Dir(), name)
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return nil, err
+	}
+	owner, err := lockDir(dir, unix.LOCK_EX)
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	return &Group{p.h, name, owner}, nil
+}
+
+// sweep is best effort: what it cannot remove now, the next start tries again.
+func (p *Parent) sweep() {
+	for _, g := range p.abandoned() {
+		_ = g.Close()
+	}
+}
+
+func (p *Parent) abandoned() (groups []*Group) {
+	parent, err := lockDir(p.Dir(), unix.LOCK_EX|unix.LOCK_NB)
+	if err != nil {
+		return nil
+	}
+	defer unlockDir(parent)
+	dirs, _ := filepath.Glob(filepath.Join(globEscaper.Replace(p.Dir()), groupPrefix+"*"))
+	for _, dir := range dirs {
+		if owner, err := lockDir(dir, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			groups = append(groups, &Group{p.h, filepath.Base(dir), owner})
+		}
+	}
+	return groups
+}
+
+// Start starts cmd inside the group, and sends the result of cmd.Wait on the
+// channel. The process is killed if this one dies.
+func (g *Group) Start(cmd *exec.Cmd) (<-chan error, error) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	started, exited := make(chan error, 1), make(chan error, 1)
+	// The death signal fires when the parent *thread* exits, so the thread is kept until the child is gone.
+	go onSideThread(func() bool {
+		err := g.h.start(g.name, cmd)
+		started <- err
+		if err == nil {
+			exited <- cmd.Wait()
+		}
+		return err == nil
+	})
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("start %s in its cgroup: %w", cmd.Path, err)
+	}
+	return exited, nil
+}
+
+// onSideThread runs f on a locked thread, which is discarded if f returns false.
+// It is never the main thread, to whose group v1 charges the whole process's memory.
+func onSideThread(f func() bool) {
+	runtime.LockOSThread()
+	if unix.Gettid() == os.Getpid() {
+		done := make(chan struct{})
+		go func() { onSideThread(f); close(done) }()
+		<-done
+	} else if !f() {
+		return
+	}
+	runtime.UnlockOSThread()
+}
+
+// Kill sends SIGKILL to every process in the group.
+func (g *Group) Kill() error { return g.h.kill(g.name) }
+
+// Usage reads the group's counters.
+func (g *Group) Usage() (Usage, error) { return g.h.usage(g.name) }
+
+// Close ends whatever still runs in the group and removes it.
+func (g *Group) Close() error {
+	defer unlockDir(g.owner)
+	deadline := time.Now().Add(drainTimeout)
+	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		err := g.remove()
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+		// A failed kill shows as a group that stays busy.
+		_ = g.Kill()
+		time.Sleep(pause)
+	}
+}
+
+// remove takes the locked folder last, so that a sweep can find a half-removed group.
+func (g *Group) remove() error {
+	dirs := g.h.dirs()
+	for i := len(dirs) - 1; i >= 0; i-- {
+		dir := filepath.Join(dirs[i], g.name)
+		if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("remove cgroup %s: %w", dir, err)
+		}
+	}
+	return nil
+}

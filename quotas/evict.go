@@ -1,0 +1,175 @@
+package quotas
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"genie/quotas/statedb"
+)
+
+// Errors for which a caller has its own words.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrInUse    = errors.New("in use")
+)
+
+// FullError means that evicting all that can be evicted would not make enough room.
+type FullError struct {
+	Max   int64
+	Short int64 // how much would still be missing
+}
+
+func (e *FullError) Error() string {
+	return fmt.Sprintf("the quota of %s is %s short, and nothing more can be evicted because the rest is in use",
+		humanize.IBytes(uint64(e.Max)), humanize.IBytes(uint64(e.Short)))
+}
+
+// spaceMutex is held from adding up the index to charging it, so two writers cannot take the same room.
+const spaceMutex = "space"
+
+// Evict removes an entry, or returns [ErrNotFound] or [ErrInUse].
+func (b *Budget) Evict(ctx context.Context, key string) error {
+	l, err := b.Hold(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer l.Release()
+	if _, err := b.Get(ctx, key); err != nil && !l.Exists() {
+		return err
+	}
+	return l.Evict(ctx)
+}
+
+// Trim evicts down to the maximum, which may have been lowered, and returns
+// what went. With a [*FullError] it went as far as it could.
+func (b *Budget) Trim(ctx context.Context, dryRun bool) ([]Entry, error) {
+	unlock, err := b.Exclude(ctx, spaceMutex)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	var evicted []Entry
+	err = b.withVictims(ctx, 0, func(victims []Entry, full error) error {
+		evicted = victims
+		if dryRun {
+			return full
+		}
+		return errors.Join(full, b.removeAll(ctx, victims))
+	})
+	return evicted, err
+}
+
+func (b *Budget) makeRoom(ctx context.Context, extra int64) error {
+	// A long-running process must not evict to make room for what a dead one left.
+	if err := b.sweep(ctx); err != nil {
+		return err
+	}
+	return b.withVictims(ctx, extra, func(victims []Entry, full error) error {
+		if full != nil {
+			return full
+		}
+		return b.removeAll(ctx, victims)
+	})
+}
+
+// withVictims locks the oldest unheld entries whose removal leaves room for extra, and calls f.
+func (b *Budget) withVictims(ctx context.Context, extra int64, f func(victims []Entry, full error) error) error {
+	u, err := b.Use(ctx)
+	short := u.Bytes + extra - b.max
+	if err != nil || short <= 0 {
+		return err
+	}
+	keys, err := b.oldestFirst(ctx)
+	if err != nil {
+		return err
+	}
+	lock, err := b.openLocks()
+	if err != nil {
+		return err
+	}
+	defer lock.close()
+	var victims []Entry
+	for _, key := range keys {
+		if free, err := lock.try(unix.F_WRLCK, entryOffset(key)); err != nil {
+			return err
+		} else if !free {
+			continue
+		}
+		e, err := b.Get(ctx, key)
+		if errors.Is(err, ErrNotFound) {
+			b.forget(key)
+			continue
+		} else if err != nil {
+			return err
+		}
+		victims = append(victims, e)
+		if short -= e.Bytes; short <= 0 {
+			return f(victims, nil)
+		}
+	}
+	return f(victims, &FullError{b.max, short})
+}
+
+// oldestFirst replays the uses since the last call, whichever process made them.
+func (b *Budget) oldestFirst(ctx context.Context) ([]string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	rows, err := b.db.QueryContext(ctx, "SELECT key, tick FROM entries WHERE tick > ? ORDER BY tick", b.seen)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var key string
+		if err := rows.Scan(&key, &b.seen); err != nil {
+			return nil, err
+		}
+		b.order.Add(key, struct{}{})
+	}
+	return b.order.Keys(), rows.Err()
+}
+
+func (b *Budget) forget(key string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.order.Remove(key)
+}
+
+func (b *Budget) removeAll(ctx context.Context, entries []Entry) error {
+	for _, e := range entries {
+		if err := b.remove(ctx, e.Key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remove turns an entry back into a draft, so that a half-deleted folder is never seen under its key.
+func (b *Budget) remove(ctx context.Context, key string) error {
+	d, err := b.claimDraft(ctx)
+	if err != nil {
+		return err
+	}
+	defer d.lock.close()
+	if err := os.Rename(b.Path(key), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	err = statedb.Update(ctx, b.db, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO drafts SELECT ?, bytes FROM entries WHERE key = ?;
+			DELETE FROM entries WHERE key = ?`, d.name, key, key)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	b.forget(key)
+	return b.removeDraft(ctx, d.name)
+}

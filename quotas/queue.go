@@ -1,0 +1,94 @@
+package quotas
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// Queue hands out slots in arrival order, across processes. Each name is a line of its own.
+//
+// A line is a range of a lock file. Its first byte is the door, held while one
+// joins; each member locks one byte beyond the last member's, and has a slot
+// once fewer than Slots members are ahead.
+type Queue struct {
+	Path  string // the lock file; its folder must exist
+	Slots int
+}
+
+// lineLength leaves 34 bits for the name. Two names that collide merely share a line.
+const lineLength = 1 << 28
+
+// Place is a position in a line. It must be left.
+type Place struct {
+	lock       lockFile
+	door, mine int64
+	slots      int
+}
+
+// Join takes the last place in a line, without waiting for a slot.
+func (q Queue) Join(ctx context.Context, name string) (_ *Place, err error) {
+	lock, err := openLockFile(q.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			lock.close()
+		}
+	}()
+	p := &Place{lock: lock, door: offsetOf(name) &^ (lineLength - 1), slots: q.Slots}
+	if err := lock.wait(ctx, unix.F_WRLCK, p.door); err != nil {
+		return nil, err
+	}
+	// Not the byte next to the door, which the kernel would merge with it.
+	p.mine = p.door + 2
+	for {
+		taken, found, err := lock.find(p.mine, p.door+lineLength)
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			break
+		}
+		p.mine = taken + 1
+	}
+	if p.mine == p.door+lineLength {
+		return nil, errors.New("the queue has run out of places; they start again when it empties")
+	}
+	if err := lock.wait(ctx, unix.F_WRLCK, p.mine); err != nil {
+		return nil, err
+	}
+	_, err = lock.try(unix.F_UNLCK, p.door)
+	return p, err
+}
+
+// Ready reports whether the place has a slot. Once true, it stays so.
+func (p *Place) Ready() (bool, error) {
+	ahead, err := p.count(p.door+1, p.mine, p.slots)
+	return ahead < p.slots, err
+}
+
+// count counts the members in [from, to), stopping at limit.
+func (p *Place) count(from, to int64, limit int) (int, error) {
+	if limit <= 0 {
+		return 0, nil
+	}
+	at, found, err := p.lock.find(from, to)
+	if !found {
+		return 0, err
+	}
+	before, err := p.count(from, at, limit-1)
+	if err != nil {
+		return 0, err
+	}
+	after, err := p.count(at+1, to, limit-1-before)
+	return before + 1 + after, err
+}
+
+// Wait returns when the place has a slot.
+func (p *Place) Wait(ctx context.Context) error { return poll(ctx, p.Ready) }
+
+// Leave gives up the place, and its slot if it had one.
+func (p *Place) Leave() { p.lock.close() }

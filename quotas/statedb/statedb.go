@@ -1,0 +1,105 @@
+// Package statedb opens the SQLite files that several processes share.
+//
+// Every file carries a format version. An older one is migrated in a single
+// transaction; a newer one is refused before anything is written to it.
+package statedb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	_ "github.com/mattn/go-sqlite3" // registers the driver
+)
+
+// Durability is what a committed transaction survives.
+type Durability string
+
+// Both survive kill -9, and neither lets a power cut corrupt the file.
+const (
+	// Cache may lose its last transactions to a power cut.
+	Cache Durability = "NORMAL"
+	// Record is on the disk when the commit returns.
+	Record Durability = "FULL"
+)
+
+// ErrNewer means that a later release wrote the file.
+var ErrNewer = errors.New("it was written by a newer release; upgrade, or use another state directory")
+
+// Open opens or creates a database. formats[i] is the SQL that takes format i to format i+1.
+func Open(ctx context.Context, path string, d Durability, formats ...string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_sync=" + string(d)}
+	db, err := sql.Open("sqlite3", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	// SQLite has one writer anyway, and Go's queue is fairer than its busy loop.
+	db.SetMaxOpenConns(1)
+	if err := migrate(ctx, db, path, formats); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+func migrate(ctx context.Context, db *sql.DB, path string, formats []string) error {
+	if have, err := format(ctx, db, len(formats)); err != nil || have == len(formats) {
+		return err
+	}
+	// SQLite does not wait for other processes when it changes the journal mode.
+	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	have, err := format(ctx, db, len(formats))
+	if err != nil || have == len(formats) {
+		return err
+	}
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+		return err
+	}
+	return Update(ctx, db, func(tx *sql.Tx) error {
+		for _, step := range formats[have:] {
+			if _, err := tx.ExecContext(ctx, step); err != nil {
+				return err
+			}
+		}
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", len(formats)))
+		return err
+	})
+}
+
+func format(ctx context.Context, db *sql.DB, newest int) (have int, err error) {
+	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&have); err != nil {
+		return 0, err
+	}
+	if have > newest {
+		return 0, fmt.Errorf("its format is %d and this release knows up to %d: %w", have, newest, ErrNewer)
+	}
+	return have, nil
+}
+
+// Update runs f in a write transaction, and commits if f succeeds.
+func Update(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := f(tx); err != nil {
+		_ = tx.Rollback() // f's error is the one that matters
+		return err
+	}
+	return tx.Commit()
+}
