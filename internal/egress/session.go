@@ -1,0 +1,192 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"genie/internal/printable"
+)
+
+const (
+	dialTimeout = 15 * time.Second
+	// maxDenials bounds what a client that tries endless names can make us remember.
+	maxDenials = 32
+)
+
+// Policy is the rules and the way out. The zero value denies everything.
+type Policy struct {
+	Allow Allowlist
+	// Upstream names the company proxy for a URL, or nil for a direct connection.
+	Upstream func(*url.URL) (*url.URL, error)
+	// CABundle is the host's file of trusted certificates, for clients in a sandbox.
+	CABundle string
+
+	// Resolve and Dial default to the system's.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, address string) (net.Conn, error)
+}
+
+// DeniedError is one refusal.
+type DeniedError struct {
+	Target string // host:port, safe to print
+	Reason string
+}
+
+func (e *DeniedError) Error() string { return "egress to " + e.Target + " is denied: " + e.Reason }
+
+// Session is one client's use of the network, and the record of it.
+type Session struct {
+	policy Policy
+	// exempt is a destination that the operator chose, whatever its address.
+	exempt target
+
+	mu      sync.Mutex
+	denials []*DeniedError
+	used    bool
+}
+
+// NewSession starts an empty record.
+func (p Policy) NewSession() *Session { return &Session{policy: p} }
+
+// Exempt also lets the session reach u's host. It is for addresses from the settings, never from a request.
+func (s *Session) Exempt(u *url.URL) (err error) {
+	s.exempt, err = parseTarget(hostportOf(u))
+	return err
+}
+
+// Denials lists the first refusal of each destination, in order.
+func (s *Session) Denials() []*DeniedError {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.denials)
+}
+
+// Used reports whether any connection was asked for, allowed or not.
+func (s *Session) Used() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used
+}
+
+func (s *Session) deny(hostport, reason string) error {
+	if len(hostport) > maxHostLength {
+		hostport = hostport[:maxHostLength] + "..."
+	}
+	denial := &DeniedError{printable.Line(hostport), reason}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := slices.ContainsFunc(s.denials, func(d *DeniedError) bool { return d.Target == denial.Target })
+	if !known && len(s.denials) < maxDenials {
+		s.denials = append(s.denials, denial)
+	}
+	return denial
+}
+
+// route is an approved way to a target: by its checked addresses, or through the company proxy.
+type route struct {
+	target target
+	addrs  []netip.Addr
+	via    *url.URL
+}
+
+// approve is the one place where a destination is judged.
+func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, error) {
+	s.mu.Lock()
+	s.used = true
+	s.mu.Unlock()
+	t, err := parseTarget(hostport)
+	if err != nil {
+		return route{}, s.deny(hostport, err.Error())
+	}
+	if t != s.exempt && !s.policy.Allow.allows(t) {
+		return route{}, s.deny(t.String(), "it is not on egress.allow")
+	}
+	r := route{target: t}
+	if s.policy.Upstream != nil {
+		if r.via, err = s.policy.Upstream(&url.URL{Scheme: scheme, Host: t.String()}); err != nil {
+			return route{}, fmt.Errorf("choose the upstream proxy: %w", err)
+		}
+	}
+	// Behind a company proxy, outside names often do not resolve here at all.
+	if r.addrs, err = s.resolve(ctx, t.host); err != nil && r.via == nil {
+		return route{}, err
+	}
+	for _, addr := range r.addrs {
+		if t != s.exempt && !isPublic(addr) && !s.policy.Allow.allows(target{addr.Unmap().String(), t.port}) {
+			return route{}, s.deny(t.String(), "it resolves to a private address")
+		}
+	}
+	return r, nil
+}
+
+func (s *Session) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if s.policy.Resolve != nil {
+		return s.policy.Resolve(ctx, host)
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+}
+
+// dial reaches the route's next hop.
+func (s *Session) dial(ctx context.Context, r route) (net.Conn, error) {
+	if r.via != nil {
+		return s.dialAddress(ctx, hostportOf(r.via), dialTimeout)
+	}
+	err := errors.New(r.target.host + " has no address")
+	for _, addr := range r.addrs {
+		var conn net.Conn
+		patience := max(dialTimeout/time.Duration(len(r.addrs)), 2*time.Second)
+		if conn, err = s.dialAddress(ctx, netip.AddrPortFrom(addr.Unmap(), r.target.port).String(), patience); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+func (s *Session) dialAddress(ctx context.Context, address string, patience time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if s.policy.Dial != nil {
+		return s.policy.Dial(ctx, address)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// RoundTrip makes a Session the transport of an http.Client, so that each redirect is judged too.
+func (s *Session) RoundTrip(req *http.Request) (*http.Response, error) {
+	r, err := s.approve(req.Context(), req.URL.Scheme, hostportOf(req.URL))
+	if err != nil {
+		return nil, err
+	}
+	transport := http.Transport{
+		Proxy:                  http.ProxyURL(r.via),
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return s.dial(req.Context(), r) },
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		TLSHandshakeTimeout:    dialTimeout,
+		ResponseHeaderTimeout:  2 * time.Minute,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+	return transport.RoundTrip(req)
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443", "git": "9418"}
+
+func hostportOf(u *url.URL) string {
+	port := cmp.Or(u.Port(), defaultPorts[u.Scheme])
+	return strings.TrimSuffix(u.Host, ":"+u.Port()) + ":" + port
+}

@@ -1,0 +1,117 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	shell = "/bin/sh"
+	// id is the user and group inside. It is not 0, which would make programs try privileged set-up.
+	id = "1000"
+	// binDir is the PATH inside: one link for each of the Spec's programs.
+	binDir = "/run/bin"
+)
+
+// maskedProc are the files in /proc that can hold a host's secrets.
+var maskedProc = []string{"/proc/cmdline", "/proc/keys"}
+
+// bwrapArgs spells a Spec as options that bubblewrap 0.8 knows. data turns
+// bytes into the number of a descriptor from which bwrap reads them.
+func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]string, error) {
+	filter, err := seccompFilter()
+	if err != nil {
+		return nil, err
+	}
+	filterFD, err := data(filter)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		// Not --unshare-all, which goes on without a user namespace if it cannot have one.
+		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup",
+		"--uid", id, "--gid", id, "--hostname", "genie", "--cap-drop", "ALL", "--seccomp", filterFD,
+		"--die-with-parent", "--chdir", cmp.Or(spec.Dir, Home),
+		"--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", Home,
+	}
+	for _, path := range maskedProc {
+		if _, err := os.Lstat(path); err == nil {
+			args = append(args, "--ro-bind", "/dev/null", path)
+		}
+	}
+	args = append(args, programArgs(append([]Program{sh}, spec.Programs...))...)
+	for _, m := range spec.Mounts {
+		option := "--ro-bind"
+		if m.Writable {
+			option = "--bind"
+		}
+		args = append(args, option, m.Source, m.Target)
+	}
+	passwd := File{"/etc/passwd", fmt.Appendf(nil, "genie:x:%s:%s::%s:%s\n", id, id, Home, shell)}
+	for _, f := range append([]File{passwd}, spec.Files...) {
+		fd, err := data(f.Data)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--file", fd, f.Path)
+	}
+	for _, variable := range environment(spec) {
+		name, value, _ := strings.Cut(variable, "=")
+		args = append(args, "--setenv", name, value)
+	}
+	return args, nil
+}
+
+func environment(spec Spec) []string {
+	env := []string{"HOME=" + Home, "USER=genie", "PATH=" + binDir}
+	if spec.Serve != nil {
+		for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
+			env = append(env, name+"=http://"+ProxyAddr, strings.ToUpper(name)+"=http://"+ProxyAddr)
+		}
+	}
+	return append(env, spec.Env...)
+}
+
+// programArgs shows each needed path once, since every mount costs time.
+func programArgs(programs []Program) (args []string) {
+	var paths []string
+	links := map[string]string{}
+	for _, p := range programs {
+		paths = append(paths, p.Needs...)
+		for link, target := range p.Links {
+			links[link] = target
+		}
+		links[filepath.Join(binDir, p.Name)] = p.Path
+	}
+	slices.Sort(paths)
+	var mounted []string
+	shown := func(path string) bool {
+		return slices.ContainsFunc(mounted, func(m string) bool { return path == m || strings.HasPrefix(path, m+"/") })
+	}
+	for _, path := range paths {
+		if !shown(path) {
+			mounted = append(mounted, path)
+			args = append(args, "--ro-bind", path, path)
+		}
+	}
+	for link, target := range links {
+		if !shown(link) {
+			args = append(args, "--symlink", target, link)
+		}
+	}
+	return args
+}
+
+// Certificates shows the host's bundle of trusted certificates to TLS clients. An empty bundle gives nothing.
+func Certificates(bundle string) ([]Mount, []string) {
+	if bundle == "" {
+		return nil, nil
+	}
+	const inside = "/etc/ssl/certs/ca-certificates.crt"
+	return []Mount{{Source: bundle, Target: inside}},
+		[]string{"SSL_CERT_FILE=" + inside, "NIX_SSL_CERT_FILE=" + inside, "GIT_SSL_CAINFO=" + inside}
+}

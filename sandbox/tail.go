@@ -1,0 +1,26 @@
+package sandbox
+
+// Tail is a writer that keeps the last Max bytes, so that a command's output
+// costs the same memory however long it is.
+type Tail struct {
+	Max   int
+	buf   []byte
+	total int64
+}
+
+func (t *Tail) Write(p []byte) (int, error) {
+	t.total += int64(len(p))
+	if len(t.buf) > 2*t.Max {
+		t.buf = t.buf[:copy(t.buf, t.Bytes())]
+	}
+	t.buf = append(t.buf, p[max(0, len(p)-t.Max):]...)
+	return len(p), nil
+}
+
+// Bytes returns what is kept. It is valid until the next write.
+func (t *Tail) Bytes() []byte { return t.buf[max(0, len(t.buf)-t.Max):] }
+
+func (t *Tail) String() string { return string(t.Bytes()) }
+
+// Dropped is how many bytes came before those that are kept.
+func (t *Tail) Dropped() int64 { return t.total - int64(len(t.Bytes())) }
