@@ -1,0 +1,186 @@
+package mirrors
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"genie/internal/egress"
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/quotas/cgroup"
+	"genie/sandbox"
+)
+
+// Where git finds things inside its sandbox.
+const (
+	mirrorDir = "/mirror"
+	draftDir  = "/draft"
+	configDir = "/etc/genie-git"
+)
+
+// gitConfig is all the configuration that git gets.
+const gitConfig = `
+[safe]
+	directory = *
+[core]
+	hooksPath = /dev/null
+	fsmonitor = false
+	bigFileThreshold = 32m
+	packedGitLimit = 256m
+	packedGitWindowSize = 32m
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+[fetch]
+	# Always one pack, never loose objects: the kernel can then cap it as a file.
+	unpackLimit = 1
+	recurseSubmodules = false
+[pack]
+	windowMemory = 128m
+	writeReverseIndex = false
+[repack]
+	writeBitmaps = false
+	updateServerInfo = false
+[http]
+	lowSpeedLimit = 100
+	lowSpeedTime = 120
+[protocol]
+	allow = never
+[protocol "https"]
+	allow = always
+[protocol "http"]
+	allow = always
+`
+
+// maxGitOutput bounds what is read from a git that lists things; it is some 200,000 refs.
+const maxGitOutput = 16 << 20
+
+// Git finds git, with the helper programs that it needs for http.
+func Git(ctx context.Context, r *sandbox.Runner) (sandbox.Program, error) {
+	return r.Program(ctx, "git", sandbox.ReadVersion, func(ctx context.Context, p *sandbox.Program) error {
+		helpers, err := p.Ask(ctx, "--exec-path")
+		if err != nil {
+			return err
+		}
+		return errors.Join(p.Add(helpers), p.AddExecutable(ctx, filepath.Join(helpers, "git-remote-http")))
+	})
+}
+
+// gitRun is one run of git, or of a shell script that calls it.
+type gitRun struct {
+	what   string // for messages: "fetch https://..."
+	args   []string
+	script string // if set, args are its $1, $2, ...
+	env    []string
+	mounts []sandbox.Mount
+	files  []sandbox.File
+	stdout io.Writer
+
+	session      *egress.Session
+	serve        func(context.Context, net.Listener)
+	maxFileBytes int64
+}
+
+// gitError is a git that ran and failed.
+type gitError struct {
+	what   string
+	exit   int
+	stderr string
+}
+
+func (e *gitError) Error() string {
+	var reasons []string
+	for _, line := range strings.FieldsFunc(e.stderr, isLineEnd) {
+		if rest, ok := strings.CutPrefix(line, "fatal: "); ok && len(reasons) < 2 {
+			reasons = append(reasons, strings.TrimSpace(rest))
+		}
+	}
+	if len(reasons) == 0 {
+		reasons = append(reasons, fmt.Sprintf("exit status %d: %s", e.exit, strings.TrimSpace(e.stderr[max(0, len(e.stderr)-300):])))
+	}
+	return fmt.Sprintf("%s: git: %s", e.what, strings.Join(reasons, "; "))
+}
+
+func isLineEnd(r rune) bool { return r == '\r' || r == '\n' }
+
+// gitSaid reports whether err is a failed git whose complaint matches. It picks
+// the next step or the wording, never a verdict.
+func gitSaid(err error, complaint *regexp.Regexp) bool {
+	e, ok := errors.AsType[*gitError](err)
+	return ok && complaint.MatchString(e.stderr)
+}
+
+func (s *Store) git(ctx context.Context, run gitRun) error {
+	git, err := Git(ctx, s.opts.Sandbox)
+	if err != nil {
+		return err
+	}
+	argv := []string{git.Path}
+	if run.script != "" {
+		argv = []string{"/bin/sh", "-ec", run.script, "git"}
+	}
+	stderr := sandbox.Tail{Max: 4096}
+	out, err := s.opts.Sandbox.Run(ctx, sandbox.Spec{
+		Argv: append(argv, run.args...),
+		Env: append([]string{
+			"GIT_CONFIG_GLOBAL=" + configDir + "/config", "GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=",
+			"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
+		}, run.env...),
+		Programs:     []sandbox.Program{git},
+		Mounts:       run.mounts,
+		Files:        append(run.files, sandbox.File{Path: configDir + "/config", Data: []byte(gitConfig)}),
+		Limits:       cgroup.Limits{MemoryBytes: s.opts.MemoryMax, Processes: 256, CPUs: 4},
+		Timeout:      s.opts.FetchTimeout,
+		MaxFileBytes: run.maxFileBytes,
+		Serve:        run.serve,
+		Stdout:       run.stdout,
+		Stderr:       io.MultiWriter(&stderr, progressWriter{ctx, run.what}),
+	})
+	switch {
+	case err != nil || out.Exit == 0:
+		return err
+	case out.OOMKills > 0:
+		return fault.Limit.Errorf("%s: git needed more than %s of memory (mirrors.memoryMax)", run.what, humanize.IBytes(uint64(s.opts.MemoryMax)))
+	case out.TimedOut:
+		return fault.Limit.Errorf("%s: not done after %s (mirrors.fetchTimeout)", run.what, s.opts.FetchTimeout)
+	case run.session != nil && len(run.session.Denials()) > 0:
+		return fault.Limit.Errorf("%s: %w", run.what, run.session.Denials()[0])
+	}
+	return &gitError{run.what, out.Exit, stderr.String()}
+}
+
+// gitOutput runs git and returns what it printed.
+func (s *Store) gitOutput(ctx context.Context, run gitRun) (string, error) {
+	out := sandbox.Tail{Max: maxGitOutput}
+	run.stdout = &out
+	if err := s.git(ctx, run); err != nil {
+		return "", err
+	}
+	if out.Dropped() > 0 {
+		return "", fault.Limit.Errorf("%s: git listed more than %s", run.what, humanize.IBytes(maxGitOutput))
+	}
+	return out.String(), nil
+}
+
+// progressWriter passes on the latest line of git's progress.
+type progressWriter struct {
+	ctx  context.Context //nolint:containedctx // it lives for one run
+	what string
+}
+
+func (w progressWriter) Write(p []byte) (int, error) {
+	if lines := bytes.FieldsFunc(p, isLineEnd); len(lines) > 0 && bytes.ContainsRune(lines[len(lines)-1], '%') {
+		progress.Sayf(w.ctx, "%s: %s", w.what, bytes.TrimSpace(lines[len(lines)-1]))
+	}
+	return len(p), nil
+}

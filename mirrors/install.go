@@ -1,0 +1,172 @@
+package mirrors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"genie/internal/fault"
+	"genie/quotas"
+)
+
+const bareConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
+
+// hitFileLimit is git reporting EFBIG. A server that forges it only has its own repository refused.
+var hitFileLimit = regexp.MustCompile(`File too large`)
+
+// readRefs maps each ref of a bare repository to its object id, and "HEAD->" to the default branch.
+func readRefs(dir string) (map[string]string, error) {
+	if info, err := os.Stat(filepath.Join(dir, "packed-refs")); err == nil && info.Size() > maxGitOutput {
+		return nil, fault.Limit.Errorf("the repository's list of branches and tags is over %d MiB", maxGitOutput>>20)
+	}
+	list, err := dotgit.New(osfs.New(dir)).Refs()
+	if err != nil {
+		return nil, fmt.Errorf("read the refs in %s: %w", dir, err)
+	}
+	refs := make(map[string]string, len(list))
+	for _, ref := range list {
+		if ref.Type() == plumbing.SymbolicReference {
+			refs[ref.Name().String()+"->"] = ref.Target().String()
+		} else {
+			refs[ref.Name().String()] = ref.Hash().String()
+		}
+	}
+	return refs, nil
+}
+
+// finish gives a draft the form of a mirror: objects, one file of refs, a label, and
+// no trace of the sandbox. With keepPins, the mirror's pins are added to the draft's refs.
+func (m *Mirror) finish(dir string, complete, keepPins bool) error {
+	refs, err := readRefs(dir)
+	if err != nil {
+		return err
+	}
+	if keepPins {
+		old, err := readRefs(m.lease.Path())
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(old, func(name, _ string) bool { return !strings.HasPrefix(name, pinPrefix) })
+		maps.Copy(refs, old)
+	}
+	var packed strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		if strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, "->") {
+			fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
+		}
+	}
+	labelJSON, err := json.Marshal(label{labelFormat, m.remote.String(), complete})
+	return errors.Join(err,
+		os.RemoveAll(filepath.Join(dir, "objects/info")),
+		os.RemoveAll(filepath.Join(dir, "refs")),
+		os.Mkdir(filepath.Join(dir, "refs"), 0o755),
+		writeSynced(dir, "packed-refs", packed.String()),
+		writeSynced(dir, "config", bareConfig),
+		writeSynced(dir, labelFile, string(labelJSON)+"\n"),
+	)
+}
+
+// install makes a fetched draft part of the mirror. Nothing that a reader may need is removed.
+func (m *Mirror) install(ctx context.Context, d *quotas.Draft, complete, borrowed bool) error {
+	defer m.reload()
+	if err := m.finish(d.Path(), complete, borrowed); err != nil {
+		return err
+	}
+	if !m.lease.Exists() {
+		size, err := quotas.Measure(d.Path())
+		if err != nil {
+			return err
+		}
+		return d.Publish(ctx, m.lease, size)
+	}
+	if !borrowed {
+		// The draft is whole by itself, so the old objects can go unless someone is reading them.
+		if err := d.Replace(ctx, m.lease); !errors.Is(err, quotas.ErrInUse) {
+			return err
+		}
+	}
+	return d.Merge(ctx, m.lease, func() error { return moveIn(d.Path(), m.lease.Path()) })
+}
+
+// moveIn goes in an order that leaves a sound repository after each step: packs
+// before their indexes, objects before the refs that name them.
+func moveIn(draft, mirror string) error {
+	var names []string
+	for _, pattern := range []string{"objects/pack/pack-*.pack", "objects/pack/pack-*.idx", "objects/??/*"} {
+		matches, err := fs.Glob(os.DirFS(draft), pattern)
+		if err != nil {
+			return err
+		}
+		names = append(names, matches...)
+	}
+	shallow := exists(draft, "shallow")
+	if shallow {
+		names = append(names, "shallow")
+	}
+	for _, name := range append(names, "packed-refs", "HEAD") {
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(mirror, name)), 0o755); err != nil {
+			return err
+		}
+		if err := os.Rename(filepath.Join(draft, name), filepath.Join(mirror, name)); err != nil {
+			return err
+		}
+	}
+	if !shallow {
+		if err := os.RemoveAll(filepath.Join(mirror, "shallow")); err != nil {
+			return err
+		}
+	}
+	return os.Rename(filepath.Join(draft, labelFile), filepath.Join(mirror, labelFile))
+}
+
+// removeStrays clears what only a git run by hand would leave: locks, temporary
+// packs, and loose refs, which would hide the packed ones.
+func removeStrays(mirror string) (err error) {
+	for _, pattern := range []string{"*.lock", "refs/*", "objects/pack/tmp_*", "objects/tmp_*"} {
+		strays, globErr := fs.Glob(os.DirFS(mirror), pattern)
+		err = errors.Join(err, globErr)
+		for _, stray := range strays {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(mirror, stray)))
+		}
+	}
+	return err
+}
+
+func writeSynced(dir, name, text string) error {
+	f, err := os.Create(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(f, text)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// copyFiles copies those of the named small files that exist.
+func copyFiles(from, to string, names ...string) error {
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(from, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			err = os.WriteFile(filepath.Join(to, name), data, 0o644)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package mirrors
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"genie/internal/fault"
+)
+
+// MaxURLBytes limits a repository's URL.
+const MaxURLBytes = 1024
+
+// Remote is a repository's URL that is safe to hand to git and to append to a rewrite's target.
+type Remote struct {
+	origin string // scheme://host[:port], in one spelling
+	path   string // as spelled, with a leading slash and no trailing one
+}
+
+var (
+	hostPattern = regexp.MustCompile(`^([a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
+	// segmentPattern has no percent sign, so nothing is left for anyone to decode into a slash or a dot.
+	segmentPattern = regexp.MustCompile(`^[A-Za-z0-9_.~+@=,-]+$`)
+)
+
+// ParseRemote accepts an http or https URL with no credentials, query or escapes.
+func ParseRemote(raw string) (Remote, error) {
+	if len(raw) > MaxURLBytes {
+		return Remote{}, fault.BadRequest.Errorf("the repository's URL is longer than %d bytes", MaxURLBytes)
+	}
+	r, err := parseRemote(raw)
+	if err != nil {
+		return Remote{}, fault.BadRequest.Errorf("the repository %q is refused: %w", Redact(raw), err)
+	}
+	return r, nil
+}
+
+func parseRemote(raw string) (Remote, error) {
+	scheme, rest, _ := strings.Cut(raw, "://")
+	scheme = strings.ToLower(scheme)
+	if scheme != "https" && scheme != "http" {
+		return Remote{}, errors.New("only https:// and http:// URLs are fetched")
+	}
+	host, path, _ := strings.Cut(strings.TrimRight(rest, "/"), "/")
+	if strings.Contains(host, "@") {
+		return Remote{}, errors.New("it has credentials in it; only public repositories are fetched")
+	}
+	host = strings.TrimSuffix(strings.ToLower(host), map[string]string{"https": ":443", "http": ":80"}[scheme])
+	if host = strings.TrimSuffix(host, "."); !hostPattern.MatchString(host) {
+		return Remote{}, errors.New("its host name is malformed")
+	}
+	for segment := range strings.SplitSeq(path, "/") {
+		if !segmentPattern.MatchString(segment) || strings.Trim(strings.TrimSuffix(segment, ".git"), ".") == "" {
+			return Remote{}, errors.New(`its path must be plain names, such as /owner/name, with no "..", "%", "?" or space`)
+		}
+	}
+	r := Remote{scheme + "://" + host, "/" + path}
+	if r.foldsCase() && strings.Count(path, "/") != 1 {
+		return Remote{}, errors.New("a GitHub repository is https://github.com/owner/name; give a branch as github:owner/name/branch")
+	}
+	return r, nil
+}
+
+var userinfo = regexp.MustCompile(`://[^/]*@`)
+
+// Redact hides the credentials in what may be a URL.
+func Redact(raw string) string { return userinfo.ReplaceAllString(raw, "://***@") }
+
+// String is the URL as it was spelled.
+func (r Remote) String() string { return r.origin + r.path }
+
+func (r Remote) foldsCase() bool { return r.origin == "https://github.com" }
+
+// Canonical is the same for every spelling of one repository.
+func (r Remote) Canonical() string {
+	path := r.path
+	if r.foldsCase() {
+		path = strings.ToLower(path)
+	}
+	return r.origin + strings.TrimSuffix(path, ".git")
+}
+
+// key names the mirror's folder. It is a hash so that no stranger's text is in a path.
+func (r Remote) key() string {
+	sum := sha256.Sum256([]byte(r.Canonical()))
+	return fmt.Sprintf("%x.git", sum[:16])
+}
+
+// Rewrites maps URL prefixes to the operator's own sources.
+type Rewrites map[string]string
+
+// Check reports the first entry that could never work.
+func (rw Rewrites) Check() error {
+	for prefix, target := range rw {
+		if !strings.HasPrefix(prefix, "https://") && !strings.HasPrefix(prefix, "http://") {
+			return fmt.Errorf("the prefix %q must start with https:// or http://", Redact(prefix))
+		}
+		u, err := url.Parse(target)
+		switch {
+		case err == nil && u.User != nil:
+			return fmt.Errorf("the target of %q must not hold credentials", prefix)
+		case err == nil && u.Scheme == "file" && u.Host == "" && u.Path != "":
+		case err == nil && (u.Scheme == "git" || u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
+		default:
+			return fmt.Errorf("the target of %q must be a file:///, git://, http:// or https:// URL", prefix)
+		}
+	}
+	return nil
+}
+
+// apply returns the URL to fetch from. As in git, the longest prefix wins.
+func (rw Rewrites) apply(r Remote) (target *url.URL, rewritten bool, err error) {
+	spelled, best, to := r.String(), "", ""
+	for prefix, candidate := range rw {
+		head := spelled[:min(len(prefix), len(spelled))]
+		if len(prefix) > len(best) && (head == prefix || r.foldsCase() && strings.EqualFold(head, prefix)) {
+			best, to = prefix, candidate
+		}
+	}
+	rest := spelled[len(best):]
+	if target, err = url.Parse(to + rest); err != nil || best == "" {
+		return target, false, err
+	}
+	// A prefix that ends inside a name could leave ".." or the rest of a host name as the remainder.
+	base, err := url.Parse(to)
+	if err != nil || target.Host != base.Host || strings.Contains(target.Path[len(base.Path):]+"/", "../") {
+		return nil, false, fault.BadRequest.Errorf("%s would leave the target of mirrors.rewrite %q; end that prefix with a slash", r, best)
+	}
+	return target, true, nil
+}

@@ -1,0 +1,149 @@
+package mirrors
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/sandbox"
+)
+
+// toUpstream returns a run that can reach the repository and nothing else but
+// the allowlist, and the URL by which git knows it there.
+func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
+	run := gitRun{what: "fetch " + m.remote.String()}
+	progress.Sayf(ctx, "%s", run.what)
+	target, rewritten, err := m.s.opts.Rewrite.apply(m.remote)
+	if err != nil {
+		return run, "", err
+	}
+	if target.Scheme == "file" {
+		repo, ok := findLocal(target.Path, m.remote.foldsCase())
+		if !ok {
+			return run, "", fault.BadRequest.Errorf("the repository %s was not found where mirrors.rewrite points; check its name", m.remote)
+		}
+		run.env = []string{"GIT_ALLOW_PROTOCOL=file"}
+		run.mounts = repositoryMounts(repo)
+		return run, (&url.URL{Scheme: "file", Path: repo}).String(), nil
+	}
+	session := m.s.opts.Egress.NewSession()
+	if rewritten {
+		if err := session.Exempt(target); err != nil {
+			return run, "", fault.BadRequest.Errorf("mirrors.rewrite: %s: %w", target, err)
+		}
+	}
+	run.session, run.serve = session, session.Serve
+	if target.Scheme == "git" {
+		// This protocol knows no proxies, so the sandbox's one port leads straight to the daemon.
+		run.serve = func(ctx context.Context, l net.Listener) { session.Forward(ctx, l, target) }
+		run.env = []string{"GIT_ALLOW_PROTOCOL=git", "GIT_OVERRIDE_VIRTUAL_HOST=" + target.Host}
+		return run, "git://" + sandbox.ProxyAddr + target.EscapedPath(), nil
+	}
+	run.mounts, run.env = sandbox.Certificates(m.s.opts.Egress.CABundle)
+	return run, target.String(), nil
+}
+
+// findLocal finds a repository as git does, with or without ".git", and as GitHub does, in any letter case.
+func findLocal(path string, foldCase bool) (string, bool) {
+	bare := strings.TrimSuffix(path, ".git")
+	for _, candidate := range []string{path, bare + ".git", bare} {
+		if foldCase {
+			candidate = withRealCase(candidate, 2)
+		}
+		if real, err := filepath.EvalSymlinks(candidate); err == nil && (exists(real, "objects") || exists(real, ".git")) {
+			return real, true
+		}
+	}
+	return "", false
+}
+
+// withRealCase respells the last n names of path as they are on the disk.
+func withRealCase(path string, n int) string {
+	if n == 0 || exists(path) {
+		return path
+	}
+	dir := withRealCase(filepath.Dir(path), n-1)
+	entries, _ := os.ReadDir(dir) // an unreadable folder has no match
+	for _, e := range entries {
+		if strings.EqualFold(e.Name(), filepath.Base(path)) {
+			return filepath.Join(dir, e.Name())
+		}
+	}
+	return path
+}
+
+func exists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return err == nil
+}
+
+// repositoryMounts shows the operator's repository, with the folders that it
+// points to as a linked worktree or a borrower of objects.
+func repositoryMounts(repo string) []sandbox.Mount {
+	mounts := []sandbox.Mount{{Source: repo, Target: repo}}
+	follow := func(from, file, prefix string) string {
+		data, _ := os.ReadFile(filepath.Join(from, file)) // most repositories have no such pointer
+		to := from
+		for line := range strings.Lines(string(data)) {
+			path := strings.TrimSpace(strings.TrimPrefix(line, prefix))
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(from, path)
+			}
+			if exists(path) {
+				to, mounts = path, append(mounts, sandbox.Mount{Source: path, Target: path})
+			}
+		}
+		return to
+	}
+	gitDir := follow(repo, ".git", "gitdir:")
+	if gitDir == repo && exists(repo, ".git") {
+		gitDir = filepath.Join(repo, ".git")
+	}
+	follow(filepath.Join(follow(gitDir, "commondir", ""), "objects"), "info/alternates", "")
+	return mounts
+}
+
+// noRepository includes a demand for a password, which is GitHub's answer for a name that it does not know.
+var noRepository = regexp.MustCompile(`(?i)repository .*not found|could not read Username|not appear to be a git repo|not exported|error: 40[134]`)
+
+func (m *Mirror) explain(err error) error {
+	if gitSaid(err, noRepository) {
+		return fault.BadRequest.Errorf("the repository %s was not found, or is not public; check its name", m.remote)
+	}
+	return err
+}
+
+// advertised lists upstream's refs. Each name maps to an object id, each "name^{}" to the
+// commit behind a tag, and "HEAD->" to the default branch.
+func (m *Mirror) advertised(ctx context.Context, options []string, patterns ...string) (map[string]string, error) {
+	run, upstream, err := m.toUpstream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run.args = append(append(append([]string{"ls-remote"}, options...), "--end-of-options", upstream), patterns...)
+	out, err := m.s.gitOutput(ctx, run)
+	if err != nil {
+		return nil, m.explain(err)
+	}
+	refs := map[string]string{}
+	for line := range strings.Lines(out) {
+		value, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		if branch, ok := strings.CutPrefix(value, "ref: "); ok {
+			refs[name+"->"] = branch
+		} else if plumbing.IsHash(value) {
+			refs[name] = value
+		} else {
+			return nil, fmt.Errorf("%s does not use SHA-1 object names, which flakes need", m.remote)
+		}
+	}
+	return refs, nil
+}
