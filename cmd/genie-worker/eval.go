@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"genie/eval"
+	"genie/internal/cli"
+	"genie/internal/config"
+	"genie/internal/fault"
+	"genie/internal/printable"
+	"genie/internal/threads"
+	"genie/internal/worker"
+)
+
+type evalFlags struct {
+	launch, apply, thread string
+	memory                config.Size
+	timeout               config.Duration
+	noCache               bool
+}
+
+func evalCommand(app *cli.App) *cobra.Command {
+	var f evalFlags
+	cmd := &cobra.Command{
+		Use:   "eval {SOURCE#ATTR | --request FILE}",
+		Short: "Evaluate an attribute of a flake",
+		Long: `Evaluate an attribute of a flake, in a sandbox with memory, time and network limits.
+
+SOURCE is a directory, owner/repo, github:owner/repo[/ref] or the https URL of a
+git repository. The attribute "checks" runs nix flake check --no-build.`,
+		Example: `  genie-worker eval .#lib.version
+  genie-worker eval numtide/flake-utils#lib --apply builtins.attrNames
+  genie-worker eval --request launch.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if f.launch != "" && len(args)+len(f.apply)+len(f.thread) > 0 {
+				return errors.New("a launch carries its own source, apply and thread; give none beside --request")
+			}
+			if f.launch == "" && len(args) != 1 {
+				return errors.New("give one SOURCE#ATTR, or --request FILE")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req, err := f.request(args)
+			if err != nil {
+				return err
+			}
+			app.JSON = app.JSON || f.launch != ""
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				report, err := w.Eval.Evaluate(cmd.Context(), req)
+				if err != nil {
+					return err
+				}
+				return printReport(app, report)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.launch, "request", "", "read a JSON launch from `FILE` (- for stdin) and print the report as JSON")
+	flags.StringVar(&f.apply, "apply", "", "apply the function `EXPR` to the value")
+	flags.StringVar(&f.thread, "thread", "", "wait for other evaluations in the thread `ID`")
+	flags.Var(&f.memory, "memory", "the memory limit (default eval.memoryMax)")
+	flags.Var(&f.timeout, "timeout", "the time limit (default eval.timeout)")
+	flags.BoolVar(&f.noCache, "no-cache", false, "never answer from an earlier result")
+	return cmd
+}
+
+func (f evalFlags) request(args []string) (req eval.Request, err error) {
+	if f.launch == "" {
+		// The owner's own words do not lower a thread's tier, but the flake is still a stranger's.
+		req = eval.Request{Apply: f.apply, Thread: f.thread, SenderTier: threads.Trusted}
+		req.Source, req.Attr, err = eval.ParseTarget(args[0])
+	} else {
+		in, openErr := cli.OpenInput(f.launch)
+		if openErr != nil {
+			return req, openErr
+		}
+		defer in.Close()
+		req, err = eval.ReadLaunch(in)
+	}
+	req.MemoryMax, req.Timeout = f.memory.Bytes, f.timeout.Value
+	return req, err
+}
+
+func printReport(app *cli.App, r eval.Report) error {
+	failed := r.Result.Exit != 0
+	if !app.JSON {
+		if r.Stderr != "" {
+			app.Sayf("%s", strings.TrimSuffix(r.Stderr, "\n"))
+		}
+		if r.StdoutDropped > 0 {
+			app.Sayf("genie-worker: the value is too long; its first %s are left out", humanize.IBytes(uint64(r.StdoutDropped)))
+		}
+	}
+	if err := cli.Print(app, r, func(r eval.Report) string { return r.Stdout }); err != nil {
+		return err
+	}
+	if !app.JSON && (failed || r.Stdout == "") {
+		app.Sayf("%s", explain(r))
+	}
+	switch {
+	case r.Result.LimitHit != eval.None:
+		return cli.Exit(fault.Limit)
+	case failed:
+		return cli.Exit(fault.Refused)
+	}
+	return nil
+}
+
+var remedies = map[eval.Verdict]string{
+	eval.OOM:     "to allow more, give --memory or raise eval.memoryMax",
+	eval.Timeout: "to allow more, give --timeout or raise eval.timeout",
+	eval.Egress:  "to allow a host, add it to egress.allow",
+}
+
+func explain(r eval.Report) string {
+	text := r.Finding
+	if r.Result.LimitHit != eval.None {
+		text = fmt.Sprintf("%s: %s", r.Result.LimitHit, text)
+	}
+	for _, u := range r.Unprepared {
+		if u.Detail != "" && r.Result.Exit != 0 {
+			text += "\n  " + printable.Line(fmt.Sprintf("input %q: %s", u.Input, u.Detail))
+		}
+	}
+	if remedy, ok := remedies[r.Result.LimitHit]; ok {
+		text += "\n  " + remedy
+	}
+	return text
+}

@@ -1,0 +1,35 @@
+// Command genie-worker evaluates strangers' Nix flakes inside limits that the kernel enforces.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/cli"
+	"genie/internal/worker"
+)
+
+func main() { os.Exit(cli.Main(root)) }
+
+func root(app *cli.App) *cobra.Command {
+	cmd := cli.Group("genie-worker", "Evaluate strangers' Nix flakes inside limits that the kernel enforces",
+		evalCommand(app), mirrorsCommand(app))
+	cmd.Long = cmd.Short + `.
+
+Exit status: 0 done; 1 the flake failed, or a check refused the content;
+2 bad request, usage or settings; 3 a limit or quota was hit; 4 the worker
+could not do its job.`
+	return cmd
+}
+
+// withWorker runs f with the state directory open.
+func withWorker(ctx context.Context, app *cli.App, f func(*worker.Worker) error) error {
+	w, err := worker.Open(ctx, app.Config, app.StateDir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(w), w.Close())
+}

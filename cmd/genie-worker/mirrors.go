@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"genie/eval"
+	"genie/eval/inputs"
+	"genie/internal/cli"
+	"genie/internal/printable"
+	"genie/internal/worker"
+	"genie/mirrors"
+)
+
+func mirrorsCommand(app *cli.App) *cobra.Command {
+	list := &cobra.Command{
+		Use: "list", Short: "Show the mirrors, their sizes and last use, and the quota", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				listing, err := w.Mirrors.List(cmd.Context())
+				if err != nil {
+					return err
+				}
+				return cli.Print(app, listing, listingText)
+			})
+		},
+	}
+	return cli.Group("mirrors", "Fetch, list, evict and maintain the git mirrors",
+		mirrorCommand(app, "fetch URL", "Mirror every branch and tag of a repository", "fetched", (*mirrors.Store).Fetch),
+		list,
+		mirrorCommand(app, "evict URL", "Remove a mirror that is not in use", "evicted", (*mirrors.Store).Evict),
+		maintainCommand(app))
+}
+
+func mirrorCommand(app *cli.App, use, short, done string, act func(*mirrors.Store, context.Context, mirrors.Remote) (mirrors.Info, error)) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Args: cobra.ExactArgs(1),
+		Long: short + ".\n\nURL is an https URL, owner/repo or github:owner/repo.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			source, err := eval.ParseRepository(args[0])
+			if err != nil {
+				return err
+			}
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				info, err := act(w.Mirrors, cmd.Context(), source.Remote)
+				if err != nil {
+					return err
+				}
+				return cli.Print(app, info, func(i mirrors.Info) string { return fmt.Sprintf("%s %s (%s)\n", done, i.URL, size(i.Bytes)) })
+			})
+		},
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// table lines up tab-separated rows.
+func table(rows ...string) string {
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, row)
+	}
+	_ = w.Flush() // a Builder cannot fail
+	return b.String()
+}
+
+func listingText(l mirrors.Listing) string {
+	var rows []string
+	if len(l.Mirrors) > 0 {
+		rows = append(rows, "SIZE\tLAST USED\tHOLDS\tURL")
+	}
+	for _, m := range l.Mirrors {
+		holds := "commits"
+		if m.Complete {
+			holds = "all"
+		}
+		rows = append(rows, strings.Join([]string{size(m.Bytes), humanize.Time(m.LastUsed), holds, cmp.Or(m.URL, "(damaged) "+m.Path)}, "\t"))
+	}
+	total := fmt.Sprintf("%d mirrored: %s of %s (%.0f%%), at most %s each", len(l.Mirrors),
+		size(l.TotalBytes), size(l.TotalMax), 100*float64(l.TotalBytes)/float64(l.TotalMax), size(l.PerRepoMax))
+	if l.InFlightBytes > 0 {
+		total += "; " + size(l.InFlightBytes) + " is being fetched"
+	}
+	return table(append(rows, total)...)
+}
+
+type maintenance struct {
+	mirrors.Maintenance
+	Inputs inputs.Maintenance `json:"inputs"`
+}
+
+func maintainCommand(app *cli.App) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use: "maintain", Short: "Check, refresh and repack the mirrors, and enforce the quotas", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				var m maintenance
+				var mirrorsErr, inputsErr error
+				m.Maintenance, mirrorsErr = w.Mirrors.Maintain(cmd.Context(), dryRun)
+				m.Inputs, inputsErr = w.Eval.Inputs().Maintain(cmd.Context(), dryRun)
+				return cmp.Or(cli.Print(app, m, maintenanceText), mirrorsErr, inputsErr)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
+	return cmd
+}
+
+func maintenanceText(m maintenance) string {
+	var rows []string
+	for _, r := range m.Mirrors {
+		var words []string
+		for _, action := range r.Actions {
+			words = append(words, string(action))
+		}
+		what := strings.Join(words, ", ")
+		if m.DryRun && what != "" {
+			what = "would be " + what
+		}
+		if r.Damage != "" {
+			what += " (damaged: " + r.Damage + ")"
+		}
+		if r.Error != "" {
+			what += " FAILED: " + r.Error
+		}
+		rows = append(rows, printable.Line(r.URL)+"\t"+printable.Line(cmp.Or(strings.TrimSpace(what), "ok")))
+	}
+	rows = append(rows,
+		fmt.Sprintf("mirrors: %d checked, %d failed; %s before, %s after", len(m.Mirrors), m.Failed, size(m.BytesBefore), size(m.BytesAfter)),
+		fmt.Sprintf("inputs: %d reindexed, %d evicted; %s of %s", m.Inputs.Reindexed, m.Inputs.Evicted, size(m.Inputs.Bytes), size(m.Inputs.Max)))
+	if m.DryRun {
+		rows = append(rows, "dry run: nothing was changed")
+	}
+	return table(rows...)
+}

@@ -1,0 +1,196 @@
+// Package eval evaluates a stranger's flake: a request goes in and a report comes out.
+//
+// Nix runs in a sandbox, under limits that the kernel enforces, and sees only
+// the evaluation's own sources. The verdict rests on the cgroup's kill counter,
+// the worker's timer and the proxy's record, never on what the flake printed.
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"genie/eval/inputs"
+	"genie/eval/nix"
+	"genie/internal/egress"
+	"genie/internal/progress"
+	"genie/internal/threads"
+	"genie/mirrors"
+	"genie/quotas"
+	"genie/quotas/cgroup"
+	"genie/sandbox"
+)
+
+// Options configure an [Evaluator].
+type Options struct {
+	Dir            string // for the input store and the queues
+	Limits         cgroup.Limits
+	Timeout        time.Duration // for Nix
+	PrepareTimeout time.Duration // for fetching and unpacking, before Nix starts
+	MaxConcurrent  int
+	InputsMax      int64
+
+	Egress  egress.Policy
+	Sandbox *sandbox.Runner
+	Mirrors *mirrors.Store
+	Threads *threads.Store
+}
+
+// Evaluator runs evaluations. Any number of goroutines and processes may share one folder.
+type Evaluator struct {
+	opts   Options
+	inputs *inputs.Store
+}
+
+// Open opens or creates the evaluator's state.
+func Open(ctx context.Context, o Options) (*Evaluator, error) {
+	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	store, err := inputs.Open(ctx, inputs.Options{Dir: filepath.Join(o.Dir, "inputs"), MaxBytes: o.InputsMax, Mirrors: o.Mirrors, Egress: o.Egress})
+	if err != nil {
+		return nil, err
+	}
+	return &Evaluator{o, store}, nil
+}
+
+// Close closes the input store.
+func (e *Evaluator) Close() error { return e.inputs.Close() }
+
+// Inputs is the store of prepared sources.
+func (e *Evaluator) Inputs() *inputs.Store { return e.inputs }
+
+// Evaluate answers with a report, whatever the flake did. An error means that
+// the request was bad, that its source could not be had, or that the worker failed.
+func (e *Evaluator) Evaluate(ctx context.Context, req Request) (Report, error) {
+	if err := req.check(); err != nil {
+		return Report{}, err
+	}
+	tier, err := e.effectiveTier(ctx, req)
+	if err != nil {
+		return Report{}, err
+	}
+	program, err := nix.Find(ctx, e.opts.Sandbox)
+	if err != nil {
+		return Report{}, err
+	}
+	leave, err := e.takeTurn(ctx, req.Thread)
+	if err != nil {
+		return Report{}, err
+	}
+	defer leave()
+
+	job := job{Request: req, tier: tier, nix: program, limits: e.opts.Limits}
+	job.limits.MemoryBytes = cmp.Or(req.MemoryMax, e.opts.Limits.MemoryBytes)
+	job.Timeout = cmp.Or(req.Timeout, e.opts.Timeout)
+	sources, err := e.prepare(ctx, job)
+	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
+		return reportDeniedSource(job, denied), nil
+	} else if err != nil {
+		return Report{}, err
+	}
+	defer sources.release()
+
+	run, err := e.run(ctx, job, sources)
+	if err != nil {
+		return Report{}, err
+	}
+	return report(job, sources, run), nil
+}
+
+// job is a request with everything about it decided.
+type job struct {
+	Request
+	tier   threads.Tier
+	nix    nix.Nix
+	limits cgroup.Limits
+}
+
+// effectiveTier is trusted only if the thread, the sender and the request all say so.
+func (e *Evaluator) effectiveTier(ctx context.Context, req Request) (threads.Tier, error) {
+	tier := cmp.Or(req.SenderTier, threads.Public)
+	if req.Thread != "" {
+		var err error
+		if tier, err = e.opts.Threads.Enter(ctx, req.Thread, tier); err != nil {
+			return "", err
+		}
+	}
+	if !req.Trusted {
+		return threads.Public, nil
+	}
+	return tier, nil
+}
+
+// takeTurn waits for the thread first, so that a busy thread holds only one place in the line for slots.
+func (e *Evaluator) takeTurn(ctx context.Context, thread string) (leave func(), err error) {
+	leaveThread := func() {}
+	if thread != "" {
+		if leaveThread, err = e.wait(ctx, "turns.lock", 1, thread, "the thread's earlier evaluation"); err != nil {
+			return nil, err
+		}
+	}
+	leaveSlot, err := e.wait(ctx, "slots.lock", e.opts.MaxConcurrent, "", "a free slot (eval.maxConcurrent)")
+	if err != nil {
+		leaveThread()
+		return nil, err
+	}
+	return func() { leaveSlot(); leaveThread() }, nil
+}
+
+func (e *Evaluator) wait(ctx context.Context, file string, slots int, line, what string) (leave func(), err error) {
+	place, err := quotas.Queue{Path: filepath.Join(e.opts.Dir, file), Slots: slots}.Join(ctx, line)
+	if err != nil {
+		return nil, err
+	}
+	progress.Sayf(ctx, "waiting for %s", what)
+	if err := place.Wait(ctx); err != nil {
+		place.Leave()
+		return nil, err
+	}
+	return place.Leave, nil
+}
+
+// How much of Nix's output is kept, from the end.
+const (
+	MaxStdoutBytes = 4 << 20
+	MaxStderrBytes = 64 << 10
+)
+
+// run is the evidence of one run of Nix.
+type run struct {
+	sandbox.Outcome
+	stdout, stderr sandbox.Tail
+	network        *egress.Session
+}
+
+func (e *Evaluator) run(ctx context.Context, j job, s *sources) (*run, error) {
+	spec, err := j.nix.Spec(nix.Evaluation{
+		Root: s.root, Self: s.self, Inputs: s.inputs, Attr: j.Attr, Apply: j.Apply,
+		MayBuild:      j.tier == threads.Trusted,
+		MaySubstitute: e.opts.Egress.Allow.Allows(nix.BinaryCache + ":443"),
+		MemoryBytes:   j.limits.MemoryBytes,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Nix calls git for what a flake fetches while it is evaluated.
+	git, err := mirrors.Git(ctx, e.opts.Sandbox)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{stdout: sandbox.Tail{Max: MaxStdoutBytes}, stderr: sandbox.Tail{Max: MaxStderrBytes}, network: e.opts.Egress.NewSession()}
+	mounts, env := sandbox.Certificates(e.opts.Egress.CABundle)
+	spec.Programs, spec.Mounts, spec.Env = append(spec.Programs, git), append(spec.Mounts, mounts...), append(spec.Env, env...)
+	spec.Limits, spec.Timeout, spec.Serve = j.limits, j.Timeout, r.network.Serve
+	spec.Stdout, spec.Stderr = &r.stdout, &r.stderr
+
+	// Recency is written while Nix runs, where it costs the asker no time.
+	touched := make(chan error, 1)
+	go func() { touched <- errors.Join(e.inputs.Touch(ctx, s.trees...), e.opts.Mirrors.Touch(ctx, s.remotes...)) }()
+	progress.Sayf(ctx, "evaluate %s", j.Attr)
+	r.Outcome, err = e.opts.Sandbox.Run(ctx, spec)
+	return r, cmp.Or(err, <-touched)
+}

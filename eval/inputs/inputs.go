@@ -1,0 +1,175 @@
+// Package inputs is the shared store of prepared source trees.
+//
+// A tree is unpacked and hashed once, by this code alone, and never changes
+// afterwards. It is handed out only for an origin that has really produced it,
+// so knowing a tree's hash is not enough to read it.
+package inputs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"genie/eval/nix"
+	"genie/internal/egress"
+	"genie/internal/fault"
+	"genie/mirrors"
+	"genie/quotas"
+)
+
+// Limits on one tree. nixpkgs has about 90,000 entries and takes 400 MiB.
+const (
+	MaxTreeBytes   = 4 << 30
+	MaxTreeEntries = 500_000
+	MaxPathBytes   = 2048
+)
+
+// refusalTime is how long an origin that gave an unusable tree is not tried again.
+const refusalTime = time.Hour
+
+// Options configure a [Store].
+type Options struct {
+	Dir      string
+	MaxBytes int64
+	Mirrors  *mirrors.Store
+	Egress   egress.Policy
+}
+
+// Store is the prepared trees. Any number of goroutines and processes may share one folder.
+type Store struct {
+	opts   Options
+	budget *quotas.Budget
+}
+
+// Open opens or creates a store, and clears what crashed preparations left.
+func Open(ctx context.Context, o Options) (*Store, error) {
+	budget, err := quotas.OpenBudget(ctx, o.Dir, o.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{o, budget}, nil
+}
+
+// Close closes the index.
+func (s *Store) Close() error { return s.budget.Close() }
+
+// Tree is a prepared tree, kept from eviction until it is released.
+type Tree struct {
+	record
+	lease *quotas.Lease
+}
+
+// record is what an origin produced.
+type record struct {
+	nix.Archive
+	Commit mirrors.Commit `json:"commit,omitzero"`
+}
+
+// treeDir is the tree's folder within its entry.
+const treeDir = "source"
+
+// Dir is the tree on the host. It must not be written.
+func (t *Tree) Dir() string { return filepath.Join(t.lease.Path(), treeDir) }
+
+// Release allows the tree's eviction.
+func (t *Tree) Release() { t.lease.Release() }
+
+// Touch counts as a use of the trees.
+func (s *Store) Touch(ctx context.Context, trees ...*Tree) error {
+	keys := make([]string, len(trees))
+	for i, t := range trees {
+		keys[i] = t.lease.Key()
+	}
+	return s.budget.Touch(ctx, keys...)
+}
+
+// hold returns nil if the tree is not in the store.
+func (s *Store) hold(ctx context.Context, r record) (*Tree, error) {
+	lease, err := s.budget.Hold(ctx, r.Hash.Base32())
+	if err != nil {
+		return nil, err
+	}
+	if !lease.Exists() {
+		lease.Release()
+		return nil, nil
+	}
+	return &Tree{r, lease}, nil
+}
+
+// recall returns nil if the origin's tree is not in the store.
+func (s *Store) recall(ctx context.Context, origin string) (*Tree, error) {
+	note, err := s.budget.Recall(ctx, origin)
+	if note == "" {
+		return nil, err
+	}
+	var r record
+	if err := json.Unmarshal([]byte(note), &r); err != nil {
+		return nil, fmt.Errorf("the index's note on %s: %w", origin, err)
+	}
+	return s.hold(ctx, r)
+}
+
+// once returns the tree of an origin that never changes, preparing it only if no process has.
+func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, error)) (*Tree, error) {
+	if t, err := s.recall(ctx, origin); t != nil || err != nil {
+		return t, err
+	}
+	unlock, err := s.budget.Exclude(ctx, origin)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if t, err := s.recall(ctx, origin); t != nil || err != nil {
+		return t, err
+	}
+	refusal := fmt.Sprintf("too large for %d: %s", s.maxTreeBytes(), origin)
+	if why, err := s.budget.Recall(ctx, refusal); err != nil {
+		return nil, err
+	} else if why != "" {
+		return nil, fault.Limit.Wrap(tooLargeError(why))
+	}
+	t, err := prepare()
+	if why, ok := errors.AsType[tooLargeError](err); ok {
+		return nil, errors.Join(err, s.budget.Remember(ctx, refusal, string(why), refusalTime))
+	} else if err != nil {
+		return nil, err
+	}
+	note, err := json.Marshal(t.record)
+	if err == nil {
+		err = s.budget.Attach(ctx, t.lease.Key(), origin, string(note))
+	}
+	if err != nil {
+		t.Release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Maintenance is the summary of [Store.Maintain].
+type Maintenance struct {
+	Reindexed int   `json:"reindexed"`
+	Evicted   int   `json:"evicted"`
+	Bytes     int64 `json:"bytes"`
+	Max       int64 `json:"max"`
+}
+
+// Maintain brings the index into line with the disk and enforces a lowered quota.
+func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) {
+	corrections, err := s.budget.Reconcile(ctx, dryRun)
+	if err != nil {
+		return Maintenance{}, err
+	}
+	evicted, trimErr := s.budget.Trim(ctx, dryRun)
+	use, err := s.budget.Use(ctx)
+	return Maintenance{len(corrections), len(evicted), use.Bytes, use.Max}, errors.Join(explainFull(trimErr), err)
+}
+
+func explainFull(err error) error {
+	if _, full := errors.AsType[*quotas.FullError](err); full {
+		return fault.Limit.Errorf("no room in the input store: %w; raise eval.inputsMax or try again later", err)
+	}
+	return err
+}

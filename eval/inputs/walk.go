@@ -1,0 +1,118 @@
+package inputs
+
+import (
+	"archive/tar"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// filter is a set of files and of the folders above them. Nil takes everything.
+type filter map[string]bool
+
+func newFilter(files []string) filter {
+	if files == nil {
+		return nil
+	}
+	f := filter{}
+	for _, name := range files {
+		for ; name != "." && name != "/" && !f[name]; name = path.Dir(name) {
+			f[name] = true
+		}
+	}
+	return f
+}
+
+// walker reads each name relative to its open parent and follows no link, so a
+// folder that is changed during the walk still cannot lead outside itself.
+type walker struct {
+	filter filter
+	visit  func(*tar.Header, io.Reader) error
+	newest int64
+}
+
+// walk visits a tree in the order of a Nix archive, and returns its newest modification time.
+func walk(ctx context.Context, root *os.Root, only filter, visit func(*tar.Header, io.Reader) error) (int64, error) {
+	dir, err := root.Open(".")
+	if err != nil {
+		return 0, err
+	}
+	defer dir.Close()
+	info, err := dir.Stat()
+	if err != nil {
+		return 0, err
+	}
+	w := walker{only, visit, info.ModTime().Unix()}
+	err = w.folder(ctx, dir, "")
+	return w.newest, err
+}
+
+func (w *walker) folder(ctx context.Context, dir *os.File, prefix string) error {
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if w.filter == nil || w.filter[prefix+name] {
+			if err := w.entry(ctx, int(dir.Fd()), name, prefix+name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *walker) entry(ctx context.Context, dir int, name, full string) error {
+	var st unix.Stat_t
+	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return fmt.Errorf("read %q: %w", full, err)
+	}
+	w.newest = max(w.newest, st.Mtim.Sec)
+	kind := st.Mode & unix.S_IFMT
+	if kind == unix.S_IFLNK {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, name, target)
+		if err != nil {
+			return fmt.Errorf("read %q: %w", full, err)
+		}
+		return w.visit(&tar.Header{Typeflag: tar.TypeSymlink, Name: full, Linkname: string(target[:n])}, nil)
+	}
+	if kind != unix.S_IFDIR && kind != unix.S_IFREG {
+		return unsupported(full)
+	}
+	// Non-blocking, in case it has just become a pipe.
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("read %q: %w", full, err)
+	}
+	if kind == unix.S_IFREG {
+		defer unix.Close(fd)
+		return w.visit(&tar.Header{Typeflag: tar.TypeReg, Name: full, Size: st.Size, Mode: int64(st.Mode)}, descriptor(fd))
+	}
+	sub := os.NewFile(uintptr(fd), full)
+	defer sub.Close()
+	if err := w.visit(&tar.Header{Typeflag: tar.TypeDir, Name: full}, nil); err != nil {
+		return err
+	}
+	return w.folder(ctx, sub, full+"/")
+}
+
+// descriptor reads a regular file with none of os.File's set-up, which would double the cost of a small one.
+type descriptor int
+
+func (fd descriptor) Read(p []byte) (int, error) {
+	n, err := unix.Read(int(fd), p)
+	if n == 0 && len(p) > 0 {
+		return 0, io.EOF
+	}
+	return max(n, 0), err
+}

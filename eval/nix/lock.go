@@ -1,0 +1,114 @@
+package nix
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+)
+
+// Limits on a lock file. The largest public ones have thousands of nodes, but few distinct sources.
+const (
+	MaxLockBytes = 8 << 20
+	MaxInputs    = 500
+)
+
+// ErrTooManyInputs is a lock file past [MaxInputs].
+var ErrTooManyInputs = fmt.Errorf("it locks more than the limit of %d distinct inputs", MaxInputs)
+
+// Input is the "locked" part of a node in flake.lock. A stranger wrote every field.
+type Input struct {
+	Name string `json:"-"` // the node's
+
+	Type    string `json:"type"`
+	NarHash string `json:"narHash"`
+	Rev     string `json:"rev"`
+	Host    string `json:"host"`
+	Owner   string `json:"owner"`
+	Repo    string `json:"repo"`
+	URL     string `json:"url"`
+	Path    string `json:"path"`
+
+	Submodules   bool `json:"submodules"`
+	LFS          bool `json:"lfs"`
+	ExportIgnore bool `json:"exportIgnore"`
+}
+
+// ParseLock lists the distinct inputs that a lock file's root can reach, nearest first.
+func ParseLock(data []byte) ([]Input, error) {
+	var lock struct {
+		Root  string `json:"root"`
+		Nodes map[string]struct {
+			// Each is a node's name, or a "follows" path to a node that is reached some other way.
+			Inputs map[string]json.RawMessage `json:"inputs"`
+			Locked *Input                     `json:"locked"`
+		} `json:"nodes"`
+	}
+	if err := json.Unmarshal(data, &lock); err != nil {
+		return nil, err
+	}
+	if _, ok := lock.Nodes[lock.Root]; !ok {
+		return nil, errors.New("it has no root node")
+	}
+	var inputs []Input
+	distinct := map[Input]bool{}
+	for queue := []string{lock.Root}; len(queue) > 0; queue = queue[1:] {
+		node := lock.Nodes[queue[0]]
+		delete(lock.Nodes, queue[0]) // so that a cycle ends
+		if node.Locked != nil && queue[0] != lock.Root && !distinct[*node.Locked] {
+			if distinct[*node.Locked] = true; len(distinct) > MaxInputs {
+				return nil, ErrTooManyInputs
+			}
+			node.Locked.Name = queue[0]
+			inputs = append(inputs, *node.Locked)
+		}
+		for _, name := range slices.Sorted(maps.Keys(node.Inputs)) {
+			var next string
+			if json.Unmarshal(node.Inputs[name], &next) == nil {
+				queue = append(queue, next)
+			}
+		}
+	}
+	return inputs, nil
+}
+
+var forges = map[string]string{"github": "github.com", "gitlab": "gitlab.com", "sourcehut": "git.sr.ht"}
+
+// IsForge reports whether Nix gets this type of input as a forge's tarball of a commit.
+func (in Input) IsForge() bool { return forges[in.Type] != "" }
+
+// GitURL is the repository of a git or forge input. It has not been checked.
+func (in Input) GitURL() string {
+	if !in.IsForge() {
+		return in.URL
+	}
+	owner := in.Owner
+	if in.Type == "gitlab" {
+		// A subgroup is written group%2Fsubgroup.
+		if decoded, err := url.PathUnescape(owner); err == nil {
+			owner = decoded
+		}
+	}
+	return "https://" + cmp.Or(in.Host, forges[in.Type]) + "/" + owner + "/" + in.Repo
+}
+
+// Fingerprint is the name under which Nix's fetcher cache knows the input's tree.
+func (in Input) Fingerprint(h Hash) string {
+	switch {
+	case in.Type == "tarball":
+		return h.String()
+	case in.IsForge():
+		return in.Rev
+	}
+	fingerprint := in.Rev
+	if in.Submodules {
+		fingerprint += ";s"
+	}
+	if in.ExportIgnore {
+		fingerprint += ";e"
+	}
+	return fingerprint
+}

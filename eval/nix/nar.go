@@ -1,0 +1,92 @@
+package nix
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+)
+
+// Hasher computes a tree's [Archive] from its entries, without keeping them.
+//
+// Entries must come depth first, each folder's in the order of their names' bytes,
+// with clean relative paths and without the root itself.
+type Hasher struct {
+	sum   hash.Hash
+	size  int64
+	depth int // of open folders below the root
+	buf   []byte
+}
+
+// NewHasher starts with an empty root folder.
+func NewHasher() *Hasher {
+	h := &Hasher{sum: sha256.New(), buf: make([]byte, 64<<10)}
+	h.words("nix-archive-1", "(", "type", "directory")
+	return h
+}
+
+// Add adds a folder, symbolic link or regular file.
+func (h *Hasher) Add(entry *tar.Header, content io.Reader) error {
+	h.closeTo(strings.Count(entry.Name, "/"))
+	h.words("entry", "(", "name", entry.Name[strings.LastIndexByte(entry.Name, '/')+1:], "node", "(", "type")
+	switch entry.Typeflag {
+	case tar.TypeDir:
+		h.words("directory")
+		h.depth++
+		return nil
+	case tar.TypeSymlink:
+		h.words("symlink", "target", entry.Linkname)
+	default:
+		h.words("regular")
+		if entry.Mode&0o100 != 0 {
+			h.words("executable", "")
+		}
+		h.words("contents")
+		h.length(entry.Size)
+		if n, err := io.CopyBuffer(h.sum, io.LimitReader(content, entry.Size), h.buf); err != nil {
+			return err
+		} else if n != entry.Size {
+			return fmt.Errorf("%s changed while it was read", entry.Name)
+		}
+		h.pad(entry.Size)
+	}
+	h.words(")", ")")
+	return nil
+}
+
+// Sum ends the tree.
+func (h *Hasher) Sum() Archive {
+	h.closeTo(0)
+	h.words(")")
+	return Archive{Hash(h.sum.Sum(nil)), h.size}
+}
+
+func (h *Hasher) closeTo(depth int) {
+	for ; h.depth > depth; h.depth-- {
+		h.words(")", ")")
+	}
+}
+
+// words writes strings as Nix does: a 64-bit length, the bytes, zeros up to a multiple of eight.
+func (h *Hasher) words(words ...string) {
+	for _, w := range words {
+		h.length(int64(len(w)))
+		h.sum.Write(append(h.buf[:0], w...))
+		h.pad(int64(len(w)))
+	}
+}
+
+func (h *Hasher) length(n int64) {
+	h.sum.Write(binary.LittleEndian.AppendUint64(h.buf[:0], uint64(n)))
+	h.size += 8 + n
+}
+
+func (h *Hasher) pad(n int64) {
+	zeros := h.buf[:-n&7]
+	clear(zeros)
+	h.sum.Write(zeros)
+	h.size += int64(len(zeros))
+}

@@ -1,0 +1,57 @@
+// Package nix knows Nix's command line, lock files and store formats.
+//
+// It gives each evaluation a private store at /nix/store, in which the prepared
+// sources are already valid. Store paths are therefore the ones that Nix gives
+// anywhere else, and no source is copied or hashed again.
+package nix
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"genie/sandbox"
+)
+
+// Nix is an installed Nix.
+type Nix struct {
+	Program sandbox.Program
+	Version string // such as "2.26.3"
+	minor   int
+}
+
+// Minor versions of Nix 2 at which something that we rely on changed.
+const (
+	oldest      = 8
+	dirtyRevs   = 17 // a dirty checkout has dirtyRev
+	rawGitTrees = 20 // git inputs stop obeying .gitattributes
+	finalInputs = 25 // only inputs marked __final are taken from the store
+	// Recommended reads every current lock file.
+	Recommended = 26
+)
+
+var versionPattern = regexp.MustCompile(`\b2\.(\d+)\S*$`)
+
+// Find finds nix on the PATH.
+func Find(ctx context.Context, r *sandbox.Runner) (Nix, error) {
+	p, err := r.Program(ctx, "nix", sandbox.ReadVersion)
+	if err != nil {
+		return Nix{}, err
+	}
+	n := Nix{Program: p}
+	if match := versionPattern.FindStringSubmatch(p.Version); match != nil {
+		n.Version = match[0]
+		n.minor, _ = strconv.Atoi(match[1]) // an overflow is a very new version
+	}
+	if n.minor < oldest {
+		return Nix{}, fmt.Errorf("%s is %q; install Nix 2.%d or later (2.%d is the oldest that works)", p.Path, p.Version, Recommended, oldest)
+	}
+	return n, nil
+}
+
+// IsOld reports whether some current flakes need a newer Nix.
+func (n Nix) IsOld() bool { return n.minor < Recommended }
+
+// ArchivesGit reports whether this Nix applies .gitattributes to a git repository, as it does to a forge's.
+func (n Nix) ArchivesGit() bool { return n.minor < rawGitTrees }

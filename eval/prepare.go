@@ -1,0 +1,174 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"genie/eval/inputs"
+	"genie/eval/nix"
+	"genie/internal/fault"
+	"genie/mirrors"
+)
+
+// sources is all that one evaluation may see.
+type sources struct {
+	root   nix.Source
+	self   nix.Self
+	inputs []nix.Source
+
+	locked     bool // there is a flake.lock
+	unprepared []Unprepared
+
+	trees   []*inputs.Tree
+	remotes []mirrors.Remote
+}
+
+func (s *sources) release() {
+	for _, t := range s.trees {
+		t.Release()
+	}
+}
+
+// prepare brings the flake and its locked inputs into the input store, and holds them there.
+func (e *Evaluator) prepare(outer context.Context, j job) (*sources, error) {
+	late := fault.Limit.Errorf("the source was not ready after %s (eval.prepareTimeout)", e.opts.PrepareTimeout)
+	ctx, cancel := context.WithTimeoutCause(outer, e.opts.PrepareTimeout, late)
+	defer cancel()
+	prepareRoot := e.prepareDirectory
+	if j.Source.Remote.String() != "" {
+		prepareRoot = e.prepareRepository
+	}
+	tree, self, err := prepareRoot(ctx, j)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	s := &sources{root: nix.Source{Archive: tree.Archive, Dir: tree.Dir()}, self: self, trees: []*inputs.Tree{tree}}
+	if j.Source.Remote.String() != "" {
+		s.remotes = append(s.remotes, j.Source.Remote)
+	}
+	if err := cmp.Or(e.prepareInputs(ctx, s), context.Cause(outer)); err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (e *Evaluator) prepareRepository(ctx context.Context, j job) (*inputs.Tree, nix.Self, error) {
+	src := j.Source
+	id, err := e.opts.Mirrors.Resolve(ctx, src.Remote, src.Rev)
+	if err != nil {
+		return nil, nix.Self{}, err
+	}
+	style, history := mirrors.Archive, src.Git && !src.Shallow
+	if src.Git && !j.nix.ArchivesGit() {
+		style = mirrors.Raw
+	}
+	tree, err := e.inputs.Commit(ctx, src.Remote, id, style, history)
+	if history && errors.Is(err, mirrors.ErrTooLarge) {
+		err = fault.Limit.Errorf("%w, or add ?shallow=1 to do without its history", err)
+	}
+	if err != nil {
+		return nil, nix.Self{}, err
+	}
+	c := tree.Commit
+	return tree, nix.Self{Rev: c.ID, RevCount: c.Count, LastModified: c.Time, Subdir: src.Subdir}, nil
+}
+
+// prepareDirectory takes a folder as Nix does: in a git checkout, the tracked
+// files of the whole checkout; elsewhere, all that is in the folder.
+func (e *Evaluator) prepareDirectory(ctx context.Context, j job) (*inputs.Tree, nix.Self, error) {
+	fence, dir, err := e.locate(j)
+	if err != nil {
+		return nil, nix.Self{}, err
+	}
+	top, isCheckout := findCheckout(fence, dir)
+	root, err := openWithin(fence, top)
+	if err != nil {
+		return nil, nix.Self{}, fault.BadRequest.Errorf("cannot read the source: %w", err)
+	}
+	defer root.Close()
+	below, err := filepath.Rel(top, dir)
+	if err != nil {
+		return nil, nix.Self{}, err
+	}
+	self := nix.Self{Subdir: strings.TrimPrefix(path.Join("/", below, j.Source.Subdir), "/")}
+	// Before the walk, which might otherwise copy a whole home directory for nothing.
+	if _, err := root.Lstat(path.Join(self.Subdir, "flake.nix")); err != nil {
+		return nil, self, fault.BadRequest.Errorf("there is no flake.nix in %q", path.Join(cmp.Or(j.Source.Dir, j.Source.Worktree), j.Source.Subdir))
+	}
+	if !isCheckout {
+		tree, newest, err := e.inputs.Directory(ctx, root, nil)
+		self.LastModified = newest
+		return tree, self, err
+	}
+	checkout, err := e.opts.Mirrors.ReadCheckout(ctx, top, j.Source.Worktree != "")
+	if err != nil {
+		return nil, self, err
+	}
+	if self.LastModified = checkout.Head.Time; checkout.Dirty {
+		self.DirtyRev = checkout.Head.ID
+	} else {
+		self.Rev, self.RevCount = checkout.Head.ID, checkout.Head.Count
+	}
+	tree, _, err := e.inputs.Directory(ctx, root, append([]string{}, checkout.Files...))
+	return tree, self, err
+}
+
+// locate returns the real paths of the source and of the folder that it may not leave.
+func (e *Evaluator) locate(j job) (fence, dir string, err error) {
+	if j.Source.Worktree != "" {
+		if fence, err = realPath(e.opts.Threads.CheckoutsDir(j.Thread)); err == nil {
+			dir, err = realPath(filepath.Join(fence, j.Source.Worktree))
+		}
+		if err != nil || !strings.HasPrefix(dir+"/", fence+"/") {
+			return "", "", fault.BadRequest.Errorf("the thread's checkouts have no folder %q", j.Source.Worktree)
+		}
+		return fence, dir, nil
+	}
+	dir, err = realPath(strings.TrimSuffix(j.Source.Dir, "/flake.nix"))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("the directory %q does not exist; a repository is owner/repo, github:owner/repo or an https URL", j.Source.Dir)
+	}
+	return "/", dir, fault.BadRequest.Wrap(err)
+}
+
+func realPath(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// openWithin holds the fence even against a link that is swapped in after locate.
+func openWithin(fence, dir string) (*os.Root, error) {
+	if fence == "/" {
+		return os.OpenRoot(dir)
+	}
+	outer, err := os.OpenRoot(fence)
+	if err != nil {
+		return nil, err
+	}
+	defer outer.Close()
+	return outer.OpenRoot("." + strings.TrimPrefix(dir, fence))
+}
+
+// findCheckout returns the top of the git checkout that holds dir, or else dir.
+func findCheckout(fence, dir string) (top string, found bool) {
+	for top = dir; top != "/"; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			return top, true
+		}
+		if top == fence {
+			break
+		}
+	}
+	return dir, false
+}

@@ -1,0 +1,154 @@
+// Package cli is what the programs' command lines have in common: the global
+// flags, signals, the progress line and the exit status.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/config"
+	"genie/internal/fault"
+	"genie/internal/printable"
+	"genie/internal/progress"
+)
+
+// App is one run of a program.
+type App struct {
+	Config   config.Config
+	StateDir string
+	JSON     bool
+
+	line *progress.Line
+	// running is set once the command line has been accepted.
+	running bool
+}
+
+// Exit is an error that only sets the exit status, because the command has said all there is to say.
+type Exit fault.Kind
+
+func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs the program whose commands root builds, and returns its exit status.
+func Main(root func(*App) *cobra.Command) int {
+	app := &App{line: progress.NewLine(os.Stderr)}
+	cmd := root(app)
+	app.addGlobals(cmd)
+
+	ctx, cancel := context.WithCancel(progress.With(context.Background(), app.line.Show))
+	defer cancel()
+	signals, caught := make(chan os.Signal, 1), make(chan syscall.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		number, _ := (<-signals).(syscall.Signal)
+		// A second signal ends the process at once; the next start tidies up.
+		signal.Stop(signals)
+		caught <- number
+		cancel()
+	}()
+
+	ran, err := cmd.ExecuteContextC(ctx)
+	app.line.Clear()
+	if exit, ok := errors.AsType[Exit](err); ok {
+		return int(exit)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case len(caught) > 0:
+		app.Sayf("%s: interrupted", cmd.Name())
+		return 128 + int(<-caught)
+	case !app.running:
+		app.Sayf("%s: %v\nRun '%s --help' for usage.", cmd.Name(), err, ran.CommandPath())
+		return int(fault.BadRequest)
+	}
+	app.Sayf("%s: %v", cmd.Name(), err)
+	return int(fault.KindOf(err))
+}
+
+func (a *App) addGlobals(cmd *cobra.Command) {
+	var configFile string
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&configFile, "config", "", "the settings `FILE` (default $GENIE_CONFIG, or none)")
+	flags.StringVar(&a.StateDir, "state", "", "the state `DIR` (default $GENIE_STATE_DIR, or $XDG_STATE_HOME/genie)")
+	flags.BoolVar(&a.JSON, "json", false, "print the result as JSON")
+	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.Version = version()
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		a.running = true
+		if a.Config, err = config.Load(cmp.Or(configFile, os.Getenv("GENIE_CONFIG"))); err != nil {
+			return err
+		}
+		if a.StateDir = cmp.Or(a.StateDir, os.Getenv("GENIE_STATE_DIR")); a.StateDir == "" {
+			a.StateDir, err = config.DefaultStateDir()
+		}
+		return err
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// Group returns a command that only holds others. Without one of them it is a usage error.
+func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return cobra.NoArgs(cmd, args)
+			}
+			cmd.SetOut(os.Stderr)
+			return cmp.Or(cmd.Help(), error(Exit(fault.BadRequest)))
+		},
+		Run: func(*cobra.Command, []string) {},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// Sayf writes a message to stderr, made safe for a terminal.
+func (a *App) Sayf(format string, args ...any) {
+	fmt.Fprintln(a.Stderr(), printable.Text(fmt.Sprintf(format, args...)))
+}
+
+// Stdout is for results. It clears the progress line.
+func (a *App) Stdout() io.Writer {
+	a.line.Clear()
+	return os.Stdout
+}
+
+// Stderr is for messages. It clears the progress line.
+func (a *App) Stderr() io.Writer {
+	a.line.Clear()
+	return os.Stderr
+}
+
+// Print writes a result: as JSON with --json, and otherwise as text gives it, made safe for a terminal.
+func Print[T any](a *App, result T, text func(T) string) error {
+	if a.JSON {
+		return printable.JSON(a.Stdout(), result)
+	}
+	_, err := io.WriteString(a.Stdout(), printable.Text(text(result)))
+	return err
+}
+
+// OpenInput opens a file named on the command line, where "-" is stdin.
+func OpenInput(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	f, err := os.Open(name)
+	return f, fault.BadRequest.Wrap(err)
+}

@@ -1,0 +1,176 @@
+// Package config reads the settings file. An unknown key or a bad value is an error that names it.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"genie/eval"
+	"genie/internal/egress"
+	"genie/internal/fault"
+	"genie/internal/textfile"
+	"genie/mirrors"
+)
+
+// MaxBytes limits the settings file.
+const MaxBytes = 1 << 20
+
+// Config is every setting; docs/settings.md explains them.
+type Config struct {
+	GuardMaxConcurrency int `toml:"guardMaxConcurrency"`
+	GuardTimeoutMs      int `toml:"guardTimeoutMs"`
+
+	Eval struct {
+		MemoryMax      Size     `toml:"memoryMax"`
+		Timeout        Duration `toml:"timeout"`
+		PrepareTimeout Duration `toml:"prepareTimeout"`
+		MaxConcurrent  int      `toml:"maxConcurrent"`
+		MaxProcesses   int64    `toml:"maxProcesses"`
+		CPUs           float64  `toml:"cpus"`
+		InputsMax      Size     `toml:"inputsMax"`
+	} `toml:"eval"`
+	Egress struct {
+		Allow []string `toml:"allow"`
+	} `toml:"egress"`
+	Mirrors struct {
+		PerRepoMax   Size             `toml:"perRepoMax"`
+		TotalMax     Size             `toml:"totalMax"`
+		MemoryMax    Size             `toml:"memoryMax"`
+		FetchTimeout Duration         `toml:"fetchTimeout"`
+		Rewrite      mirrors.Rewrites `toml:"rewrite"`
+	} `toml:"mirrors"`
+	Threads struct {
+		CloseAfter   Duration `toml:"closeAfter"`
+		CollectAfter Duration `toml:"collectAfter"`
+	} `toml:"threads"`
+	Tier1 struct {
+		MaxConcurrentTurns int `toml:"maxConcurrentTurns"`
+		MaxQueueWaitSecs   int `toml:"maxQueueWaitSecs"`
+		QuestionTimeoutMs  int `toml:"questionTimeoutMs"`
+		CheckinMs          int `toml:"checkinMs"`
+	} `toml:"tier1"`
+	Broker struct {
+		MaxProposalsPerThreadPerDay int `toml:"maxProposalsPerThreadPerDay"`
+	} `toml:"broker"`
+	Bank struct {
+		PrivateMarkers []string `toml:"privateMarkers"`
+		PrivateRepos   []string `toml:"privateRepos"`
+	} `toml:"bank"`
+}
+
+// Default is the settings when there is no file.
+func Default() Config {
+	var c Config
+	c.GuardMaxConcurrency, c.GuardTimeoutMs = 1, 120_000
+	c.Eval.MemoryMax, c.Eval.InputsMax = Size{4 << 30}, Size{16 << 30}
+	c.Eval.Timeout, c.Eval.PrepareTimeout = Duration{120 * time.Second}, Duration{10 * time.Minute}
+	c.Eval.MaxConcurrent, c.Eval.MaxProcesses, c.Eval.CPUs = 2, 256, 2
+	c.Egress.Allow = []string{
+		"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "codeberg.org", "git.sr.ht",
+		"channels.nixos.org", "releases.nixos.org",
+	}
+	c.Mirrors.PerRepoMax, c.Mirrors.TotalMax, c.Mirrors.MemoryMax = Size{2 << 30}, Size{32 << 30}, Size{2 << 30}
+	c.Mirrors.FetchTimeout = Duration{10 * time.Minute}
+	c.Threads.CloseAfter, c.Threads.CollectAfter = Duration{24 * time.Hour}, Duration{96 * time.Hour}
+	c.Tier1.MaxConcurrentTurns, c.Tier1.MaxQueueWaitSecs = 2, 180
+	c.Broker.MaxProposalsPerThreadPerDay = 5
+	c.Bank.PrivateMarkers = []string{"PRIVATE_MEMORY_MARKER", "tier:law", "tier:trap", "fleet:private"}
+	return c
+}
+
+// Load reads the file at path over the defaults. An empty path gives the defaults.
+func Load(path string) (Config, error) {
+	if path == "" {
+		return Default(), nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return Config{}, fault.BadRequest.Errorf("settings: %w; check --config and GENIE_CONFIG", err)
+	}
+	defer f.Close()
+	var c Config
+	data, err := textfile.Read(f, MaxBytes)
+	if err == nil {
+		c, err = Parse(data)
+	}
+	if err != nil {
+		return Config{}, fault.BadRequest.Errorf("settings in %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Parse reads TOML over the defaults.
+func Parse(data []byte) (Config, error) {
+	c := Default()
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return c, fmt.Errorf("line %d: there is no setting %q; docs/settings.md lists them", line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		key, why := strings.Join(bad.Key(), "."), strings.TrimPrefix(bad.Error(), "toml: ")
+		// The library's words for a wrong type are about Go's structs.
+		if kind, ok := strings.CutPrefix(why, "cannot decode TOML "); ok {
+			why = "it cannot be a TOML " + strings.Fields(kind)[0] + "; docs/settings.md shows its form"
+		}
+		return c, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(key+": "+why, ": "))
+	}
+	return c, cmp.Or(err, c.check())
+}
+
+func (c Config) check() error {
+	const mebibyte = 1 << 20
+	for _, s := range []struct {
+		key          string
+		value, least float64
+		unit         string
+	}{
+		{"guardMaxConcurrency", float64(c.GuardMaxConcurrency), 1, ""},
+		{"guardTimeoutMs", float64(c.GuardTimeoutMs), 1, ""},
+		{"eval.memoryMax", float64(c.Eval.MemoryMax.Bytes) / mebibyte, eval.MinMemory / mebibyte, " MiB"},
+		{"eval.maxConcurrent", float64(c.Eval.MaxConcurrent), 1, ""},
+		{"eval.maxProcesses", float64(c.Eval.MaxProcesses), 32, ""},
+		{"eval.cpus", c.Eval.CPUs, 0.01, ""},
+		{"mirrors.memoryMax", float64(c.Mirrors.MemoryMax.Bytes) / mebibyte, 16, " MiB"},
+		{"tier1.maxConcurrentTurns", float64(c.Tier1.MaxConcurrentTurns), 1, ""},
+		{"tier1.maxQueueWaitSecs", float64(c.Tier1.MaxQueueWaitSecs), 1, ""},
+		{"tier1.questionTimeoutMs", float64(c.Tier1.QuestionTimeoutMs), 0, ""},
+		{"tier1.checkinMs", float64(c.Tier1.CheckinMs), 0, ""},
+		{"broker.maxProposalsPerThreadPerDay", float64(c.Broker.MaxProposalsPerThreadPerDay), 0, ""},
+	} {
+		if !(s.value >= s.least) { // written so as to refuse NaN
+			return fmt.Errorf("%s must be at least %g%s", s.key, s.least, s.unit)
+		}
+	}
+	if c.Eval.CPUs > 4096 || c.Eval.MaxProcesses > 1<<22 {
+		return errors.New("eval.cpus must be at most 4096, and eval.maxProcesses at most 4194304")
+	}
+	if _, err := egress.ParseAllowlist(c.Egress.Allow); err != nil {
+		return fmt.Errorf("egress.allow: %w", err)
+	}
+	if err := c.Mirrors.Rewrite.Check(); err != nil {
+		return fmt.Errorf("mirrors.rewrite: %w", err)
+	}
+	return nil
+}
+
+// DefaultStateDir follows the XDG base directory rules.
+func DefaultStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "genie"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.BadRequest.Errorf("no state directory (%w); give --state or set GENIE_STATE_DIR", err)
+	}
+	return filepath.Join(home, ".local/state/genie"), nil
+}

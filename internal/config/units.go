@@ -1,0 +1,68 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Size is a positive number of bytes, as a setting or a flag.
+type Size struct{ Bytes int64 }
+
+var (
+	// sizePattern has no comma, which is a decimal point to half the world.
+	sizePattern = regexp.MustCompile(`(?i)^\s*\d+(\.\d+)?\s*([KMGT]i?)?B?\s*$`)
+	bareUnit    = regexp.MustCompile(`(?i)[KMGT]$`)
+)
+
+// Set reads 4GiB, 4 GiB, 4Gi and 4G alike, as systemd and Docker do; 4GB is decimal.
+func (s *Size) Set(text string) error {
+	n, err := humanize.ParseBytes(bareUnit.ReplaceAllString(strings.TrimSpace(text), "${0}iB"))
+	if err != nil || !sizePattern.MatchString(text) || n == 0 || n > 1<<60 {
+		return fmt.Errorf(`%.40q is not a size above zero, such as "512MiB" or "4GiB"`, text)
+	}
+	s.Bytes = int64(n)
+	return nil
+}
+
+// UnmarshalText is [Size.Set].
+func (s *Size) UnmarshalText(text []byte) error { return s.Set(string(text)) }
+
+func (s *Size) String() string {
+	if s.Bytes == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(s.Bytes))
+}
+
+// Type names the flag's argument.
+func (*Size) Type() string { return "SIZE" }
+
+// Duration is a positive time, as a setting or a flag.
+type Duration struct{ Value time.Duration }
+
+// Set reads 90s, 2m, 1h30m and the like.
+func (d *Duration) Set(text string) error {
+	value, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil || value <= 0 {
+		return fmt.Errorf(`%.40q is not a time above zero with its unit, such as "90s", "2m" or "24h"`, text)
+	}
+	d.Value = value
+	return nil
+}
+
+// UnmarshalText is [Duration.Set].
+func (d *Duration) UnmarshalText(text []byte) error { return d.Set(string(text)) }
+
+func (d *Duration) String() string {
+	if d.Value == 0 {
+		return ""
+	}
+	return d.Value.String()
+}
+
+// Type names the flag's argument.
+func (*Duration) Type() string { return "DURATION" }
