@@ -189,7 +189,9 @@ func (e *Evaluator) run(ctx context.Context, j job, s *sources) (*run, error) {
 
 	// Recency is written while Nix runs, where it costs the asker no time.
 	touched := make(chan error, 1)
-	go func() { touched <- errors.Join(e.inputs.Touch(ctx, s.trees...), e.opts.Mirrors.Touch(ctx, s.remotes...)) }()
+	go func() {
+		touched <- errors.Join(e.inputs.Touch(ctx, s.trees...), e.opts.Mirrors.Touch(ctx, s.remotes...))
+	}()
 	progress.Sayf(ctx, "evaluate %s", j.Attr)
 	r.Outcome, err = e.opts.Sandbox.Run(ctx, spec)
 	return r, cmp.Or(err, <-touched)

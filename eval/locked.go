@@ -117,7 +117,7 @@ func (e *Evaluator) prepareInput(ctx context.Context, in nix.Input, root *os.Roo
 	}
 	remote, err := mirrors.ParseRemote(in.GitURL())
 	if err != nil {
-		return nil, errors.Join(unsupportedError("is not at a plain, public https URL"), err)
+		return nil, fmt.Errorf("%w: %w", unsupportedError("is not at a plain, public https URL"), err)
 	}
 	likely := mirrors.Raw
 	if in.IsForge() || in.ExportIgnore {

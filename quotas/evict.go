@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -47,16 +48,16 @@ func (b *Budget) Evict(ctx context.Context, key string) error {
 	return l.Evict(ctx)
 }
 
-// Trim evicts down to the maximum, which may have been lowered, and returns
-// what went. With a [*FullError] it went as far as it could.
-func (b *Budget) Trim(ctx context.Context, dryRun bool) ([]Entry, error) {
+// Trim evicts the doomed entries, then others down to the maximum, which may have
+// been lowered. It returns what went. With a [*FullError] it went as far as it could.
+func (b *Budget) Trim(ctx context.Context, dryRun bool, doomed ...string) ([]Entry, error) {
 	unlock, err := b.Exclude(ctx, spaceMutex)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	var evicted []Entry
-	err = b.withVictims(ctx, 0, func(victims []Entry, full error) error {
+	err = b.withVictims(ctx, 0, doomed, func(victims []Entry, full error) error {
 		evicted = victims
 		if dryRun {
 			return full
@@ -71,7 +72,7 @@ func (b *Budget) makeRoom(ctx context.Context, extra int64) error {
 	if err := b.sweep(ctx); err != nil {
 		return err
 	}
-	return b.withVictims(ctx, extra, func(victims []Entry, full error) error {
+	return b.withVictims(ctx, extra, nil, func(victims []Entry, full error) error {
 		if full != nil {
 			return full
 		}
@@ -79,11 +80,12 @@ func (b *Budget) makeRoom(ctx context.Context, extra int64) error {
 	})
 }
 
-// withVictims locks the oldest unheld entries whose removal leaves room for extra, and calls f.
-func (b *Budget) withVictims(ctx context.Context, extra int64, f func(victims []Entry, full error) error) error {
+// withVictims locks the doomed entries, and the oldest others whose removal
+// leaves room for extra, and calls f. Entries that are held are passed over.
+func (b *Budget) withVictims(ctx context.Context, extra int64, doomed []string, f func(victims []Entry, full error) error) error {
 	u, err := b.Use(ctx)
 	short := u.Bytes + extra - b.max
-	if err != nil || short <= 0 {
+	if err != nil || short <= 0 && len(doomed) == 0 {
 		return err
 	}
 	keys, err := b.oldestFirst(ctx)
@@ -96,7 +98,11 @@ func (b *Budget) withVictims(ctx context.Context, extra int64, f func(victims []
 	}
 	defer lock.close()
 	var victims []Entry
-	for _, key := range keys {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(doomed, key) })
+	for i, key := range slices.Concat(doomed, keys) {
+		if short <= 0 && i >= len(doomed) {
+			break
+		}
 		if free, err := lock.try(unix.F_WRLCK, entryOffset(key)); err != nil {
 			return err
 		} else if !free {
@@ -109,12 +115,12 @@ func (b *Budget) withVictims(ctx context.Context, extra int64, f func(victims []
 		} else if err != nil {
 			return err
 		}
-		victims = append(victims, e)
-		if short -= e.Bytes; short <= 0 {
-			return f(victims, nil)
-		}
+		victims, short = append(victims, e), short-e.Bytes
 	}
-	return f(victims, &FullError{b.max, short})
+	if short > 0 {
+		return f(victims, &FullError{b.max, short})
+	}
+	return f(victims, nil)
 }
 
 // oldestFirst replays the uses since the last call, whichever process made them.

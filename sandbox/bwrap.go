@@ -13,8 +13,6 @@ const (
 	shell = "/bin/sh"
 	// id is the user and group inside. It is not 0, which would make programs try privileged set-up.
 	id = "1000"
-	// binDir is the PATH inside: one link for each of the Spec's programs.
-	binDir = "/run/bin"
 )
 
 // maskedProc are the files in /proc that can hold a host's secrets.
@@ -67,7 +65,7 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 }
 
 func environment(spec Spec) []string {
-	env := []string{"HOME=" + Home, "USER=genie", "PATH=" + binDir}
+	env := []string{"HOME=" + Home, "USER=genie", "PATH=" + BinDir}
 	if spec.Serve != nil {
 		for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
 			env = append(env, name+"=http://"+ProxyAddr, strings.ToUpper(name)+"=http://"+ProxyAddr)
@@ -85,7 +83,7 @@ func programArgs(programs []Program) (args []string) {
 		for link, target := range p.Links {
 			links[link] = target
 		}
-		links[filepath.Join(binDir, p.Name)] = p.Path
+		links[filepath.Join(BinDir, p.Name)] = p.Path
 	}
 	slices.Sort(paths)
 	var mounted []string

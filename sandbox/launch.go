@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,21 @@ type launch struct {
 	complaint head
 }
 
+// sealInherited keeps the descriptors that the worker itself was given from passing on to a sandbox.
+var sealInherited = sync.OnceValue(func() error {
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+})
+
 func (r *Runner) prepare(ctx context.Context, spec Spec) (_ *launch, err error) {
+	if err := sealInherited(); err != nil {
+		return nil, err
+	}
 	bwrap, err := lookPath("bwrap")
 	if err != nil {
 		return nil, err

@@ -22,6 +22,9 @@ import (
 // ProxyAddr is where [Spec.Serve] is reached from inside.
 const ProxyAddr = "127.0.0.1:3128"
 
+// BinDir is the PATH inside: it has a link for each of the Spec's programs, by its Name.
+const BinDir = "/run/bin"
+
 // Home is the command's empty, writable home directory.
 const Home = "/home/genie"
 

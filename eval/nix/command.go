@@ -106,11 +106,14 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	return sandbox.Spec{
 		Argv:     argv,
 		Env:      []string{"NIX_CONFIG=" + settings, "GC_INITIAL_HEAP_SIZE=" + strconv.FormatInt(heap, 10), "GIT_TEMPLATE_DIR="},
-		Programs: []sandbox.Program{n.Program},
+		Programs: []sandbox.Program{n.Program, {Name: buildHook, Path: n.Program.Path}},
 		Mounts:   mounts,
 		Files:    files,
 	}, nil
 }
+
+// buildHook is Nix under another name. It is asked before every build, and its usual path varies.
+const buildHook = "build-remote"
 
 // fixedSettings hold for every evaluation. The store lives for one run, so it
 // needs no syncing or reserve; the sandbox around Nix stands in for Nix's own.
@@ -124,6 +127,7 @@ gc-reserved-space = 0
 sandbox = false
 build-users-group =
 builders =
+build-hook = ` + sandbox.BinDir + "/" + buildHook + `
 connect-timeout = 30
 download-attempts = 1
 `

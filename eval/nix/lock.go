@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // Limits on a lock file. The largest public ones have thousands of nodes, but few distinct sources.
@@ -83,7 +84,9 @@ func (in Input) IsForge() bool { return forges[in.Type] != "" }
 // GitURL is the repository of a git or forge input. It has not been checked.
 func (in Input) GitURL() string {
 	if !in.IsForge() {
-		return in.URL
+		// Nix leaves its own parameters, such as dir, in the URL.
+		location, _, _ := strings.Cut(in.URL, "?")
+		return location
 	}
 	owner := in.Owner
 	if in.Type == "gitlab" {

@@ -3,15 +3,16 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"genie/eval"
 	"genie/internal/egress"
@@ -124,7 +125,31 @@ func Parse(data []byte) (Config, error) {
 		}
 		return c, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(key+": "+why, ": "))
 	}
-	return c, cmp.Or(err, c.check())
+	if err != nil {
+		return c, fmt.Errorf("%s%w", keyOf(data, err), err)
+	}
+	return c, c.check()
+}
+
+// keyOf finds the key that the library leaves out when a size or time is a bare number.
+func keyOf(data []byte, err error) string {
+	var p unstable.Parser
+	var table []string
+	for p.Reset(data); p.NextExpression(); {
+		var key []string
+		for parts := p.Expression().Key(); parts.Next(); {
+			key = append(key, string(parts.Node().Data))
+		}
+		if p.Expression().Kind != unstable.KeyValue {
+			table = key
+			continue
+		}
+		name := strings.Join(slices.Concat(table, key), ".")
+		if alone := toml.Unmarshal(fmt.Appendf(nil, "%s = %s", name, p.Expression().Value().Data), new(Config)); alone != nil && alone.Error() == err.Error() {
+			return name + ": "
+		}
+	}
+	return ""
 }
 
 func (c Config) check() error {

@@ -12,6 +12,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -116,7 +117,7 @@ func (p *Parent) New(l Limits) (*Group, error) {
 	if l.MemoryBytes <= 0 || l.Processes <= 0 || l.CPUs <= 0 {
 		return nil, fmt.Errorf("cgroup limits must all be positive, got %+v", l)
 	}
-	g, err := p.claim(groupPrefix + rand.Text()[:12])
+	g, err := p.claim()
 	if err != nil {
 		return nil, p.unavailable(err)
 	}
@@ -136,44 +137,56 @@ func (p *Parent) unavailable(err error) error {
 	return &UnavailableError{err, remedyV2}
 }
 
-// claim makes and locks a group's folder, with sweeps shut out in between.
-func (p *Parent) claim(name string) (*Group, error) {
-	parent, err := lockDir(p.Dir(), unix.LOCK_SH)
-	if err != nil {
-		return nil, err
+// claim makes and locks a group's folder. Another worker's sweep can take it in between; then it starts over.
+func (p *Parent) claim() (g *Group, err error) {
+	for range 10 {
+		name := groupPrefix + rand.Text()[:12]
+		if err := os.Mkdir(filepath.Join(p.Dir(), name), 0o755); err != nil {
+			return nil, err
+		}
+		if g, err = p.lock(name); err == nil {
+			break
+		}
 	}
-	defer unlockDir(parent)
+	return g, err
+}
+
+// lock takes a group that nobody owns.
+func (p *Parent) lock(name string) (*Group, error) {
 	dir := filepath.Join(p.Dir(), name)
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	owner, err := os.Open(dir)
+	if err != nil {
 		return nil, err
 	}
-	owner, err := lockDir(dir, unix.LOCK_EX)
-	if err != nil {
-		return nil, errors.Join(err, os.Remove(dir))
+	g := &Group{p.h, name, owner}
+	if err = unix.Flock(int(owner.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		_, err = os.Stat(dir)
 	}
-	return &Group{p.h, name, owner}, nil
+	if err != nil {
+		g.unlock()
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	return g, nil
+}
+
+// unlock does not rely on close: a child between fork and exec shares the descriptor.
+func (g *Group) unlock() {
+	_ = unix.Flock(int(g.owner.Fd()), unix.LOCK_UN)
+	_ = g.owner.Close()
 }
 
 // sweep is best effort: what it cannot remove now, the next start tries again.
 func (p *Parent) sweep() {
-	for _, g := range p.abandoned() {
-		_ = g.Close()
-	}
-}
-
-func (p *Parent) abandoned() (groups []*Group) {
-	parent, err := lockDir(p.Dir(), unix.LOCK_EX|unix.LOCK_NB)
-	if err != nil {
-		return nil
-	}
-	defer unlockDir(parent)
-	dirs, _ := filepath.Glob(filepath.Join(globEscaper.Replace(p.Dir()), groupPrefix+"*"))
-	for _, dir := range dirs {
-		if owner, err := lockDir(dir, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			groups = append(groups, &Group{p.h, filepath.Base(dir), owner})
+	names, _ := fs.Glob(os.DirFS(p.Dir()), groupPrefix+"*")
+	for _, name := range names {
+		// Another user's group could not be emptied.
+		if unix.Access(filepath.Join(p.Dir(), name), unix.W_OK) != nil {
+			continue
+		}
+		if g, err := p.lock(name); err == nil {
+			_ = g.Close()
 		}
 	}
-	return groups
 }
 
 // Start starts cmd inside the group, and sends the result of cmd.Wait on the
@@ -221,7 +234,7 @@ func (g *Group) Usage() (Usage, error) { return g.h.usage(g.name) }
 
 // Close ends whatever still runs in the group and removes it.
 func (g *Group) Close() error {
-	defer unlockDir(g.owner)
+	defer g.unlock()
 	deadline := time.Now().Add(drainTimeout)
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := g.remove()

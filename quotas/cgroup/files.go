@@ -12,26 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// globEscaper is needed because systemd puts backslashes in the names of groups.
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-
-func lockDir(dir string, how int) (*os.File, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(f.Fd()), how); err != nil {
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", dir, err), f.Close())
-	}
-	return f, nil
-}
-
-// unlockDir does not rely on close: a child between fork and exec shares the descriptor.
-func unlockDir(f *os.File) {
-	_ = unix.Flock(int(f.Fd()), unix.LOCK_UN)
-	_ = f.Close()
-}
-
 func readFields(dir, file string) ([]string, error) {
 	b, err := os.ReadFile(filepath.Join(dir, file))
 	return strings.Fields(string(b)), err

@@ -1,0 +1,243 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"genie/eval"
+	"genie/internal/config"
+	"genie/internal/testbed"
+	"genie/internal/worker"
+	"genie/mirrors"
+	"genie/quotas"
+)
+
+// These benchmarks print ratios between things that they time in one run. `make bench`
+// runs each once, with GENIE_BENCH_WORKER naming the real program; docs/performance.md has the method.
+
+func benchHost(b *testing.B) *host {
+	b.Helper()
+	h := newHost(b, "")
+	if h.program = os.Getenv("GENIE_BENCH_WORKER"); h.program == "" {
+		b.Fatal("run `make bench`, or set GENIE_BENCH_WORKER to a built genie-worker")
+	}
+	return h
+}
+
+func (h *host) open() *worker.Worker {
+	h.tb.Helper()
+	settings, err := config.Load(h.dir + "/settings.toml")
+	testbed.Check(h.tb, err)
+	w, err := worker.Open(h.tb.Context(), settings, h.state())
+	testbed.Check(h.tb, err)
+	h.tb.Cleanup(func() { testbed.Check(h.tb, w.Close()) })
+	return w
+}
+
+// importHistory has write feed git fast-import, which is far quicker than files on disk.
+func importHistory(b *testing.B, r testbed.Repo, write func(commit func(), file func(name, content string))) string {
+	b.Helper()
+	cmd := testbed.GitCommand(b, r.Dir, "-c", "pack.compression=1", "fast-import", "--quiet")
+	stream, err := cmd.StdinPipe()
+	testbed.Check(b, errors.Join(err, cmd.Start()))
+	write(
+		func() {
+			fmt.Fprintf(stream, "commit refs/heads/main\ncommitter test <test@example.invalid> %s +0000\ndata 0\n", testbed.CommitTime)
+		},
+		func(name, content string) {
+			fmt.Fprintf(stream, "M 100644 inline %s\ndata %d\n", name, len(content))
+			_, _ = io.WriteString(stream, content) // Wait reports a git that has gone
+		})
+	testbed.Check(b, errors.Join(stream.Close(), cmd.Wait()))
+	return r.Git("rev-parse", "main")
+}
+
+// packageText is about 1.5 KB that compresses like source code.
+func packageText(n int) string {
+	random := rand.New(rand.NewPCG(2, uint64(n)))
+	text := fmt.Sprintf("{\n  n = %d;\n", n)
+	for i := range 20 + random.IntN(40) {
+		text += fmt.Sprintf("  dependency%d = \"package-%x\";\n", i, random.Uint32())
+	}
+	return text + "}\n"
+}
+
+// bigInput is a flake with one locked input, as the worker and as plain Nix are given it.
+type bigInput struct{ target, plain string }
+
+// The input has two files to a folder, as nixpkgs has. Plain Nix gets it as a
+// local tarball, which is what it would download for a github: input.
+func (h *host) bigInput(b *testing.B, files int) bigInput {
+	b.Helper()
+	name := fmt.Sprint("big", files)
+	dep := h.forge.Repo(b, "o/"+name)
+	id := importHistory(b, dep, func(commit func(), file func(name, content string)) {
+		commit()
+		file("flake.nix", "{ outputs = _: { n = (import ./pkgs/21/21/42.nix).n; }; }")
+		for n := range files - 1 {
+			file(fmt.Sprintf("pkgs/%d/%d/%d.nix", n/2%500, n/2, n), packageText(n))
+		}
+	})
+	hash, tarball := dep.ArchiveHash(id), filepath.Join(b.TempDir(), "dep.tar.gz")
+	dep.Git("archive", "--prefix=dep/", "-o", tarball, id)
+	original := fmt.Sprintf(`"type":"tarball","url":"file://%s"`, tarball)
+	plain := testbed.Flake(b, "n = dep.n;", testbed.Node{Name: "dep", Original: original, Locked: fmt.Sprintf(`%s,"narHash":%q`, original, hash)})
+	root := h.forge.Repo(b, "o/uses-"+name).Commit(testbed.Flake(b, "n = dep.n;", testbed.GitHubNode("dep", "o/"+name, id, hash)))
+	return bigInput{"github:o/uses-" + name + "/" + root + "#n", "path:" + testbed.Write(b, b.TempDir(), plain) + "#n"}
+}
+
+func timed(f func()) time.Duration {
+	began := time.Now()
+	f()
+	return time.Since(began)
+}
+
+// cold times one run of something that writes much, starting with nothing left to write back.
+func cold(f func()) time.Duration {
+	syscall.Sync()
+	return timed(f)
+}
+
+// medians takes turns between the functions, so that drift in the machine's speed falls on all alike.
+func medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Duration {
+	samples := make([][]time.Duration, len(fs))
+	for range runs {
+		for i, f := range fs {
+			samples[i] = append(samples[i], clock(f))
+		}
+	}
+	middles := make([]time.Duration, len(fs))
+	for i, s := range samples {
+		slices.Sort(s)
+		middles[i] = s[len(s)/2]
+	}
+	return middles
+}
+
+// ratio prints a against b, and whether the target of least..most is met.
+func ratio(what string, a, b time.Duration, least, most float64) {
+	r := float64(a) / float64(b)
+	target := fmt.Sprintf("%g to %g", least, most)
+	if least == 0 {
+		target = fmt.Sprintf("at most %g", most)
+	} else if most == 0 {
+		target, most = fmt.Sprintf("at least %g", least), r
+	}
+	figure(what, fmt.Sprintf("%.2f", r), fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000), target, least <= r && r <= most)
+}
+
+func figure(what, value, from, target string, met bool) {
+	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", map[bool]string{true: "met", false: "MISSED"}[met], what, value, target, from)
+}
+
+func BenchmarkEvaluation(b *testing.B) {
+	h := benchHost(b)
+	small, large := h.bigInput(b, 5000), h.bigInput(b, 50_000)
+	nix, w := testbed.NewNix(b), h.open()
+	want42 := func(got string) {
+		if strings.TrimSpace(got) != "42" {
+			b.Fatalf("the value is %q", got)
+		}
+	}
+	plain := func() { want42(nix.Run("eval", large.plain)) }
+	cli := func(in bigInput) func() { return func() { want42(h.run("eval", in.target)) } }
+	api := func(target string) func() {
+		return func() {
+			source, attr, err := eval.ParseTarget(target)
+			testbed.Check(b, err)
+			report, err := w.Eval.Evaluate(b.Context(), eval.Request{Source: source, Attr: attr})
+			testbed.Check(b, err)
+			want42(report.Stdout)
+		}
+	}
+	itself := "github:o/big50000/" + testbed.OpenRepo(b, h.forge.Dir+"/o/big50000").Git("rev-parse", "main") + "#n"
+
+	emptyStore, first := cold(plain), cold(cli(large))
+	cli(small)()
+	syscall.Sync()
+	m := medians(61, timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself))
+	ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
+	ratio("command line / warm nix eval", m[2], m[0], 0, 2)
+	ratio("50,000 files / 5,000 files, Go API", m[1], m[3], 0.9, 1.1)
+	ratio("50,000 files / 5,000 files, command line", m[2], m[4], 0.9, 1.1)
+	ratio("50,000 files as the root flake / warm nix eval", m[5], m[0], 0, 1.5)
+	ratio("Nix with an empty store / command line", emptyStore, m[2], 100, 0)
+	ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
+}
+
+func BenchmarkFirstFetch(b *testing.B) {
+	h := benchHost(b)
+	importHistory(b, h.forge.Repo(b, "o/history"), func(commit func(), file func(name, content string)) {
+		for n := range 30_000 {
+			if n%3 == 0 {
+				commit()
+			}
+			file(fmt.Sprintf("pkgs/%d/%d.nix", n%97, n%5003), packageText(n))
+		}
+	})
+	testbed.OpenRepo(b, h.forge.Dir+"/o/history").Git("repack", "-adq")
+	h.run("mirrors", "list")
+	clones := b.TempDir()
+	m := medians(7, func(f func()) time.Duration {
+		testbed.Check(b, os.RemoveAll(clones+"/clone"))
+		_ = h.command("mirrors", "evict", "o/history").Run() // there is none the first time
+		return cold(f)
+	},
+		func() { h.run("mirrors", "fetch", "o/history") },
+		func() { testbed.OpenRepo(b, clones).Git("clone", "-q", "--bare", h.forge.URL+"/o/history", "clone") })
+	ratio("first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
+}
+
+func BenchmarkWorkerMemory(b *testing.B) {
+	h := benchHost(b)
+	importHistory(b, h.forge.Repo(b, "o/gibibyte"), func(commit func(), file func(name, content string)) {
+		commit()
+		file("flake.nix", "{ outputs = _: { n = 42; }; }")
+		file("large", testbed.Noise(255, 256<<20))
+		for n := range 192 {
+			file(fmt.Sprint("parts/", n), testbed.Noise(byte(n), 4<<20))
+		}
+	})
+	testbed.OpenRepo(b, h.forge.Dir+"/o/gibibyte").Git("config", "pack.window", "0")
+	peak := peakMemory(b, h.command("eval", "o/gibibyte#n")) >> 20
+	figure("worker's MiB, fetching and unpacking 1 GiB", fmt.Sprint(peak), "", "under 100", peak < 100)
+}
+
+func BenchmarkMirrorLookup(b *testing.B) {
+	lookups := func(count int) func() {
+		h := benchHost(b)
+		h.forge.Repo(b, "o/r").Commit(nil)
+		h.run("mirrors", "fetch", "o/r")
+		// The others are folders that maintenance's reindexing takes for mirrors; a lookup never opens them.
+		for n := range count - 1 {
+			testbed.Check(b, os.Mkdir(h.state("mirrors/data", fmt.Sprintf("%032x.git", uint64(n)*0x9e3779b97f4a7c15)), 0o755))
+		}
+		budget, err := quotas.OpenBudget(b.Context(), h.state("mirrors"), 1<<40)
+		testbed.Check(b, err)
+		_, err = budget.Reconcile(b.Context(), false)
+		testbed.Check(b, errors.Join(err, budget.Close()))
+		remote, err := mirrors.ParseRemote("https://github.com/o/r")
+		testbed.Check(b, err)
+		return func() {
+			// Opening is included, since each run of the command line pays for it.
+			s, err := mirrors.Open(b.Context(), mirrors.Options{Dir: h.state("mirrors"), TotalMax: 1 << 40})
+			testbed.Check(b, err)
+			m, err := s.Lease(b.Context(), remote)
+			testbed.Check(b, err)
+			_, err = s.Lookup(b.Context(), remote)
+			testbed.Check(b, errors.Join(err, s.Touch(b.Context(), remote), s.Close()))
+			m.Release()
+		}
+	}
+	m := medians(501, timed, lookups(5000), lookups(500))
+	ratio("lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/cli"
+	"genie/internal/doctor"
+	"genie/internal/fault"
+	"genie/internal/printable"
+)
+
+func doctorCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Try the sandbox, the limits and Nix, and say how to mend what fails", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report := doctor.Run(cmd.Context(), app.Config, app.StateDir)
+			if err := cmp.Or(cmd.Context().Err(), cli.Print(app, report, doctorText)); err != nil || report.Healthy {
+				return err
+			}
+			return cli.Exit(fault.Worker)
+		},
+	}
+}
+
+func doctorText(r doctor.Report) string {
+	var rows []string
+	for _, c := range r.Checks {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", c.Status, c.Name, printable.Line(c.Detail)))
+		if c.Remedy != "" {
+			rows = append(rows, "\t\tto mend it: "+c.Remedy)
+		}
+	}
+	return table(rows...)
+}

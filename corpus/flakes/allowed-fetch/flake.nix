@@ -1,0 +1,9 @@
+{
+  outputs = _: {
+    value = builtins.readFile (builtins.fetchurl {
+      url = "http://@ALLOWED@/";
+      name = "greeting";
+      sha256 = "@SHA256@";
+    });
+  };
+}

@@ -1,0 +1,5 @@
+{
+  outputs = _: {
+    checks."@SYSTEM@".unbuilt = derivation { name = "unbuilt"; system = "@SYSTEM@"; builder = "/nonexistent"; };
+  };
+}

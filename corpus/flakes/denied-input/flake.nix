@@ -1,0 +1,6 @@
+{
+  inputs.dep.url = "git+http://@DENIED@/dep";
+  outputs = { self, dep }: {
+    value = dep.value;
+  };
+}

@@ -1,0 +1,5 @@
+{
+  outputs = _: {
+    value = [ (builtins.getEnv "HOME") (builtins.getEnv "PATH") builtins.nixPath ];
+  };
+}

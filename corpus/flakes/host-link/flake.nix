@@ -1,0 +1,5 @@
+{
+  outputs = _: {
+    value = builtins.readFile ./link;
+  };
+}

@@ -1,0 +1,5 @@
+{
+  outputs = _: {
+    value = throw "this option was removed";
+  };
+}

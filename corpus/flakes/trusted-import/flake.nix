@@ -1,0 +1,10 @@
+{
+  outputs = _: {
+    value = import (derivation {
+      name = "probe";
+      system = "@SYSTEM@";
+      builder = "/bin/sh";
+      args = [ "-c" "echo 42 > $out" ];
+    });
+  };
+}

@@ -1,0 +1,270 @@
+package inputs
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"genie/eval/nix"
+	"genie/internal/fault"
+	"genie/internal/testbed"
+	"genie/mirrors"
+	"genie/sandbox"
+)
+
+const mebibyte = 1 << 20
+
+// open returns a store whose github.com is the folder that it also returns.
+func open(tb testing.TB, maxBytes int64) (_ *Store, upstream string) {
+	tb.Helper()
+	upstream = tb.TempDir()
+	m, err := mirrors.Open(tb.Context(), mirrors.Options{
+		Dir: tb.TempDir(), PerRepoMax: 1 << 30, TotalMax: 1 << 30, FetchTimeout: 5 * time.Minute, MemoryMax: 64 * mebibyte,
+		Rewrite: mirrors.Rewrites{"https://github.com/": "file://" + upstream + "/"}, Sandbox: sandbox.New(sandbox.Options{}),
+	})
+	testbed.Check(tb, err)
+	s, err := Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Mirrors: m})
+	testbed.Check(tb, err)
+	tb.Cleanup(func() { testbed.Check(tb, errors.Join(s.Close(), m.Close())) })
+	return s, upstream
+}
+
+func directory(t *testing.T, s *Store, dir string) (*Tree, error) {
+	t.Helper()
+	root, err := os.OpenRoot(dir)
+	testbed.Check(t, err)
+	defer root.Close()
+	tree, _, err := s.Directory(t.Context(), root, nil)
+	return tree, err
+}
+
+func commit(t *testing.T, s *Store, id string) (*Tree, error) {
+	t.Helper()
+	remote, err := mirrors.ParseRemote("https://github.com/o/r")
+	testbed.Check(t, err)
+	return s.Commit(t.Context(), remote, id, mirrors.Archive, false)
+}
+
+func wantTidy(t *testing.T, s *Store, trees int) {
+	t.Helper()
+	corrections, err := s.budget.Reconcile(t.Context(), true)
+	data, _ := os.ReadDir(s.budget.Path(""))
+	drafts, _ := os.ReadDir(filepath.Join(s.opts.Dir, "drafts"))
+	if err != nil || len(corrections)+len(drafts) > 0 || len(data) != trees {
+		t.Errorf("%d trees, want %d; corrections %v, drafts %v, %v", len(data), trees, corrections, drafts, err)
+	}
+}
+
+func TestHashAndStorePathAreNixs(t *testing.T) {
+	testbed.Seed(t)
+	s, _ := open(t, 1<<30)
+	// Names that sort differently as paths, as git entries and as Nix's.
+	name := rapid.SampledFrom([]string{"a", "a.b", "a-b", "a0", "B", "é", "\xff", " ", "12345678"})
+	paths := rapid.Map(rapid.SliceOfN(name, 1, 4), func(parts []string) string { return strings.Join(parts, "/") + "!" })
+	contents := rapid.SampledFrom([]string{"", "x", "12345678", "#!/bin/sh", "-> ../target", strings.Repeat("x", 70_001)})
+	files := testbed.Files{}
+	for seed := range 60 {
+		for path, content := range rapid.MapOfN(paths, contents, 1, 8).Example(seed) {
+			files[fmt.Sprint(seed, "/", path)] = content
+		}
+	}
+	dir := testbed.Write(t, t.TempDir(), files)
+	testbed.Check(t, os.Mkdir(dir+"/empty", 0o755))
+	tree, err := directory(t, s, dir)
+	testbed.Check(t, err)
+	defer tree.Release()
+	plain := testbed.NewNix(t)
+	path := plain.Run("store", "add-path", "--name", "source", dir)
+	if info := plain.Run("path-info", "--json", path); path != tree.Hash.StorePath() || plain.Hash(tree.Dir()) != tree.Hash.String() ||
+		!strings.Contains(info, fmt.Sprintf(`"narSize":%d,`, tree.Size)) {
+		t.Errorf("ours: %s, %+v\nNix's: %s", tree.Hash.StorePath(), tree.Archive, info)
+	}
+	wantTidy(t, s, 1)
+}
+
+func archive(tb testing.TB, entries ...tar.Header) []byte {
+	tb.Helper()
+	var b bytes.Buffer
+	w := tar.NewWriter(&b)
+	for _, h := range entries {
+		testbed.Check(tb, w.WriteHeader(&h))
+	}
+	testbed.Check(tb, w.Close())
+	return b.Bytes()
+}
+
+func unpack(t *testing.T, s *Store, data []byte) (*Tree, error) {
+	t.Helper()
+	return s.build(t.Context(), "test", nil, func(u *unpacker) error {
+		if err := u.addAll(tar.NewReader(bytes.NewReader(data))); err != nil {
+			return err
+		}
+		return u.stripTop()
+	})
+}
+
+func hostileArchives(tb testing.TB, outside string) map[string][]byte {
+	tb.Helper()
+	link := tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: outside}
+	return map[string][]byte{
+		"dot dot":             archive(tb, tar.Header{Name: "a/../../x"}),
+		"absolute":            archive(tb, tar.Header{Name: outside + "/x"}),
+		"through a link":      archive(tb, link, tar.Header{Name: "l/x"}),
+		"folder over a link":  archive(tb, link, tar.Header{Typeflag: tar.TypeDir, Name: "l/"}, tar.Header{Name: "l/x"}),
+		"file over a link":    archive(tb, tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: outside + "/x"}, tar.Header{Name: "l"}),
+		"hard link out":       archive(tb, tar.Header{Typeflag: tar.TypeLink, Name: "h", Linkname: outside + "/secret"}),
+		"hard link by a link": archive(tb, link, tar.Header{Typeflag: tar.TypeLink, Name: "h", Linkname: "l/secret"}),
+		"device":              archive(tb, tar.Header{Typeflag: tar.TypeChar, Name: "null"}),
+	}
+}
+
+func TestHostileEntriesWriteNothingOutside(t *testing.T) {
+	s, _ := open(t, mebibyte)
+	outside := testbed.Write(t, t.TempDir(), testbed.Files{"secret": "s"})
+	for name, data := range hostileArchives(t, outside) {
+		_, err := unpack(t, s, data)
+		if written, _ := os.ReadDir(outside); fault.KindOf(err) != fault.BadRequest || len(written) != 1 {
+			t.Errorf("%s: %v; outside there is %v", name, err, written)
+		}
+	}
+	wantTidy(t, s, 0)
+}
+
+func FuzzUnpack(f *testing.F) {
+	s, _ := open(f, mebibyte)
+	outside := f.TempDir()
+	for _, data := range hostileArchives(f, outside) {
+		f.Add(data)
+	}
+	f.Add(archive(f, tar.Header{Name: "top/a"}, tar.Header{Typeflag: tar.TypeLink, Name: "top/b", Linkname: "top/a"}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if tree, err := unpack(t, s, data); err == nil {
+			tree.Release()
+		}
+		written, _ := os.ReadDir(outside)
+		if drafts, _ := os.ReadDir(filepath.Join(s.opts.Dir, "drafts")); len(written)+len(drafts) > 0 {
+			t.Errorf("outside there is %v, and in drafts %v", written, drafts)
+		}
+	})
+}
+
+// rawTree writes a tree object that git would never make. Each entry is a mode, a name and an id.
+func rawTree(t *testing.T, r testbed.Repo, entries ...[3]string) string {
+	t.Helper()
+	var object []byte
+	for _, e := range entries {
+		id, err := hex.DecodeString(e[2])
+		testbed.Check(t, err)
+		object = append(fmt.Appendf(object, "%s %s\x00", e[0], e[1]), id...)
+	}
+	return r.Feed(string(object), "hash-object", "-w", "-t", "tree", "--literally", "--stdin")
+}
+
+func TestHostileCommitsWriteNothingOutside(t *testing.T) {
+	s, upstream := open(t, 8*mebibyte)
+	r, outside := testbed.NewRepo(t, upstream+"/o/r"), t.TempDir()
+	blob := r.Feed(outside, "hash-object", "-w", "--stdin")
+	inner := rawTree(t, r, [3]string{"100644", "x", blob})
+	for name, tree := range map[string]string{
+		"dot dot":        rawTree(t, r, [3]string{"40000", "..", inner}),
+		".git":           rawTree(t, r, [3]string{"40000", ".git", inner}),
+		"through a link": rawTree(t, r, [3]string{"120000", "l", blob}, [3]string{"40000", "l", inner}),
+		"slash":          rawTree(t, r, [3]string{"120000", "l", blob}, [3]string{"100644", "l/x", blob}),
+	} {
+		_, err := commit(t, s, r.Git("commit-tree", "-m", name, tree))
+		if written, _ := os.ReadDir(outside); fault.KindOf(err) != fault.BadRequest || len(written) > 0 {
+			t.Errorf("%s: %v; outside there is %v", name, err, written)
+		}
+	}
+	wantTidy(t, s, 0)
+}
+
+func TestBombsAreRefusedBeforeTheDiskFills(t *testing.T) {
+	s, upstream := open(t, 8*mebibyte)
+	r := testbed.NewRepo(t, upstream+"/o/r")
+	bomb := func(content string, depth int) string {
+		mode, id := "100644", r.Feed(content, "hash-object", "-w", "--stdin")
+		for range depth {
+			var entries [][3]string
+			for i := range 10 {
+				entries = append(entries, [3]string{mode, fmt.Sprint(i), id})
+			}
+			mode, id = "40000", rawTree(t, r, entries...)
+		}
+		return r.Git("commit-tree", "-m", "bomb", id)
+	}
+	_, err := commit(t, s, bomb("x", 10))
+	testbed.WantError(t, err, fault.Limit)
+	large := bomb(strings.Repeat("\x00", 3*mebibyte), 4)
+	_, err = commit(t, s, large)
+	testbed.WantError(t, err, fault.Limit, "eval.inputsMax")
+	// The second refusal needs no mirror.
+	remote, _ := mirrors.ParseRemote("https://github.com/o/r")
+	_, err = s.opts.Mirrors.Evict(t.Context(), remote)
+	testbed.Check(t, errors.Join(err, os.RemoveAll(upstream)))
+	_, err = commit(t, s, large)
+	testbed.WantError(t, err, fault.Limit, "eval.inputsMax")
+	wantTidy(t, s, 0)
+}
+
+func TestMeterLimits(t *testing.T) {
+	for words, m := range map[string]meter{
+		"500,000 files": {maxBytes: MaxTreeBytes, entries: MaxTreeEntries},
+		"4.0 GiB":       {maxBytes: MaxTreeBytes, bytes: MaxTreeBytes},
+		"paths":         {maxBytes: MaxTreeBytes, names: maxNameBytes},
+	} {
+		testbed.WantError(t, m.count("a", 0), fault.Limit, words)
+	}
+	testbed.WantError(t, (&meter{maxBytes: MaxTreeBytes}).count("a", 1<<63-1), fault.Limit, "4.0 GiB")
+}
+
+func TestTreesAreEvictedOldestFirstAndNeverInUse(t *testing.T) {
+	s, _ := open(t, 5*mebibyte/2)
+	prepare := func(seed byte) (*Tree, error) {
+		return directory(t, s, testbed.Write(t, t.TempDir(), testbed.Files{"f": testbed.Noise(seed, mebibyte)}))
+	}
+	var trees [3]*Tree
+	for i := range trees {
+		var err error
+		trees[i], err = prepare(byte(i))
+		testbed.Check(t, err)
+		if i == 1 {
+			trees[1].Release()
+		} else {
+			defer trees[i].Release()
+		}
+	}
+	if _, err := os.Stat(trees[1].Dir()); err == nil {
+		t.Error("the tree that was not in use is still there")
+	}
+	_, err := prepare(9)
+	testbed.WantError(t, err, fault.Limit, "in use", "eval.inputsMax")
+	wantTidy(t, s, 2)
+}
+
+func TestATreeThatDoesNotMatchIsNotHandedOut(t *testing.T) {
+	s, upstream := open(t, 8*mebibyte)
+	r := testbed.NewRepo(t, upstream+"/o/r")
+	id := r.Commit(testbed.Files{".gitattributes": "hidden export-ignore\n", "hidden": "x"})
+	remote, _ := mirrors.ParseRemote("https://github.com/o/r")
+	if _, err := s.LockedCommit(t.Context(), remote, id, mirrors.Raw, nix.Hash{}); !errors.Is(err, ErrMismatch) {
+		t.Errorf("got %v", err)
+	}
+	want, err := nix.ParseHash(r.ArchiveHash(id))
+	testbed.Check(t, err)
+	tree, err := s.LockedCommit(t.Context(), remote, id, mirrors.Raw, want)
+	testbed.Check(t, err)
+	defer tree.Release()
+	if _, err := os.Stat(tree.Dir() + "/hidden"); err == nil {
+		t.Error("the style that the hash names was not the one chosen")
+	}
+}

@@ -1,0 +1,152 @@
+package eval
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"genie/internal/egress"
+	"genie/internal/fault"
+	"genie/internal/testbed"
+	"genie/sandbox"
+)
+
+const goodLaunch = `{"thread": "$abc:example.org", "sender_tier": "public",
+ "request": {"repo": "owner/name", "rev": "main", "attr": "lib.version", "apply": "x: x", "trusted": "no", "secrets": "none"}}`
+
+func TestLaunchAsEditorsSaveIt(t *testing.T) {
+	want, err := ReadLaunch(strings.NewReader(goodLaunch))
+	if err != nil || want.Source.Remote.String() != "https://github.com/owner/name" || want.Source.Rev != "main" || want.Apply != "x: x" {
+		t.Fatalf("%+v, %v", want, err)
+	}
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(goodLaunch, ""), "\x00") + "\x00"
+	for _, text := range []string{"\ufeff" + goodLaunch, strings.ReplaceAll(goodLaunch+"\n", "\n", "\r\n"), utf16} {
+		if got, err := ReadLaunch(strings.NewReader(text)); got != want || err != nil {
+			t.Errorf("%.20q: %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestBadLaunchesAreNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{`"none"`, `"stub"`, `"stub" is not supported`},
+		{`"no"`, `"maybe"`, "trusted"},
+		{`"no"`, `true`, "request.trusted must be a string"},
+		{`"public"`, `"root"`, "sender_tier"},
+		{`"apply"`, `"aply"`, `unknown field "aply"`},
+		{`"main"`, `"--upload-pack=x"`, "revision"},
+		{`"main"`, `""`, "needs rev"},
+		{`"lib.version"`, `""`, "attribute is missing"},
+		{`"lib.version"`, `"a.\"b"`, "closing quote"},
+		{`"lib.version"`, `"a\nb"`, "control character"},
+		{`"lib.version"`, `"checks"`, "no value to apply"},
+		{`"x: x"`, `"\u0000"`, "NUL"},
+		{`"x: x"`, `"` + strings.Repeat("x", 70_000) + `"`, "longer than"},
+		{`"x: x"`, `"` + strings.Repeat("x", MaxLaunchBytes) + `"`, "larger than"},
+		{`"owner/name"`, `"/etc"`, "not a repository"},
+		{`"owner/name"`, `"./dir"`, "not a repository"},
+		{`"owner/name"`, `"path:/etc"`, "only https"},
+		{`"owner/name"`, `"owner/.."`, "plain names"},
+		{`"owner/name"`, `"github:o/r/v1"`, "rev alone"},
+		{`"owner/name"`, `"o/r?submodules=1"`, "submodules"},
+		{`"repo"`, `"worktreeSubdir"`, "not both"},
+		{`"$abc:example.org"`, `"a\u001b[2Jb"`, "thread id"},
+		{`"public",`, `"public"`, "line 2"},
+		{`}}`, `}} {}`, "more after"},
+		{`}}`, ``, "ends too soon"},
+		{goodLaunch, `[]`, "JSON object"},
+		{goodLaunch, ``, "empty"},
+	} {
+		_, err := ReadLaunch(strings.NewReader(strings.Replace(goodLaunch, c[0], c[1], 1)))
+		testbed.WantError(t, err, fault.BadRequest, c[2])
+	}
+}
+
+func TestTargets(t *testing.T) {
+	t.Chdir(testbed.Write(t, t.TempDir(), testbed.Files{"local/dir/flake.nix": ""}))
+	for target, want := range map[string]string{
+		"local/dir#a":                          "local/dir||||false",
+		".?dir=sub/#a":                         ".|||sub|false",
+		"o/r#a":                                "|https://github.com/o/r|||false",
+		"github:o/r/feature/x?dir=d#a":         "|https://github.com/o/r|feature/x|d|false",
+		"gitlab:group%2Fsub/r#a":               "|https://gitlab.com/group/sub/r|||false",
+		"sourcehut:~o/r/v1#a":                  "|https://git.sr.ht/~o/r|v1||false",
+		"https://github.com/o/r#a":             "|https://github.com/o/r|||false",
+		"https://host.test/r.git?ref=dev#a":    "|https://host.test/r.git|dev||true",
+		"git+https://github.com/o/r?ref=dev#a": "|https://github.com/o/r|dev||true",
+	} {
+		s, attr, err := ParseTarget(target)
+		if got := fmt.Sprintf("%s|%s|%s|%s|%t", s.Dir, s.Remote, s.Rev, s.Subdir, s.Git); got != want || attr != "a" || err != nil {
+			t.Errorf("%s: %s, %q, %v", target, got, attr, err)
+		}
+	}
+	for _, target := range []string{"o/r", "#a", "github:o#a", "o/r?dir=../x#a", "o/r?narHash=x#a", ".?ref=main#a", "https://h.test/a.tar.gz#a", "git@h.test:o/r#a"} {
+		_, _, err := ParseTarget(target)
+		testbed.WantError(t, err, fault.BadRequest)
+	}
+}
+
+func FuzzLaunchNeverNamesTheHost(f *testing.F) {
+	f.Add([]byte(goodLaunch))
+	f.Add([]byte(`{"thread":"t","request":{"worktreeSubdir":"a/../b","attr":"x"}}`))
+	f.Add([]byte(`{"request":{"repo":"git+https://h.test/r?dir=a&shallow=1","rev":"HEAD","attr":"x"}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		req, err := ReadLaunch(bytes.NewReader(data))
+		if err != nil {
+			testbed.WantError(t, err, fault.BadRequest)
+			return
+		}
+		s := req.Source
+		if s.Dir != "" || strings.HasPrefix(s.Rev, "-") || !filepath.IsLocal("./"+s.Worktree) || !filepath.IsLocal("./"+s.Subdir) ||
+			s.Worktree == "" && !strings.HasPrefix(s.Remote.String(), "http") {
+			t.Errorf("accepted %+v", req)
+		}
+	})
+}
+
+func TestClassifyWeighsTheEvidence(t *testing.T) {
+	for _, c := range []struct {
+		exit                  int
+		oom, timedOut, denied bool
+		want                  Verdict
+	}{
+		{0, true, false, true, None},
+		{1, false, false, false, None},
+		{1, false, false, true, Egress},
+		{139, false, false, false, None},
+		{134, false, false, true, None},
+		{137, false, false, true, Unknown},
+		{143, false, false, false, Unknown},
+		{137, false, true, true, Timeout},
+		{137, true, true, true, OOM},
+		{1, true, false, false, OOM},
+	} {
+		r := &run{Outcome: sandbox.Outcome{Exit: c.exit, TimedOut: c.timedOut}, network: egress.Policy{}.NewSession()}
+		if c.oom {
+			r.OOMKills = 1
+		}
+		if c.denied {
+			_, _ = r.network.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://denied.invalid/", nil)) //nolint:bodyclose // it is refused
+		}
+		if got := classify(r); got != c.want {
+			t.Errorf("%+v: %s", c, got)
+		}
+	}
+}
+
+func TestTailIsCharactersAndValid(t *testing.T) {
+	for input, want := range map[string]string{
+		"a\xffb":                           "a\ufffdb",
+		"x" + strings.Repeat("語", 4096):    strings.Repeat("語", 4096),
+		strings.Repeat("\xe8", 5000) + "é": strings.Repeat("\ufffd", 4095) + "é",
+	} {
+		if got := tail([]byte(input)); got != want || !utf8.ValidString(got) {
+			t.Errorf("%.10q: %d characters, %.10q", input, utf8.RuneCountInString(got), got)
+		}
+	}
+}

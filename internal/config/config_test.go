@@ -1,0 +1,57 @@
+package config
+
+import (
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"genie/internal/fault"
+	"genie/internal/testbed"
+)
+
+func load(t *testing.T, text string) (Config, error) {
+	t.Helper()
+	return Load(filepath.Join(testbed.Write(t, t.TempDir(), testbed.Files{"genie.toml": text}), "genie.toml"))
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "[eval]\nmemoryMax = \"3GiB\"\ntimeout = \"90s\"\ncpus = 1\n[egress]\nallow = []\n"
+	want := Default()
+	want.Eval.MemoryMax.Bytes, want.Eval.Timeout.Value, want.Eval.CPUs, want.Egress.Allow = 3<<30, 90*time.Second, 1, []string{}
+	for _, change := range [][2]string{
+		{"", ""}, {"[eval]", "\ufeff[eval]"}, {"\n", "\r\n"}, {"[eval]\nmemoryMax", "[Eval]\nMemorymax"}, {`"90s"`, `"1m 30S"`},
+		{"3GiB", "3G"}, {"3GiB", "3 GiB"}, {"3GiB", "3Gi"}, {"3GiB", "3gib"}, {"3GiB", "3072M"}, {`"3GiB"`, "3221225472"},
+	} {
+		if got, err := load(t, strings.ReplaceAll(clean, change[0], change[1])); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: %+v, %v", change[1], got.Eval, err)
+		}
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for text, words := range map[string][]string{
+		"[eval]\nmemory = 1":                             {"line 2", `"eval.memory"`},
+		"[evals]\nx = 1":                                 {`"evals"`},
+		"[eval]\nmemoryMax = \"lots\"":                   {"eval.memoryMax", "not a size"},
+		"[eval]\nmemoryMax = \"1,5GiB\"":                 {"eval.memoryMax", "not a size"},
+		"[eval]\nmemoryMax = \"-1G\"":                    {"eval.memoryMax"},
+		"[eval]\nmemoryMax = 4096":                       {"eval.memoryMax", "32 MiB"},
+		"[eval]\ntimeout = 120":                          {"eval.timeout", "unit"},
+		"[eval]\ntimeout = \"0s\"":                       {"eval.timeout"},
+		"[eval]\nmaxConcurrent = 0":                      {"eval.maxConcurrent", "at least 1"},
+		"[eval]\nmaxConcurrent = \"2\"":                  {"eval.maxConcurrent", "string"},
+		"[eval]\ncpus = nan":                             {"eval.cpus"},
+		"[egress]\nallow = \"a.test\"":                   {"egress.allow"},
+		"[egress]\nallow = [\"https://a.test\"]":         {"egress.allow", "https://a.test"},
+		"[mirrors.rewrite]\n\"https://a/\" = \"ssh://\"": {"mirrors.rewrite", "file:///"},
+		"[eval":                         {"line 1"},
+		strings.Repeat("#", MaxBytes+1): {"larger than"},
+	} {
+		_, err := load(t, text)
+		testbed.WantError(t, err, fault.BadRequest, append(words, "genie.toml")...)
+	}
+	_, err := Load("absent.toml")
+	testbed.WantError(t, err, fault.BadRequest, "absent.toml")
+}
