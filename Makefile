@@ -1,0 +1,30 @@
+# TESTFLAGS go to `go test`, as in: make test TESTFLAGS=-race
+TESTFLAGS ?=
+# BENCH picks benchmarks by name, as in: make bench BENCH=FirstFetch
+BENCH ?= .
+
+.PHONY: build demo test lint bench clean
+
+build:
+	@scripts/install-deps run
+	go build -o bin/ ./cmd/...
+
+demo: build
+	@scripts/demo
+
+test:
+	@scripts/install-deps test
+	go test $(TESTFLAGS) ./...
+
+lint:
+	go build ./...
+	go vet ./...
+	golangci-lint run
+
+bench: build
+	@scripts/install-deps test
+	go test -c -o bin/bench.test ./cmd/genie-worker
+	@scripts/bench '$(BENCH)'
+
+clean:
+	rm -rf bin dist
