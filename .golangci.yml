@@ -25,6 +25,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    misspell:
+      ignore-rules: [substituters]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -37,8 +39,14 @@ linters:
         - G302
         - G306
         - G304 # as is opening files by a computed path
+        - G703
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Tests seed their randomness, rerun themselves, and serve redirects and echoes on purpose.
+      - path: _test\.go
+        linters: [gosec]
+        text: G404|G702|G705|G710
 
 formatters:
   enable: [gofmt, goimports]

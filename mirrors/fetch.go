@@ -216,7 +216,7 @@ func (s *Store) metered(ctx context.Context, d *quotas.Draft, room int64, run gi
 		case <-time.After(meterInterval):
 			if err := charge(); err != nil {
 				stop()
-				<-exited
+				<-exited //nolint:errcheck // it was killed just now
 				return err
 			}
 		}

@@ -221,7 +221,7 @@ func (m *Mirror) Export(ctx context.Context, c Commit, style Style, read func(*t
 	}
 	cancel()
 	stream.CloseWithError(err)
-	<-exited
+	<-exited //nolint:errcheck // the stream has carried it
 	if gitSaid(err, badPath) {
 		return fault.BadRequest.Errorf("the commit has a file name that git forbids: %w", err)
 	}

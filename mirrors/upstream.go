@@ -59,8 +59,8 @@ func findLocal(path string, foldCase bool) (string, bool) {
 		if foldCase {
 			candidate = withRealCase(candidate, 2)
 		}
-		if real, err := filepath.EvalSymlinks(candidate); err == nil && (exists(real, "objects") || exists(real, ".git")) {
-			return real, true
+		if resolved, err := filepath.EvalSymlinks(candidate); err == nil && (exists(resolved, "objects") || exists(resolved, ".git")) {
+			return resolved, true
 		}
 	}
 	return "", false

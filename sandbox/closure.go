@@ -46,19 +46,19 @@ func output(ctx context.Context, path string, args ...string) (string, error) {
 
 // AddExecutable adds a file with its interpreter and the folders of its shared libraries.
 func (p *Program) AddExecutable(ctx context.Context, path string) error {
-	real, err := p.follow(path)
-	if err != nil || slices.Contains(p.Needs, real) {
+	resolved, err := p.follow(path)
+	if err != nil || slices.Contains(p.Needs, resolved) {
 		return err
 	}
-	p.Needs = append(p.Needs, real)
-	interpreter, isScript, err := interpreterOf(real)
+	p.Needs = append(p.Needs, resolved)
+	interpreter, isScript, err := interpreterOf(resolved)
 	switch {
 	case err != nil || interpreter == "":
 		return err
 	case isScript:
 		return p.AddExecutable(ctx, interpreter)
 	}
-	list, err := output(ctx, interpreter, "--list", real)
+	list, err := output(ctx, interpreter, "--list", resolved)
 	if err != nil {
 		return err
 	}
@@ -67,12 +67,12 @@ func (p *Program) AddExecutable(ctx context.Context, path string) error {
 		libraries = append(libraries, match[1])
 	}
 	for _, library := range libraries {
-		real, err := p.follow(library)
+		resolved, err := p.follow(library)
 		if err != nil {
 			return err
 		}
 		// The folder, not the file: one mount instead of sixty, and what is loaded later comes with it.
-		p.need(filepath.Dir(real))
+		p.need(filepath.Dir(resolved))
 	}
 	if err := p.Add("/etc/ld.so.cache"); !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -82,31 +82,31 @@ func (p *Program) AddExecutable(ctx context.Context, path string) error {
 
 // Add adds a file or folder.
 func (p *Program) Add(path string) error {
-	real, err := p.follow(path)
+	resolved, err := p.follow(path)
 	if err == nil {
-		p.need(real)
+		p.need(resolved)
 	}
 	return err
 }
 
-func (p *Program) need(real string) {
-	if !slices.Contains(p.Needs, real) {
-		p.Needs = append(p.Needs, real)
+func (p *Program) need(resolved string) {
+	if !slices.Contains(p.Needs, resolved) {
+		p.Needs = append(p.Needs, resolved)
 	}
 }
 
 // follow resolves an absolute path, noting each symbolic link on the way.
 func (p *Program) follow(path string) (string, error) {
-	real, rest := "/", strings.Split(path, "/")
+	resolved, rest := "/", strings.Split(path, "/")
 	for links := 0; len(rest) > 0; {
-		next := filepath.Join(real, rest[0])
+		next := filepath.Join(resolved, rest[0])
 		rest = rest[1:]
 		info, err := os.Lstat(next)
 		if err != nil {
 			return "", err
 		}
 		if info.Mode()&os.ModeSymlink == 0 {
-			real = next
+			resolved = next
 			continue
 		}
 		target, err := os.Readlink(next)
@@ -121,11 +121,11 @@ func (p *Program) follow(path string) (string, error) {
 		}
 		p.Links[next] = target
 		if filepath.IsAbs(target) {
-			real = "/"
+			resolved = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	return real, nil
+	return resolved, nil
 }
 
 // interpreterOf returns a script's #! program or a binary's loader; a static binary has none.

@@ -119,7 +119,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (_ Outcome, err error) {
 	}
 	stopWatching := watch(ctx, group, spec.Timeout)
 	stopServing, setupErr := l.release(ctx, spec.Serve)
-	<-exited
+	<-exited //nolint:errcheck // exitStatus says the same
 	out := Outcome{Exit: l.exitStatus(), Wall: time.Since(began)}
 	// A command that finished as the timer fired did finish.
 	out.TimedOut = stopWatching() && out.Exit != 0

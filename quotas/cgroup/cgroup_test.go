@@ -43,7 +43,7 @@ func nested() (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	<-exited
+	<-exited //nolint:errcheck // callers look at the process state
 	return g.Usage()
 }
 
