@@ -224,7 +224,9 @@ func BenchmarkMirrorLookup(b *testing.B) {
 		budget, err := quotas.OpenBudget(b.Context(), h.state("mirrors"), 1<<40)
 		testbed.Check(b, err)
 		_, err = budget.Reconcile(b.Context(), false)
-		testbed.Check(b, errors.Join(err, budget.Close()))
+		testbed.Check(b, err)
+		// It stays open, as a service's would. The last to close syncs the index, and the disk's jitter would drown the lookup.
+		b.Cleanup(func() { testbed.Check(b, budget.Close()) })
 		remote, err := mirrors.ParseRemote("https://github.com/o/r")
 		testbed.Check(b, err)
 		return func() {
