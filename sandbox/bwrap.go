@@ -34,7 +34,12 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup",
 		"--uid", id, "--gid", id, "--hostname", "genie", "--cap-drop", "ALL", "--seccomp", filterFD,
 		"--die-with-parent", "--chdir", cmp.Or(spec.Dir, Home),
-		"--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", Home,
+		"--proc", "/proc", "--dir", "/tmp", "--dir", Home,
+	}
+	if spec.Devices {
+		args = append(args, "--dev", "/dev")
+	} else {
+		args = append(args, "--dev-bind", "/dev/null", "/dev/null", "--dev-bind", "/dev/urandom", "/dev/urandom")
 	}
 	for _, path := range maskedProc {
 		if _, err := os.Lstat(path); err == nil {

@@ -36,6 +36,8 @@ type Spec struct {
 	Programs []Program
 	Mounts   []Mount
 	Files    []File
+	// Devices gives the usual /dev, with terminals of its own. Without, there are only null and urandom.
+	Devices bool
 
 	Limits       cgroup.Limits
 	Timeout      time.Duration // zero means none

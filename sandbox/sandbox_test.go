@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ var limits = cgroup.Limits{MemoryBytes: 512 << 20, Processes: 64, CPUs: 2}
 
 // forever needs nothing but the shell. Its argument marks its processes.
 func forever(marker string) []string {
-	return []string{shell, "-c", "read -r _ </dev/ptmx & echo started; wait", marker}
+	return []string{shell, "-c", "while :; do :; done & echo started; wait", marker}
 }
 
 // TestMain lets the test binary play the sandboxed command, or a worker that is killed.
@@ -168,7 +169,7 @@ func TestExitStatusAndLimits(t *testing.T) {
 	if _, out := run(t, script("kill -TERM $$")); out.Exit != 143 || out.TimedOut || out.OOMKills > 0 {
 		t.Errorf("SIGTERM: %+v", out)
 	}
-	fill := program(t, "cp", "/dev/zero", "/tmp/fill")
+	fill := program(t, "cp", "/dev/urandom", "/tmp/fill")
 	fill.Limits = cgroup.Limits{MemoryBytes: 32 << 20, Processes: 16, CPUs: 1}
 	if _, out := run(t, fill); out.OOMKills == 0 || out.Exit == 0 {
 		t.Errorf("scratch space is not charged: %+v", out)
@@ -233,6 +234,8 @@ func TestCommandDiesWithTheWorker(t *testing.T) {
 }
 
 func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
+	// Finalizers would close leaked descriptors, and other tests' too.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	r, marker := New(Options{}), rand.Text()
 	parent, err := r.Cgroups()
 	testbed.Check(t, err)

@@ -109,6 +109,7 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 		Programs: []sandbox.Program{n.Program, {Name: buildHook, Path: n.Program.Path}},
 		Mounts:   mounts,
 		Files:    files,
+		Devices:  e.MayBuild, // a builder's output goes to a terminal
 	}, nil
 }
 
