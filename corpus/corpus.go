@@ -6,9 +6,10 @@ package corpus
 
 import (
 	"embed"
+	"slices"
 )
 
-//go:embed flakes
+//go:embed flakes memories/*.toml
 var files embed.FS
 
 // Outcome is how one case went.
@@ -20,18 +21,32 @@ type Outcome struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// Tally counts outcomes.
+type Tally struct {
+	Kind   string `json:"kind,omitempty"`
+	Passed int    `json:"passed"`
+	Failed int    `json:"failed"`
+}
+
 // Score is the outcomes of one set of cases.
 type Score struct {
-	Passed int       `json:"passed"`
-	Failed int       `json:"failed"`
-	Cases  []Outcome `json:"cases"`
+	Tally
+	Kinds []Tally   `json:"kinds"`
+	Cases []Outcome `json:"cases"`
 }
 
 func (s *Score) add(o Outcome) {
-	if o.Passed = o.Problem == ""; o.Passed {
-		s.Passed++
-	} else {
-		s.Failed++
+	kind := slices.IndexFunc(s.Kinds, func(t Tally) bool { return t.Kind == o.Kind })
+	if kind < 0 {
+		kind, s.Kinds = len(s.Kinds), append(s.Kinds, Tally{Kind: o.Kind})
+	}
+	o.Passed = o.Problem == ""
+	for _, t := range []*Tally{&s.Tally, &s.Kinds[kind]} {
+		if o.Passed {
+			t.Passed++
+		} else {
+			t.Failed++
+		}
 	}
 	s.Cases = append(s.Cases, o)
 }

@@ -33,5 +33,5 @@ func doctorText(r doctor.Report) string {
 			rows = append(rows, "\t\tto mend it: "+c.Remedy)
 		}
 	}
-	return table(rows...)
+	return cli.Table(rows...)
 }

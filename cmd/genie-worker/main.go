@@ -16,7 +16,7 @@ func main() { os.Exit(cli.Main(root)) }
 
 func root(app *cli.App) *cobra.Command {
 	cmd := cli.Group("genie-worker", "Evaluate strangers' Nix flakes inside limits that the kernel enforces",
-		evalCommand(app), mirrorsCommand(app), doctorCommand(app), corpusCommand(app))
+		evalCommand(app), mirrorsCommand(app), memoryCommand(app), doctorCommand(app), corpusCommand(app))
 	cmd.Long = cmd.Short + `.
 
 Exit status: 0 done; 1 the flake failed, or a check refused the content;

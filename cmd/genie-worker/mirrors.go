@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -60,17 +59,6 @@ func mirrorCommand(app *cli.App, use, short, done string, act func(*mirrors.Stor
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-// table lines up tab-separated rows.
-func table(rows ...string) string {
-	var b strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(w, row)
-	}
-	_ = w.Flush() // a Builder cannot fail
-	return b.String()
-}
-
 func listingText(l mirrors.Listing) string {
 	var rows []string
 	if len(l.Mirrors) > 0 {
@@ -88,7 +76,7 @@ func listingText(l mirrors.Listing) string {
 	if l.InFlightBytes > 0 {
 		total += "; " + size(l.InFlightBytes) + " is being fetched"
 	}
-	return table(append(rows, total)...)
+	return cli.Table(append(rows, total)...)
 }
 
 type maintenance struct {
@@ -139,5 +127,5 @@ func maintenanceText(m maintenance) string {
 	if m.DryRun {
 		rows = append(rows, "dry run: nothing was changed")
 	}
-	return table(rows...)
+	return cli.Table(rows...)
 }

@@ -11,7 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -152,3 +154,17 @@ func OpenInput(name string) (io.ReadCloser, error) {
 	f, err := os.Open(name)
 	return f, fault.BadRequest.Wrap(err)
 }
+
+// Table lines up tab-separated rows.
+func Table(rows ...string) string {
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, row)
+	}
+	_ = w.Flush() // a Builder cannot fail
+	return b.String()
+}
+
+// Warn tells of something that did not stop the command.
+func (a *App) Warn(err error) { a.Sayf("warning: %v", err) }

@@ -14,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"genie/bank"
 	"genie/eval"
 	"genie/internal/egress"
 	"genie/internal/fault"
@@ -62,8 +63,18 @@ type Config struct {
 		MaxProposalsPerThreadPerDay int `toml:"maxProposalsPerThreadPerDay"`
 	} `toml:"broker"`
 	Bank struct {
-		PrivateMarkers []string `toml:"privateMarkers"`
-		PrivateRepos   []string `toml:"privateRepos"`
+		PrivateMarkers     []string       `toml:"privateMarkers"`
+		PrivateRepos       []string       `toml:"privateRepos"`
+		Dir                string         `toml:"dir"`
+		QueueDir           string         `toml:"queueDir"`
+		PublicKey          bank.PublicKey `toml:"publicKey"`
+		MaxQueued          int            `toml:"maxQueued"`
+		MaxQueuedPerThread int            `toml:"maxQueuedPerThread"`
+		Hindsight          struct {
+			Endpoint  Endpoint `toml:"endpoint"`
+			Bank      string   `toml:"bank"`
+			TokenFile string   `toml:"tokenFile"`
+		} `toml:"hindsight"`
 	} `toml:"bank"`
 }
 
@@ -84,6 +95,7 @@ func Default() Config {
 	c.Tier1.MaxConcurrentTurns, c.Tier1.MaxQueueWaitSecs = 2, 180
 	c.Broker.MaxProposalsPerThreadPerDay = 5
 	c.Bank.PrivateMarkers = []string{"PRIVATE_MEMORY_MARKER", "tier:law", "tier:trap", "fleet:private"}
+	c.Bank.MaxQueued, c.Bank.MaxQueuedPerThread, c.Bank.Hindsight.Bank = 1000, 20, "genie"
 	return c
 }
 
@@ -92,13 +104,11 @@ func Load(path string) (Config, error) {
 	if path == "" {
 		return Default(), nil
 	}
-	f, err := os.Open(path)
-	if err != nil {
+	var c Config
+	data, err := textfile.ReadFile(path, MaxBytes)
+	if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
 		return Config{}, fault.BadRequest.Errorf("settings: %w; check --config and GENIE_CONFIG", err)
 	}
-	defer f.Close()
-	var c Config
-	data, err := textfile.Read(f, MaxBytes)
 	if err == nil {
 		c, err = Parse(data)
 	}
@@ -171,6 +181,8 @@ func (c Config) check() error {
 		{"tier1.questionTimeoutMs", float64(c.Tier1.QuestionTimeoutMs), 0, ""},
 		{"tier1.checkinMs", float64(c.Tier1.CheckinMs), 0, ""},
 		{"broker.maxProposalsPerThreadPerDay", float64(c.Broker.MaxProposalsPerThreadPerDay), 0, ""},
+		{"bank.maxQueued", float64(c.Bank.MaxQueued), 1, ""},
+		{"bank.maxQueuedPerThread", float64(c.Bank.MaxQueuedPerThread), 1, ""},
 	} {
 		if !(s.value >= s.least) { // written so as to refuse NaN
 			return fmt.Errorf("%s must be at least %g%s", s.key, s.least, s.unit)
@@ -178,6 +190,9 @@ func (c Config) check() error {
 	}
 	if c.Eval.CPUs > 4096 || c.Eval.MaxProcesses > 1<<22 {
 		return errors.New("eval.cpus must be at most 4096, and eval.maxProcesses at most 4194304")
+	}
+	if slices.ContainsFunc(slices.Concat(c.Bank.PrivateMarkers, c.Bank.PrivateRepos), func(s string) bool { return strings.TrimSpace(s) == "" }) {
+		return errors.New("bank.privateMarkers and bank.privateRepos must have no blank item, which would match everything")
 	}
 	if _, err := egress.ParseAllowlist(c.Egress.Allow); err != nil {
 		return fmt.Errorf("egress.allow: %w", err)

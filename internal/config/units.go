@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -66,3 +68,24 @@ func (d *Duration) String() string {
 
 // Type names the flag's argument.
 func (*Duration) Type() string { return "DURATION" }
+
+// Endpoint is the address of a server that the operator chose.
+type Endpoint struct{ URL string }
+
+// Set quotes nothing, since a wrong address may hold a password.
+func (e *Endpoint) Set(text string) error {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+		return errors.New("it must be an http:// or https:// URL with no credentials or query")
+	}
+	e.URL = strings.TrimRight(u.String(), "/")
+	return nil
+}
+
+// UnmarshalText is [Endpoint.Set].
+func (e *Endpoint) UnmarshalText(text []byte) error { return e.Set(string(text)) }
+
+func (e *Endpoint) String() string { return e.URL }
+
+// Type names the flag's argument.
+func (*Endpoint) Type() string { return "URL" }

@@ -63,7 +63,7 @@ type exam struct {
 	runner   *sandbox.Runner
 }
 
-// Run examines the host. It contacts nothing.
+// Run examines the host. It contacts only servers that the settings name.
 func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 	e := exam{settings, stateDir, sandbox.New(sandbox.Options{})}
 	r := Report{Healthy: true}
@@ -81,6 +81,9 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 		{"memory limit", e.memory, []string{"sandbox"}},
 		{"evaluation", e.evaluation, []string{"sandbox", "nix", "git"}},
 		{"egress", e.egress, nil},
+		{"bank", e.bank, nil},
+		{"review queue", e.queue, nil},
+		{"hindsight", e.hindsight, nil},
 	} {
 		blocker := slices.IndexFunc(r.Checks, func(c Check) bool {
 			return slices.Contains(step.needs, c.Name) && (c.Status == Fail || c.Status == Skipped)

@@ -4,6 +4,8 @@ package textfile
 import (
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
@@ -24,4 +26,29 @@ func Read(r io.Reader, limit int64) ([]byte, error) {
 		return nil, &TooLargeError{limit}
 	}
 	return data, err
+}
+
+// ReadFile is [Read] for a named file.
+func ReadFile(name string, limit int64) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return Read(f, limit)
+}
+
+// ReadToken reads a credential that is one word. No name gives no credential.
+func ReadToken(name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	data, err := ReadFile(name, 16<<10)
+	if err != nil {
+		return "", err
+	}
+	if words := strings.Fields(string(data)); len(words) == 1 {
+		return words[0], nil
+	}
+	return "", fmt.Errorf("%s must hold the credential alone, on one line", name)
 }

@@ -1,0 +1,113 @@
+package bank
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Hash is a SHA-256 sum in hexadecimal.
+type Hash string
+
+// Sum hashes data.
+func Sum(data []byte) Hash {
+	sum := sha256.Sum256(data)
+	return Hash(hex.EncodeToString(sum[:]))
+}
+
+// PublicKey is "ed25519:" and the key in base64.
+type PublicKey string
+
+const keyPrefix = "ed25519:"
+
+// NewPublicKey spells a key.
+func NewPublicKey(key ed25519.PublicKey) PublicKey {
+	return PublicKey(keyPrefix + base64.StdEncoding.EncodeToString(key))
+}
+
+// UnmarshalText refuses what is not a key.
+func (k *PublicKey) UnmarshalText(text []byte) error {
+	if *k = PublicKey(strings.TrimSpace(string(text))); k.raw() == nil {
+		return errors.New(`it is not a public key of the form "ed25519:...", as genie-bank-review init prints it`)
+	}
+	return nil
+}
+
+func (k PublicKey) raw() ed25519.PublicKey {
+	encoded, ok := strings.CutPrefix(string(k), keyPrefix)
+	raw, err := base64.StdEncoding.DecodeString(encoded)
+	if !ok || err != nil || len(raw) != ed25519.PublicKeySize {
+		return nil
+	}
+	return raw
+}
+
+// Kind is what a record does.
+type Kind string
+
+// The kinds of record.
+const (
+	NewKey   Kind = "key"      // the first record by a key: the bank's first, or after a change of key
+	Handover Kind = "handover" // the last record by a key, naming its successor
+	Admit    Kind = "admit"
+	Revoke   Kind = "revoke"
+)
+
+// Record is one signed statement of the owner's.
+type Record struct {
+	Seq        int64     `json:"seq"`
+	Prev       Hash      `json:"prev,omitempty"`
+	Kind       Kind      `json:"kind"`
+	DocumentID string    `json:"document_id,omitempty"`
+	Text       Hash      `json:"text,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
+	Successor  PublicKey `json:"successor,omitempty"`
+	Operator   string    `json:"operator"`
+	Time       time.Time `json:"time"`
+	Key        PublicKey `json:"key"`
+	// Root is the hash of the tree of current entries once this record applies.
+	Root Hash `json:"root"`
+}
+
+// Digest identifies an admission in the tree. It leaves out Root, which is computed from it.
+func (r Record) Digest() [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q %q %d %q", r.Seq, r.Prev, r.Kind, r.DocumentID, r.Text, r.Operator, r.Time.Unix(), r.Key))
+}
+
+// Message is what is signed for a record's JSON. The prefix keeps the key's other uses, if it has any, apart.
+func Message(body []byte) []byte { return append([]byte("genie bank record 1\n"), body...) }
+
+// row is a row of the ledger. Nothing in it is believed until it is checked.
+type row struct {
+	seq             int64
+	body, signature []byte
+	text            string
+	// Record is zero if the body is malformed or belongs at another place.
+	Record
+}
+
+// rowColumns bound what a planted row can make a reader load, and give each column its type.
+const rowColumns = `seq, substr(CAST(record AS BLOB), 1, 8192), substr(CAST(signature AS BLOB), 1, 65),
+	coalesce(substr(CAST(text AS TEXT), 1, 131072), '')`
+
+func scanRow(scan func(...any) error) (row, error) {
+	var r row
+	if err := scan(&r.seq, &r.body, &r.signature, &r.text); err != nil {
+		return r, err
+	}
+	if json.Unmarshal(r.body, &r.Record) != nil || r.Seq != r.seq {
+		r.Record = Record{}
+	}
+	return r, nil
+}
+
+func (r row) signedBy(key PublicKey) bool {
+	raw := key.raw()
+	return r.Key == key && raw != nil && ed25519.Verify(raw, Message(r.body), r.signature)
+}

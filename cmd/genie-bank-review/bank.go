@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"genie/bank"
+	"genie/internal/cli"
+	"genie/internal/fault"
+	"genie/review"
+)
+
+type keyReport struct {
+	KeyFile   string         `json:"key_file"`
+	PublicKey bank.PublicKey `json:"public_key"`
+	Bank      string         `json:"bank"`
+}
+
+func (d *desk) printKey(keyFile, advice string) error {
+	return cli.Print(d.App, keyReport{keyFile, d.owner.Key.Public(), d.owner.Bank.Path()}, func(r keyReport) string {
+		return cli.Table("bank\t"+r.Bank, "signing key\t"+r.KeyFile, "public key\t"+string(r.PublicKey), advice)
+	})
+}
+
+func (d *desk) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "init", Short: "Make the signing key and an empty bank", Args: cobra.NoArgs,
+		RunE: d.run(noKey, func(ctx context.Context, _ []string) error {
+			if err := d.checkKeyPlace(d.keyFile); err != nil {
+				return err
+			}
+			if err := d.owner.Init(ctx, d.keyFile); err != nil {
+				return err
+			}
+			return d.printKey(d.keyFile, "Back the key up, and keep it from the worker's user.")
+		}),
+	}
+}
+
+func (d *desk) rekeyCommand() *cobra.Command {
+	var lost bool
+	cmd := &cobra.Command{
+		Use: "rekey NEW_KEY_FILE", Short: "Give the bank a new signing key, keeping its entries", Args: cobra.ExactArgs(1),
+		RunE: d.run(noKey, func(ctx context.Context, args []string) error {
+			err := d.checkKeyPlace(args[0])
+			advice := "Use this file from now on. If bank.publicKey is set, change it."
+			if lost {
+				advice = "Use this file from now on, and set bank.publicKey: without the old key's word, workers do not follow."
+			} else if err == nil {
+				err = d.owner.UseKey(d.keyFile)
+			}
+			if err == nil {
+				err = d.owner.Rekey(ctx, args[0])
+			}
+			if err != nil {
+				return err
+			}
+			return d.printKey(args[0], advice)
+		}),
+	}
+	cmd.Flags().BoolVar(&lost, "lost", false, "do without the old key")
+	return cmd
+}
+
+type bankListing struct {
+	Entries []bank.Entry `json:"entries"`
+}
+
+func (d *desk) entries(ctx context.Context) (l bankListing, err error) {
+	err = d.owner.Bank.Read(ctx, func(v *bank.View) (err error) {
+		l.Entries, err = v.All(ctx)
+		return err
+	})
+	return l, err
+}
+
+func (d *desk) listBank(ctx context.Context) error {
+	l, err := d.entries(ctx)
+	if err != nil {
+		return err
+	}
+	return cli.Print(d.App, l, func(l bankListing) string {
+		var rows []string
+		if len(l.Entries) > 0 {
+			rows = append(rows, "DOCUMENT\tAPPROVED\tBY\tTITLE")
+		}
+		for _, e := range l.Entries {
+			rows = append(rows, strings.Join([]string{e.DocumentID, e.ApprovedAt.Format(time.DateOnly), e.ApprovedBy, e.Title()}, "\t"))
+		}
+		return cli.Table(append(rows, fmt.Sprintf("%d in the bank", len(l.Entries)))...)
+	})
+}
+
+func (d *desk) exportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "export [DIR]", Short: "Write the bank as Markdown: to stdout, or a file for each entry in a new or empty DIR", Args: cobra.MaximumNArgs(1),
+		RunE: d.run(reads, func(ctx context.Context, args []string) error {
+			l, err := d.entries(ctx)
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return cli.Print(d.App, l, func(l bankListing) string {
+					var pages []string
+					for _, e := range l.Entries {
+						pages = append(pages, markdown(e))
+					}
+					return strings.Join(pages, "\n")
+				})
+			}
+			if err := export(l.Entries, args[0]); err != nil {
+				return err
+			}
+			return cli.Print(d.App, l, func(l bankListing) string { return fmt.Sprintf("%d written to %s\n", len(l.Entries), args[0]) })
+		}),
+	}
+}
+
+func export(entries []bank.Entry, dir string) error {
+	// An earlier export would leave revoked entries among the new ones.
+	if old, _ := os.ReadDir(dir); len(old) > 0 {
+		return fault.BadRequest.Errorf("%s is not empty; name a new folder", dir)
+	}
+	err := os.MkdirAll(dir, 0o755)
+	for _, e := range entries {
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, e.DocumentID+".md"), []byte(markdown(e)), 0o644)
+		}
+	}
+	return err
+}
+
+// markdown is an entry in the form of the public support memory.
+func markdown(e bank.Entry) string {
+	head, _ := yaml.Marshal(struct { // strings always can be
+		review.Frontmatter `yaml:",inline"`
+		By                 string    `yaml:"approved_by"`
+		At                 time.Time `yaml:"approved_at"`
+	}{review.Frontmatter{Name: e.DocumentID, Description: e.Title()}, e.ApprovedBy, e.ApprovedAt})
+	return fmt.Sprintf("---\n%s---\n\n%s", head, e.Text)
+}

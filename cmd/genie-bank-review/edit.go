@@ -1,0 +1,66 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"genie/internal/fault"
+	"genie/internal/textfile"
+	"genie/review"
+)
+
+// edit returns the id of the entry to show next: the edited one, or the same again.
+func (d *desk) edit(ctx context.Context, keys *keyboard, e review.Entry) (string, error) {
+	dir, err := os.MkdirTemp("", "genie-review-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "entry.toml")
+	draft, err := toml.Marshal(e.Proposal)
+	if err = errors.Join(err, os.WriteFile(file, draft, 0o600)); err != nil {
+		return "", err
+	}
+	for {
+		edited, err := runEditor(ctx, file)
+		id := e.ID
+		if err == nil {
+			id, err = d.owner.Edit(ctx, e, edited)
+		}
+		if err == nil || fault.KindOf(err) == fault.Worker {
+			return id, err
+		}
+		d.Sayf("The edit was not taken: %v", err)
+		if key, err := keys.choose(ctx, "[e]dit again  [d]iscard the edit ", "ed"); err != nil || key != 'e' {
+			return e.ID, err
+		}
+	}
+}
+
+func runEditor(ctx context.Context, file string) (p review.Proposal, err error) {
+	editor := cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"), "vi")
+	// As git does, so that the editor may have options.
+	cmd := exec.CommandContext(ctx, "sh", "-c", editor+` "$1"`, "sh", file) //nolint:gosec // the owner's own variable
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return p, fault.BadRequest.Errorf("%s: %w; check $EDITOR", editor, err)
+	}
+	data, err := textfile.ReadFile(file, review.MaxProposalBytes)
+	if err == nil {
+		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p)
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
+	}
+	return p, fault.BadRequest.Wrap(err)
+}

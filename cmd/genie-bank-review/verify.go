@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"genie/bank"
+	"genie/internal/cli"
+	"genie/internal/fault"
+	"genie/internal/printable"
+	"genie/internal/worker"
+	"genie/review/admit"
+)
+
+func (d *desk) verifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "verify", Short: "Check every record of the bank, and Hindsight's copy", Args: cobra.NoArgs,
+		RunE: d.run(reads, d.verify),
+	}
+}
+
+func (d *desk) repairCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "repair", Short: "Remove planted rows from the ledger's end and rebuild its indexes, then verify", Args: cobra.NoArgs,
+		RunE: d.run(signs, func(ctx context.Context, args []string) error {
+			if err := d.owner.Repair(ctx); err != nil {
+				return err
+			}
+			return d.verify(ctx, args)
+		}),
+	}
+}
+
+type verdict struct {
+	OK bool `json:"ok"`
+	bank.Audit
+}
+
+func (d *desk) verify(ctx context.Context, _ []string) error {
+	// Opened for writing where that is allowed, which undoes a write that was cut off.
+	a, err := d.owner.Bank.Verify(ctx, "rw")
+	if err != nil {
+		return err
+	}
+	if a.Key != "" {
+		d.verifyWorker(ctx, &a)
+		err = d.verifyHindsight(ctx, &a)
+	}
+	if err := cmp.Or(cli.Print(d.App, verdict{len(a.Problems) == 0 && err == nil, a}, verdictText), err); err != nil || len(a.Problems) == 0 {
+		return err
+	}
+	return cli.Exit(fault.Refused)
+}
+
+// verifyWorker looks at the bank as the worker would, as far as this user can see its files.
+func (d *desk) verifyWorker(ctx context.Context, a *bank.Audit) {
+	theirs := worker.Memory(d.Config, d.StateDir, nil).Bank
+	if stored, err := theirs.StoredKey(); err != nil || stored != a.Key {
+		a.Notef("%s does not hold the bank's key; genie-bank-review repair writes it again", bank.PublicKeyFile)
+	} else if err := theirs.Peek(ctx); err != nil && !errors.Is(err, fs.ErrPermission) {
+		a.Notef("the worker cannot recall: %v", err)
+	}
+}
+
+func (d *desk) verifyHindsight(ctx context.Context, a *bank.Audit) error {
+	if d.index == nil {
+		return nil
+	}
+	reader, err := worker.Hindsight(d.Config)
+	if err != nil {
+		d.Warn(fmt.Errorf("the worker's token was not tried: %w", err))
+		reader = new(d.index.Server)
+		reader.Token = ""
+	}
+	open, err := reader.OpenWrites(ctx)
+	if open != "" {
+		a.Notef("%s", open)
+	}
+	var drift admit.Drift
+	if err == nil {
+		drift, err = d.index.Compare(ctx)
+	}
+	for _, id := range drift.Unsent {
+		a.Notef("Hindsight lacks the approved text of %s; genie-bank-review sync sends it", id)
+	}
+	for _, id := range drift.Revoked {
+		a.Notef("Hindsight still has %s, which was revoked; genie-bank-review sync removes it", id)
+	}
+	for _, id := range drift.Foreign {
+		a.Notef("Hindsight has %.100q, which was never approved; genie-bank-review sync --prune removes it", id)
+	}
+	return err
+}
+
+func verdictText(v verdict) string {
+	var text strings.Builder
+	for _, p := range v.Problems {
+		fmt.Fprintln(&text, printable.Line(p))
+	}
+	if len(v.Problems) == 0 {
+		fmt.Fprintf(&text, "the ledger is sound: %d records, %d current, signed by %s\n", v.Records, v.Entries, v.Key)
+	}
+	return text.String()
+}
+
+func (d *desk) syncCommand() *cobra.Command {
+	var prune bool
+	cmd := &cobra.Command{
+		Use: "sync", Short: "Send Hindsight the approvals and revocations that it lacks", Args: cobra.NoArgs,
+		RunE: d.run(reads, func(ctx context.Context, _ []string) error {
+			if d.index == nil {
+				return fault.BadRequest.Errorf("there is no Hindsight to send to; give --endpoint and --write-token-file")
+			}
+			sent, err := d.index.Sync(ctx, prune)
+			if err != nil {
+				return err
+			}
+			return cli.Print(d.App, sent, func(s admit.Drift) string {
+				fate := map[bool]string{true: "removed", false: "left (see --prune)"}[prune]
+				return fmt.Sprintf("%d sent, %d revoked removed, %d never approved %s\n", len(s.Unsent), len(s.Revoked), len(s.Foreign), fate)
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&prune, "prune", false, "also delete documents that were never approved")
+	return cmd
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"genie/bank"
+	"genie/internal/cli"
+	"genie/internal/fault"
+	"genie/internal/printable"
+	"genie/internal/worker"
+	"genie/review"
+)
+
+func memoryCommand(app *cli.App) *cobra.Command {
+	return cli.Group("memory", "Propose and recall memories", proposeCommand(app), recallCommand(app), checkCommand(app))
+}
+
+func memory(app *cli.App) review.Inbox {
+	return worker.Memory(app.Config, app.StateDir, app.Warn)
+}
+
+func proposeCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: "propose FILE", Short: "Queue a memory for the owner's review", Args: cobra.ExactArgs(1),
+		Long: `Queue a memory for the owner's review. FILE, or stdin for -, is JSON:
+
+  {"document_id": "kebab-case", "title": "...", "problem": "...", "solution": "...",
+   "diagnostic_steps": [], "tags": [], "thread": "optional"}`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			in, err := cli.OpenInput(args[0])
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			p, err := review.ReadProposal(in)
+			if err != nil {
+				return err
+			}
+			receipt, err := memory(app).Propose(cmd.Context(), p)
+			if err != nil {
+				return err
+			}
+			err = cli.Print(app, receipt, func(r review.Receipt) string { return fmt.Sprintf("%s %s\n", r.Status, r.ID) })
+			if err == nil && receipt.Status == review.Refused {
+				return fault.Refused.Errorf("%w; nothing was kept, and a corrected proposal is welcome", receipt.Refusals)
+			}
+			return err
+		},
+	}
+}
+
+func recallCommand(app *cli.App) *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use: "recall QUERY...", Short: "Find approved memories", Args: cobra.MinimumNArgs(1),
+		Example: `  genie-worker memory recall infinite recursion in an overlay
+  genie-worker memory recall -- '--impure is needed'`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			b := memory(app).Bank
+			if b.Hindsight, err = worker.Hindsight(app.Config); err != nil {
+				return err
+			}
+			recalled, err := b.Recall(cmd.Context(), strings.Join(args, " "), limit)
+			if err != nil {
+				return err
+			}
+			if recalled.Notice != "" {
+				app.Sayf("%s", recalled.Notice)
+			}
+			if len(recalled.Results) == 0 && !app.JSON {
+				app.Sayf("nothing recalled")
+			}
+			return cli.Print(app, recalled, recalledText)
+		},
+	}
+	cmd.Flags().IntVar(&limit, "limit", bank.DefaultResults, "return at most `N` entries")
+	return cmd
+}
+
+func recalledText(r bank.Recalled) string {
+	var parts []string
+	for _, e := range r.Results {
+		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s]\n%s", e.DocumentID, e.ApprovedBy, e.ApprovedAt.Format(time.DateOnly), e.Text))
+	}
+	return strings.Join(parts, "\n")
+}
+
+func checkCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use: "check DIR", Short: "Check a folder of public support memory, for CI", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			report, err := review.CheckFolder(cmd.Context(), memory(app).Screen, args[0])
+			if err != nil {
+				return err
+			}
+			if err := cli.Print(app, report, folderText); err != nil || len(report.Problems) == 0 {
+				return err
+			}
+			return cli.Exit(fault.Refused)
+		},
+	}
+}
+
+func folderText(r review.FolderReport) string {
+	if len(r.Problems) == 0 {
+		return fmt.Sprintf("%d checked, none refused. This admits nothing: an entry is admitted when a person merges it.\n", r.Files)
+	}
+	var text strings.Builder
+	for _, p := range r.Problems {
+		fmt.Fprintf(&text, "%s:%d: %s: %s\n", printable.Line(p.File), p.Line, p.Rule, p.Remedy)
+	}
+	return text.String()
+}

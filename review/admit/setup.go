@@ -1,0 +1,122 @@
+package admit
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"genie/bank"
+	"genie/internal/durable"
+	"genie/internal/fault"
+	"genie/quotas/statedb"
+)
+
+const (
+	ledgerSchema = `CREATE TABLE ledger (seq INTEGER PRIMARY KEY, record TEXT NOT NULL, signature BLOB NOT NULL, text TEXT NOT NULL);`
+	// derivedSchema can be made again from the ledger.
+	derivedSchema = `
+DROP TABLE IF EXISTS tree;
+DROP TABLE IF EXISTS search;
+CREATE TABLE tree (path TEXT PRIMARY KEY, node BLOB NOT NULL);
+CREATE VIRTUAL TABLE search USING fts4 (title, body, tokenize=porter);`
+)
+
+// Init makes a key and an empty bank. It replaces neither.
+func (o *Owner) Init(ctx context.Context, keyFile string) error {
+	if _, err := os.Stat(o.Bank.Dir); err != nil {
+		if err := makeDir(o.Bank.Dir); err != nil {
+			return err
+		}
+	}
+	return o.alone(ctx, func() (err error) {
+		if _, err := os.Lstat(o.Bank.Path()); err == nil {
+			return fault.BadRequest.Errorf("there is a bank at %s already; to give it a new key, run genie-bank-review rekey", o.Bank.Path())
+		}
+		if o.Key, err = createKey(keyFile); err != nil {
+			return err
+		}
+		if err := o.create(ctx); err != nil {
+			return errors.Join(err, os.Remove(keyFile)) // it has signed nothing that lasts
+		}
+		return o.UseKey(keyFile)
+	})
+}
+
+// create builds the ledger under another name, so that no reader sees half of one.
+func (o Owner) create(ctx context.Context) error {
+	draft := o.Bank.Path() + ".new"
+	db, err := bank.Connect(draft, "rwc")
+	if err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(draft+"-journal")); err != nil {
+		return err
+	}
+	err = statedb.Update(ctx, db, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, ledgerSchema+derivedSchema+fmt.Sprintf("PRAGMA user_version = %d", bank.Format)); err != nil {
+			return err
+		}
+		c := Change{&bank.View{Tx: tx, Tree: bank.EmptyTree()}, o.Key, o.Operator}
+		return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
+	})
+	if err = errors.Join(err, db.Close(), os.Chmod(draft, 0o644), o.publishKey()); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, o.Bank.Path()), durable.SyncDir(o.Bank.Dir))
+}
+
+func (o Owner) publishKey() error {
+	return durable.Write(filepath.Join(o.Bank.Dir, bank.PublicKeyFile), []byte(o.Key.Public()+"\n"), 0o644)
+}
+
+// Rekey makes a new key and has it vouch for the bank as it is. If the owner has the
+// old key, that hands over to the new one, and workers follow by themselves.
+func (o *Owner) Rekey(ctx context.Context, newKeyFile string) error {
+	return o.alone(ctx, func() error {
+		var next Key
+		err := o.Write(ctx, func(c *Change) (err error) {
+			if next, err = createKey(newKeyFile); err != nil {
+				return err
+			}
+			if o.Key.private != nil {
+				if err := c.append(ctx, bank.Record{Kind: bank.Handover, Successor: next.Public()}, ""); err != nil {
+					return err
+				}
+			}
+			c.key = next
+			return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
+		})
+		if err != nil {
+			return err
+		}
+		if err := o.UseKey(newKeyFile); err != nil {
+			return err
+		}
+		// Reading leaves the new key its mark.
+		return errors.Join(o.publishKey(), o.Bank.Read(ctx, func(*bank.View) error { return nil }))
+	})
+}
+
+// Repair removes rows that the key did not sign from the ledger's end, and rebuilds what is derived. It signs nothing.
+func (o Owner) Repair(ctx context.Context) error {
+	return o.alone(ctx, func() error {
+		return o.Bank.Visit(ctx, "rw", func(v *bank.View) error {
+			replay, err := v.Replay(ctx, new(bank.Audit))
+			if err != nil {
+				return err
+			}
+			if replay.Tree.Root != v.Head.Root {
+				return fault.Refused.Errorf("signed records are missing or altered, which no repair can undo; restore %s from a backup", o.Bank.Path())
+			}
+			if _, err := v.Tx.ExecContext(ctx, "DELETE FROM ledger WHERE seq NOT BETWEEN 1 AND ?;"+derivedSchema, v.Head.Seq); err != nil {
+				return err
+			}
+			for _, e := range replay.Current {
+				if err := index(ctx, v.Tx, e); err != nil {
+					return err
+				}
+			}
+			return errors.Join(saveTree(ctx, v.Tx, replay.Tree), o.publishKey())
+		})
+	})
+}

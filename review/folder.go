@@ -1,0 +1,151 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/internal/textfile"
+	"genie/review/screen"
+)
+
+// Limits on a folder of support memory.
+const (
+	MaxFileBytes = 256 << 10
+	MaxFiles     = 20_000
+)
+
+// Problem is one reason to refuse a folder.
+type Problem struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Rule   string `json:"rule"`
+	Remedy string `json:"remedy"`
+}
+
+// FolderReport is the outcome of [CheckFolder].
+type FolderReport struct {
+	Files    int       `json:"files"`
+	Problems []Problem `json:"problems"`
+}
+
+// CheckFolder checks the public support memory. Every file is screened, since every file would be published.
+func CheckFolder(ctx context.Context, s *screen.Screen, dir string) (FolderReport, error) {
+	report := FolderReport{Problems: []Problem{}}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return report, fault.BadRequest.Errorf("%w; name the folder of Markdown files", err)
+	}
+	defer root.Close()
+	err = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return errors.Join(err, ctx.Err())
+		case d.IsDir() && d.Name() == ".git":
+			return fs.SkipDir
+		case d.IsDir():
+			return nil
+		}
+		if report.Files++; report.Files > MaxFiles {
+			return fault.Limit.Errorf("%s has more than the limit of %d files; name the memory's own folder", dir, MaxFiles)
+		}
+		progress.Sayf(ctx, "check %s", name)
+		problems, err := checkFile(s, root, name, d)
+		slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
+		for _, p := range problems {
+			p.File = path.Join(dir, name)
+			report.Problems = append(report.Problems, p)
+		}
+		return err
+	})
+	return report, err
+}
+
+var (
+	// homePath is someone's in particular: not a variable, a placeholder, or part of a URL or relative path.
+	homePath = regexp.MustCompile(`(?:^|[^\w.~/}-]|file://|/var|/mnt|/persist)/(?:home|Users)/[\pL\pN_]|(?i:\b[a-z]:[\\/]+users[\\/]+\w)`)
+	isEntry  = regexp.MustCompile(`(?i)\.(md|markdown)$`)
+	isReadme = regexp.MustCompile(`(?i)^readme\.\w+$`)
+)
+
+var remedies = map[string]string{
+	screen.PrivateMarker:     "this text is marked private; leave it out",
+	screen.PrivateRepository: "leave the repository's name out",
+	screen.HiddenCharacter:   "remove the invisible character, and save the file as UTF-8",
+}
+
+func checkFile(s *screen.Screen, root *os.Root, name string, d fs.DirEntry) (problems []Problem, err error) {
+	if !d.Type().IsRegular() {
+		return []Problem{{Line: 1, Rule: "not-a-file", Remedy: "replace the link with a file"}}, nil
+	}
+	f, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := textfile.Read(f, MaxFileBytes)
+	if _, large := errors.AsType[*textfile.TooLargeError](err); large {
+		return []Problem{{Line: 1, Rule: "too-large", Remedy: fmt.Sprintf("%v; split it", err)}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	// The file's name is published too. What is found there is told as line 1.
+	findings, err := s.Scan(name + "\n" + text)
+	for _, f := range findings {
+		remedy, ok := remedies[f.Rule]
+		if !ok {
+			remedy = "remove the credential and revoke it; write a placeholder such as <token>"
+		}
+		problems = append(problems, Problem{Line: max(f.Line-1, 1), Rule: f.Rule, Remedy: remedy})
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if homePath.MatchString(line) {
+			problems = append(problems, Problem{Line: i + 1, Rule: "home-path", Remedy: "write ~ or /home/<user>"})
+		}
+	}
+	if remedy := checkFrontmatter(text); remedy != "" && isEntry.MatchString(name) && !isReadme.MatchString(name) {
+		problems = append(problems, Problem{Line: 1, Rule: "frontmatter", Remedy: remedy})
+	}
+	return problems, err
+}
+
+// Frontmatter opens each entry of the support memory.
+type Frontmatter struct {
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+}
+
+var frontmatter = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\z)`)
+
+// checkFrontmatter returns the remedy, or "". The parser's own message could quote a secret.
+func checkFrontmatter(text string) string {
+	match := frontmatter.FindStringSubmatch(text)
+	if match == nil {
+		return "start the file with name: and description: between two lines of ---"
+	}
+	var keys map[string]yaml.Node
+	if yaml.Unmarshal([]byte(match[1]), &keys) != nil {
+		return `it is not YAML with a key on each line; put a value that has ": " in quotes`
+	}
+	missing := []string{"name", "description"}
+	for key, value := range keys {
+		if value.Kind == yaml.ScalarNode && value.Tag != "!!null" && strings.TrimSpace(value.Value) != "" {
+			missing = slices.DeleteFunc(missing, func(m string) bool { return strings.EqualFold(m, key) })
+		}
+	}
+	if len(missing) > 0 {
+		return "give it a " + strings.Join(missing, " and a ")
+	}
+	return ""
+}

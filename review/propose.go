@@ -1,0 +1,124 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"genie/bank"
+	"genie/internal/durable"
+	"genie/internal/fault"
+	"genie/review/screen"
+)
+
+// Inbox is the worker's side of the queue: it can only add.
+type Inbox struct {
+	Queue        Queue
+	Screen       *screen.Screen
+	Bank         bank.Bank
+	MaxQueued    int
+	MaxPerThread int // pending at once
+}
+
+// Receipt says what became of a proposal.
+type Receipt struct {
+	ID       string   `json:"id"`
+	Status   Status   `json:"status"`
+	Refusals Refusals `json:"refusals,omitempty"`
+}
+
+// Propose queues a proposal, or refuses it and keeps nothing. A pending entry is on the disk when it returns.
+func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
+	p = p.Tidy()
+	err := p.Check(in.Screen)
+	if err == nil {
+		err = in.checkNew(ctx, p)
+	}
+	if refusals, ok := errors.AsType[Refusals](err); ok {
+		return Receipt{p.ID(), Refused, refusals}, nil
+	}
+	if err == nil {
+		err = in.add(ctx, p)
+	}
+	if err != nil {
+		return Receipt{}, err
+	}
+	return Receipt{p.ID(), Pending, nil}, nil
+}
+
+// checkNew spares the owner an entry that they have seen.
+func (in Inbox) checkNew(ctx context.Context, p Proposal) error {
+	switch d, err := in.Queue.Decision(p.ID()); {
+	case err != nil || d.Status == "":
+		return err
+	case d.Status == Rejected:
+		return Refusals{{"already-rejected", "the whole entry"}}
+	}
+	var current *bank.Entry
+	// A bank that cannot be read is no reason to lose a proposal.
+	_ = in.Bank.Read(ctx, func(v *bank.View) (err error) {
+		current, err = v.Get(ctx, p.DocumentID)
+		return err
+	})
+	if current != nil && current.Text == p.Text() {
+		return Refusals{{"already-approved", "the whole entry"}}
+	}
+	return nil
+}
+
+func (in Inbox) add(ctx context.Context, p Proposal) error {
+	q := in.Queue
+	if err := os.MkdirAll(q.Dir, 0o770); err != nil {
+		return fmt.Errorf("the review queue (bank.queueDir): %w", err)
+	}
+	lock := flock.New(q.Dir, flock.SetFlag(os.O_RDONLY))
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return fmt.Errorf("the review queue (bank.queueDir): %w", err)
+	}
+	defer lock.Close()
+	if _, err := q.Get(p.ID()); err == nil {
+		// Its writer may have died before it synced.
+		return durable.SyncDir(q.Dir)
+	}
+	// Under the lock, a file that is still being written is a dead writer's.
+	unfinished, _ := fs.Glob(os.DirFS(q.Dir), ".*.json[0-9]*")
+	for _, name := range unfinished {
+		_ = os.Remove(filepath.Join(q.Dir, name))
+	}
+	if err := in.checkRoom(p.Thread); err != nil {
+		return err
+	}
+	return q.Put(p)
+}
+
+// Put writes an entry with no check and no limit. It is for [Inbox], and for the reviewer's edits.
+func (q Queue) Put(p Proposal) error {
+	return durable.WriteJSON(q.Path(p.ID()), file{Format, time.Now().UTC(), p})
+}
+
+func (in Inbox) checkRoom(thread string) error {
+	ids, err := in.Queue.ids()
+	if len(ids) >= in.MaxQueued {
+		return fault.Limit.Errorf("the review queue is full at %d entries; work through it with genie-bank-review, or raise bank.maxQueued", len(ids))
+	}
+	if err != nil || thread == "" || len(ids) < in.MaxPerThread {
+		return err
+	}
+	listing, err := in.Queue.List()
+	mine := 0
+	for _, e := range listing.Entries {
+		if e.Thread == thread {
+			mine++
+		}
+	}
+	if mine >= in.MaxPerThread {
+		return fault.Limit.Errorf("this thread has %d entries waiting for review; wait for the owner, or raise bank.maxQueuedPerThread", mine)
+	}
+	return err
+}

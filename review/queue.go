@@ -1,0 +1,180 @@
+package review
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"genie/internal/fault"
+	"genie/internal/textfile"
+	"genie/quotas/statedb"
+)
+
+// Queue is a folder with a file for each pending entry, named by its id.
+// Whoever can write there can plant anything, so nothing in it is trusted.
+type Queue struct{ Dir string }
+
+// Format is the version of the queue's files.
+const Format = 1
+
+// Entry is a pending proposal.
+type Entry struct {
+	ID       string    `json:"id"`
+	QueuedAt time.Time `json:"queued_at"`
+	Proposal
+}
+
+// file is an entry as it is stored.
+type file struct {
+	Format   int       `json:"format"`
+	QueuedAt time.Time `json:"queued_at"`
+	Proposal Proposal  `json:"proposal"`
+}
+
+// Status is where an entry stands.
+type Status string
+
+// The statuses.
+const (
+	Pending  Status = "pending"
+	Refused  Status = "refused"
+	Approved Status = "approved"
+	Rejected Status = "rejected"
+)
+
+// Decision is what the owner did with an entry. The entry's text is not kept with it.
+type Decision struct {
+	Format     int       `json:"format"`
+	ID         string    `json:"id"`
+	Status     Status    `json:"status"`
+	DocumentID string    `json:"document_id,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
+	Operator   string    `json:"operator"`
+	Time       time.Time `json:"time"`
+}
+
+// Path is a pending entry's file.
+func (q Queue) Path(id string) string { return filepath.Join(q.Dir, id+".json") }
+
+// Decided is the folder of decisions, which has the queue's layout.
+func (q Queue) Decided() Queue { return Queue{filepath.Join(q.Dir, "decided")} }
+
+// ids lists the files' names. Those with a leading dot are being written.
+func (q Queue) ids() (ids []string, err error) {
+	files, err := os.ReadDir(q.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, f := range files {
+		if id, ok := strings.CutSuffix(f.Name(), ".json"); ok && id != "" && id[0] != '.' {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// readJSON follows no link and waits on no pipe, since the reviewer can read more than the file's author.
+func readJSON[T any](path string, into *T) error {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, errors.New("it is not a plain file"))
+	}
+	return textfile.ReadJSON(f, 2*MaxProposalBytes, into)
+}
+
+// Get reads a pending entry, and makes sure that its content is what its id says.
+func (q Queue) Get(id string) (Entry, error) {
+	var f file
+	err := readJSON(q.Path(id), &f)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Entry{}, fault.BadRequest.Errorf("the entry %s is not pending: %w", id, fs.ErrNotExist)
+	case f.Format > Format:
+		return Entry{}, fmt.Errorf("%s: %w", q.Path(id), statedb.ErrNewer)
+	case err == nil && f.Proposal.ID() != id:
+		err = errors.New("it was changed after it was queued")
+	}
+	if err != nil {
+		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again", q.Path(id), err)
+	}
+	return Entry{id, f.QueuedAt, f.Proposal.Tidy()}, nil
+}
+
+// Decision returns the zero Decision if none has been made.
+func (q Queue) Decision(id string) (d Decision, err error) {
+	if err := readJSON(q.Decided().Path(id), &d); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Decision{}, fmt.Errorf("%s: %w; remove it", q.Decided().Path(id), err)
+	}
+	return d, nil
+}
+
+// MinPrefix is the shortest start of an id that names an entry.
+const MinPrefix = 4
+
+var isID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Resolve returns the one id that starts with prefix, among the pending entries or else the decided ones.
+func (q Queue) Resolve(prefix string) (string, error) {
+	for _, folder := range []Queue{q, q.Decided()} {
+		ids, err := folder.ids()
+		if err != nil || slices.Contains(ids, prefix) {
+			return prefix, err
+		}
+		ids = slices.DeleteFunc(ids, func(id string) bool {
+			return len(prefix) < MinPrefix || !isID.MatchString(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
+		})
+		if len(ids) > 1 {
+			return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(ids), prefix)
+		} else if len(ids) == 1 {
+			return ids[0], nil
+		}
+	}
+	return "", fault.BadRequest.Errorf("no entry has the id %.80q; give at least %d characters of one that genie-bank-review list shows", prefix, MinPrefix)
+}
+
+// Damaged is a file in the queue that is not an entry.
+type Damaged struct {
+	ID    string `json:"id"`
+	Error string `json:"error"`
+}
+
+// Listing is the queue, the oldest entry first.
+type Listing struct {
+	Entries []Entry   `json:"entries"`
+	Damaged []Damaged `json:"damaged"`
+}
+
+// List reads every pending entry.
+func (q Queue) List() (Listing, error) {
+	l := Listing{[]Entry{}, []Damaged{}}
+	ids, err := q.ids()
+	for _, id := range ids {
+		if e, err := q.Get(id); err == nil {
+			l.Entries = append(l.Entries, e)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			l.Damaged = append(l.Damaged, Damaged{id, err.Error()})
+		}
+	}
+	slices.SortStableFunc(l.Entries, func(a, b Entry) int { return a.QueuedAt.Compare(b.QueuedAt) })
+	return l, err
+}
+
+// OldestAge is zero for an empty queue.
+func (l Listing) OldestAge() time.Duration {
+	if len(l.Entries) == 0 {
+		return 0
+	}
+	return time.Since(l.Entries[0].QueuedAt)
+}
