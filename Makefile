@@ -23,7 +23,7 @@ lint:
 
 bench: build
 	@scripts/install-deps test
-	go test -c -o bin/bench.test ./cmd/genie-worker
+	go test -c -o bin/bench/ ./cmd/genie-worker ./review/admit
 	@scripts/bench '$(BENCH)'
 
 clean:

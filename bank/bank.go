@@ -8,6 +8,7 @@
 package bank
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -170,8 +171,8 @@ func (b Bank) Visit(ctx context.Context, mode string, f func(*View) error) error
 // StoredKey is the public key in the bank's folder.
 func (b Bank) StoredKey() (key PublicKey, err error) {
 	data, err := textfile.ReadFile(filepath.Join(b.Dir, PublicKeyFile), 1024)
-	if err == nil {
-		err = key.UnmarshalText(data)
+	if key = PublicKey(bytes.TrimSpace(data)); err == nil {
+		err = key.Check()
 	}
 	if err != nil {
 		return "", fmt.Errorf("the bank's %s: %w; set bank.publicKey, or run genie-bank-review repair", PublicKeyFile, err)

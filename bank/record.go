@@ -31,9 +31,9 @@ func NewPublicKey(key ed25519.PublicKey) PublicKey {
 	return PublicKey(keyPrefix + base64.StdEncoding.EncodeToString(key))
 }
 
-// UnmarshalText refuses what is not a key.
-func (k *PublicKey) UnmarshalText(text []byte) error {
-	if *k = PublicKey(strings.TrimSpace(string(text))); k.raw() == nil {
+// Check refuses what is not a key.
+func (k PublicKey) Check() error {
+	if k.raw() == nil {
 		return errors.New(`it is not a public key of the form "ed25519:...", as genie-bank-review init prints it`)
 	}
 	return nil

@@ -58,11 +58,12 @@ func rows(ctx context.Context, tx *sql.Tx, clause string, seq int64) iter.Seq2[r
 
 // view reads the records since seen, and no others.
 func (b Bank) view(ctx context.Context, tx *sql.Tx, seen mark) (*View, error) {
-	linked, key, err := follow(ctx, tx, seen)
+	linked, followed, err := follow(ctx, tx, seen)
 	if err != nil {
 		return nil, err
 	}
-	if key = cmp.Or(b.Key, key); key == "" {
+	key := cmp.Or(b.Key, followed)
+	if key == "" {
 		if key, err = b.StoredKey(); err != nil {
 			return nil, err
 		}
@@ -81,10 +82,10 @@ func (b Bank) view(ctx context.Context, tx *sql.Tx, seen mark) (*View, error) {
 	switch {
 	case seen.Seq > 0 && (linked < seen.Seq || linked < v.Head.Seq):
 		return nil, b.tampered(fmt.Errorf("it does not continue from record %d, which %s notes as seen, so it is an older or altered copy", seen.Seq, b.MarkFile))
+	case v.Head.Kind == Handover || v.Head.Seq == 0 && followed != "" && followed != key:
+		return nil, fmt.Errorf("the bank's key was replaced by %s; use that one (--key-file, bank.publicKey)", cmp.Or(followed, v.Head.Successor))
 	case v.Head.Seq == 0:
 		return nil, b.tampered(fmt.Errorf("its newest records are not signed by the key %s", key))
-	case v.Head.Kind == Handover:
-		return nil, fmt.Errorf("the bank's key was replaced by %s; use that one (--key-file, bank.publicKey)", v.Head.Successor)
 	}
 	v.Tree = newTree(v.Head.Root, treeLoader(ctx, tx))
 	return v, nil

@@ -30,6 +30,7 @@ type Unprepared struct {
 	Detail string `json:"detail,omitempty"`
 
 	denied string
+	source string // its commit or URL, which Nix quotes if it misses the input
 }
 
 // unsupportedError is an input of a kind that is never prepared.
@@ -143,7 +144,7 @@ func (e *Evaluator) prepareSubtree(ctx context.Context, root *os.Root, dir strin
 }
 
 func explainUnprepared(in nix.Input, err, late error) Unprepared {
-	u := Unprepared{Input: fmt.Sprintf("%.60s", in.Name), Reason: "could not be fetched", Detail: fmt.Sprintf("%.400s", err)}
+	u := Unprepared{Input: fmt.Sprintf("%.60s", in.Name), Reason: "could not be fetched", Detail: fmt.Sprintf("%.400s", err), source: cmp.Or(in.URL, in.Rev, in.Path)}
 	mismatch := errors.Is(err, inputs.ErrMismatch)
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
 		u.Reason, u.denied = "is on a host that is not allowed", denied.Target

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"genie/eval/inputs"
@@ -117,8 +118,24 @@ func (e *Evaluator) prepareDirectory(ctx context.Context, j job) (*inputs.Tree, 
 	} else {
 		self.Rev, self.RevCount = checkout.Head.ID, checkout.Head.Count
 	}
-	tree, _, err := e.inputs.Directory(ctx, root, append([]string{}, checkout.Files...))
+	tree, err := e.prepareCheckout(ctx, j, root, top, checkout)
 	return tree, self, err
+}
+
+func (e *Evaluator) prepareCheckout(ctx context.Context, j job, root *os.Root, top string, c mirrors.Checkout) (*inputs.Tree, error) {
+	files := append([]string{}, c.Files...)
+	switch {
+	case j.nix.ArchivesGit() && !c.Dirty:
+		return e.inputs.CheckoutCommit(ctx, top, j.Source.Worktree != "", c.Head)
+	case !j.nix.ArchivesGit() && c.Dirty:
+		// In newer Nix a deleted file does not keep its folder.
+		files = slices.DeleteFunc(files, func(name string) bool {
+			_, err := root.Lstat(name)
+			return err != nil
+		})
+	}
+	tree, _, err := e.inputs.Directory(ctx, root, files)
+	return tree, err
 }
 
 // locate returns the real paths of the source and of the folder that it may not leave.

@@ -65,6 +65,10 @@ type Report struct {
 }
 
 func report(j job, s *sources, r *run) Report {
+	// Nix's words decide only which input the finding mentions.
+	if i := slices.IndexFunc(s.unprepared, func(u Unprepared) bool { return u.source != "" && strings.Contains(r.stderr.String(), u.source) }); i > 0 {
+		s.unprepared[0], s.unprepared[i] = s.unprepared[i], s.unprepared[0]
+	}
 	rep := Report{
 		Result:  Result{r.Exit, tail(r.stdout.Bytes()), tail(r.stderr.Bytes()), classify(r)},
 		Rev:     s.self.Rev,
@@ -120,6 +124,7 @@ func finding(j job, s *sources, rep Report) string {
 	if j.Attr == nix.Checks {
 		subject = "The flake check"
 	}
+	hosts := strings.Join(rep.Denied[:min(len(rep.Denied), 3)], ", ")
 	switch rep.Result.LimitHit {
 	case OOM:
 		limit := j.limits.MemoryBytes
@@ -133,11 +138,13 @@ func finding(j job, s *sources, rep Report) string {
 	case Unknown:
 		return fmt.Sprintf("%s was killed by %s, which came from none of the worker's limits.", subject, signalName(rep.Result.Exit))
 	case Egress:
-		hosts := strings.Join(rep.Denied[:min(len(rep.Denied), 3)], ", ")
 		return fmt.Sprintf("%s failed after it was refused access to %s%s.", subject, hosts, remarks(s, true))
 	case None:
 	}
 	switch exit := rep.Result.Exit; {
+	case exit == 0 && hosts != "":
+		// Newer Nix prints an error inside a set or list, and goes on.
+		return fmt.Sprintf("%s finished, but was refused access to %s, so the value may hold an error.", subject, hosts)
 	case exit == 0:
 		return subject + " succeeded."
 	case exit > 128:

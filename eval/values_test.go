@@ -36,13 +36,17 @@ func TestValuesEqualPlainNix(t *testing.T) {
 	})
 	folder := testbed.Write(t, t.TempDir(), files)
 	clean, dirty := b.forge.Repo(t, "o/clean"), testbed.NewRepo(t, t.TempDir())
-	delete(files, ".gitattributes")
+	maps.Copy(files, testbed.Files{".gitattributes": "a.b export-ignore\n*.txt text eol=crlf\n", "lines.txt": "a\nb\n", "emptied/last": ""})
 	for _, r := range []testbed.Repo{clean, dirty} {
-		r.Commit(nil)
+		first := r.Commit(nil)
 		r.Commit(files)
+		r.Git("update-index", "--add", "--cacheinfo", "160000,"+first+",module")
+		r.Git("commit", "-qm", "a submodule")
+		testbed.Check(t, os.Mkdir(r.Dir+"/module", 0o755))
 		testbed.Write(t, r.Dir, testbed.Files{"untracked": "x"})
 	}
 	testbed.Write(t, dirty.Dir, testbed.Files{"a/b": "edited"})
+	testbed.Check(t, os.Remove(dirty.Dir+"/emptied/last"))
 	linked := filepath.Join(t.TempDir(), "linked")
 	clean.Git("worktree", "add", "-q", linked)
 	remote := "git+" + b.forge.URL + "/o/clean?ref=main"
@@ -74,6 +78,7 @@ func TestARepositoryKnowsItsCommit(t *testing.T) {
 	}
 	b.forge.Close()
 	b.wantValue("github:o/r/"+first+"#here", "true")
+	b.wantValue("github:o/r/"+first[:8]+"#here", "true")
 }
 
 func TestAttributesAreFoundAsNixFindsThem(t *testing.T) {
@@ -220,6 +225,9 @@ func TestInputsThatCannotBePreparedAreNamed(t *testing.T) {
 		b.wantFailure(dir+"#n", eval.Egress, `the input "dep" `+reason, host)
 		b.wantValue(dir+"#other", "2")
 	}
+	unused := git("https://forge.invalid/o/unused", goodHash, "")
+	unused.Name = "another"
+	b.wantFailure(b.dir("n = dep.n;", unused, git("https://forge.invalid/o/absent", otherHash, ""))+"#n", eval.Egress, `the input "dep"`, host)
 	b.wantFailure(b.dir("n = dep.n;", git("file://"+b.forge.Dir+"/o/dep", goodHash, ""))+"#n", eval.None, "not at a plain, public https URL")
 	path := fmt.Sprintf(`"type":"path","path":"%s/o/dep"`, b.forge.Dir)
 	b.wantFailure(b.dir("n = dep.n;", testbed.Node{Name: "dep", Original: path, Locked: fmt.Sprintf(`%s,"narHash":%q`, path, goodHash)})+"#n", eval.None, "absolute path")

@@ -66,13 +66,26 @@ func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, erro
 		}
 	}
 	if abbreviated.MatchString(rev) {
-		c, err := m.Commit(ctx, rev, true)
-		return c.ID, err
+		return m.expand(ctx, rev)
 	}
 	if err != nil {
 		return "", err
 	}
 	return "", m.noRevision(rev)
+}
+
+// expand finds a commit by the start of its id. No server does that, so one that is not here takes the whole history.
+func (m *Mirror) expand(ctx context.Context, short string) (string, error) {
+	if m.lease.Exists() {
+		if c, err := m.describe(ctx, short, false); c.ID != "" || err != nil {
+			return c.ID, err
+		}
+	}
+	c, err := m.Commit(ctx, short, true)
+	if errors.Is(err, ErrTooLarge) {
+		err = fault.Limit.Errorf("%w, or give the commit's whole id, which needs no history", err)
+	}
+	return c.ID, err
 }
 
 func (m *Mirror) noRevision(rev string) error {
@@ -204,13 +217,17 @@ func (m *Mirror) Export(ctx context.Context, c Commit, style Style, read func(*t
 		run.script = `git init -q --bare "$GIT_DIR"; exec git "$@"`
 		run.env = []string{"GIT_DIR=" + configDir + "/raw", "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + mirrorDir + "/objects"}
 	}
+	return m.s.export(ctx, run, read)
+}
+
+func (s *Store) export(ctx context.Context, run gitRun, read func(*tar.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, sink := io.Pipe()
 	run.stdout = sink
 	exited := make(chan error, 1)
 	go func() {
-		err := m.s.git(ctx, run)
+		err := s.git(ctx, run)
 		sink.CloseWithError(err)
 		exited <- err
 	}()

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -95,50 +94,6 @@ func (h *host) bigInput(b *testing.B, files int) bigInput {
 	return bigInput{"github:o/uses-" + name + "/" + root + "#n", "path:" + testbed.Write(b, b.TempDir(), plain) + "#n"}
 }
 
-func timed(f func()) time.Duration {
-	began := time.Now()
-	f()
-	return time.Since(began)
-}
-
-// cold times one run of something that writes much, starting with nothing left to write back.
-func cold(f func()) time.Duration {
-	syscall.Sync()
-	return timed(f)
-}
-
-// medians takes turns between the functions, so that drift in the machine's speed falls on all alike.
-func medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Duration {
-	samples := make([][]time.Duration, len(fs))
-	for range runs {
-		for i, f := range fs {
-			samples[i] = append(samples[i], clock(f))
-		}
-	}
-	middles := make([]time.Duration, len(fs))
-	for i, s := range samples {
-		slices.Sort(s)
-		middles[i] = s[len(s)/2]
-	}
-	return middles
-}
-
-// ratio prints a against b, and whether the target of least..most is met.
-func ratio(what string, a, b time.Duration, least, most float64) {
-	r := float64(a) / float64(b)
-	target := fmt.Sprintf("%g to %g", least, most)
-	if least == 0 {
-		target = fmt.Sprintf("at most %g", most)
-	} else if most == 0 {
-		target, most = fmt.Sprintf("at least %g", least), r
-	}
-	figure(what, fmt.Sprintf("%.2f", r), fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000), target, least <= r && r <= most)
-}
-
-func figure(what, value, from, target string, met bool) {
-	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", map[bool]string{true: "met", false: "MISSED"}[met], what, value, target, from)
-}
-
 func BenchmarkEvaluation(b *testing.B) {
 	h := benchHost(b)
 	small, large := h.bigInput(b, 5000), h.bigInput(b, 50_000)
@@ -161,17 +116,17 @@ func BenchmarkEvaluation(b *testing.B) {
 	}
 	itself := "github:o/big50000/" + testbed.OpenRepo(b, h.forge.Dir+"/o/big50000").Git("rev-parse", "main") + "#n"
 
-	emptyStore, first := cold(plain), cold(cli(large))
+	emptyStore, first := testbed.Cold(plain), testbed.Cold(cli(large))
 	cli(small)()
 	syscall.Sync()
-	m := medians(61, timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself))
-	ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
-	ratio("command line / warm nix eval", m[2], m[0], 0, 2)
-	ratio("50,000 files / 5,000 files, Go API", m[1], m[3], 0.9, 1.1)
-	ratio("50,000 files / 5,000 files, command line", m[2], m[4], 0.9, 1.1)
-	ratio("50,000 files as the root flake / warm nix eval", m[5], m[0], 0, 1.5)
-	ratio("Nix with an empty store / command line", emptyStore, m[2], 100, 0)
-	ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
+	m := testbed.Medians(61, testbed.Timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself))
+	testbed.Ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
+	testbed.Ratio("command line / warm nix eval", m[2], m[0], 0, 2)
+	testbed.Ratio("50,000 files / 5,000 files, Go API", m[1], m[3], 0.9, 1.1)
+	testbed.Ratio("50,000 files / 5,000 files, command line", m[2], m[4], 0.9, 1.1)
+	testbed.Ratio("50,000 files as the root flake / warm nix eval", m[5], m[0], 0, 1.5)
+	testbed.Ratio("Nix with an empty store / command line", emptyStore, m[2], 100, 0)
+	testbed.Ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
 }
 
 func BenchmarkFirstFetch(b *testing.B) {
@@ -187,14 +142,14 @@ func BenchmarkFirstFetch(b *testing.B) {
 	testbed.OpenRepo(b, h.forge.Dir+"/o/history").Git("repack", "-adq")
 	h.run("mirrors", "list")
 	clones := b.TempDir()
-	m := medians(7, func(f func()) time.Duration {
+	m := testbed.Medians(7, func(f func()) time.Duration {
 		testbed.Check(b, os.RemoveAll(clones+"/clone"))
 		_ = h.command("mirrors", "evict", "o/history").Run() // there is none the first time
-		return cold(f)
+		return testbed.Cold(f)
 	},
 		func() { h.run("mirrors", "fetch", "o/history") },
 		func() { testbed.OpenRepo(b, clones).Git("clone", "-q", "--bare", h.forge.URL+"/o/history", "clone") })
-	ratio("first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
+	testbed.Ratio("first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
 }
 
 func BenchmarkWorkerMemory(b *testing.B) {
@@ -209,7 +164,7 @@ func BenchmarkWorkerMemory(b *testing.B) {
 	})
 	testbed.OpenRepo(b, h.forge.Dir+"/o/gibibyte").Git("config", "pack.window", "0")
 	peak := peakMemory(b, h.command("eval", "o/gibibyte#n")) >> 20
-	figure("worker's MiB, fetching and unpacking 1 GiB", fmt.Sprint(peak), "", "under 100", peak < 100)
+	testbed.Figure("worker's MiB, fetching and unpacking 1 GiB", fmt.Sprint(peak), "", "under 100", peak < 100)
 }
 
 func BenchmarkMirrorLookup(b *testing.B) {
@@ -240,6 +195,6 @@ func BenchmarkMirrorLookup(b *testing.B) {
 			m.Release()
 		}
 	}
-	m := medians(501, timed, lookups(5000), lookups(500))
-	ratio("lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
+	m := testbed.Medians(501, testbed.Timed, lookups(5000), lookups(500))
+	testbed.Ratio("lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
 }

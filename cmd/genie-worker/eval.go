@@ -100,7 +100,7 @@ func printReport(app *cli.App, r eval.Report) error {
 	if err := cli.Print(app, r, func(r eval.Report) string { return r.Stdout }); err != nil {
 		return err
 	}
-	if !app.JSON && (failed || r.Stdout == "") {
+	if !app.JSON && (failed || r.Stdout == "" || strings.Contains(r.Stdout, "«error: ")) {
 		app.Sayf("%s", explain(r))
 	}
 	switch {

@@ -62,6 +62,15 @@ func (s *Store) LockedCommit(ctx context.Context, r mirrors.Remote, id string, l
 	})
 }
 
+// CheckoutCommit prepares a commit of a working tree, as git archive gives it.
+func (s *Store) CheckoutCommit(ctx context.Context, dir string, confined bool, c mirrors.Commit) (*Tree, error) {
+	return s.once(ctx, fmt.Sprintf("checkout %q %s", dir, c.ID), func() (*Tree, error) {
+		return s.build(ctx, dir, nil, func(u *unpacker) error {
+			return s.opts.Mirrors.ExportCheckout(ctx, dir, confined, c, u.addAll)
+		})
+	})
+}
+
 // Directory prepares a copy of a folder as it is now, and returns the time of its newest
 // entry. If only is not nil, just those files are taken. Links are copied, never followed.
 func (s *Store) Directory(ctx context.Context, root *os.Root, only []string) (_ *Tree, newest int64, err error) {

@@ -194,6 +194,9 @@ func (c Config) check() error {
 	if slices.ContainsFunc(slices.Concat(c.Bank.PrivateMarkers, c.Bank.PrivateRepos), func(s string) bool { return strings.TrimSpace(s) == "" }) {
 		return errors.New("bank.privateMarkers and bank.privateRepos must have no blank item, which would match everything")
 	}
+	if err := c.Bank.PublicKey.Check(); err != nil && c.Bank.PublicKey != "" {
+		return fmt.Errorf("bank.publicKey: %w", err)
+	}
 	if _, err := egress.ParseAllowlist(c.Egress.Allow); err != nil {
 		return fmt.Errorf("egress.allow: %w", err)
 	}

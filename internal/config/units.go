@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,10 @@ func (s *Size) Set(text string) error {
 	n, err := humanize.ParseBytes(bareUnit.ReplaceAllString(strings.TrimSpace(text), "${0}iB"))
 	if err != nil || !sizePattern.MatchString(text) || n == 0 || n > 1<<60 {
 		return fmt.Errorf(`%.40q is not a size above zero, such as "512MiB" or "4GiB"`, text)
+	}
+	// Taken for bytes, a quota of 32 would evict everything.
+	if _, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && n < 100_000 {
+		return fmt.Errorf(`%q has no unit; write one, as in "%[2]sMiB" or "%[2]sGiB"`, text, strings.TrimSpace(text))
 	}
 	s.Bytes = int64(n)
 	return nil

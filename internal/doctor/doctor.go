@@ -118,8 +118,10 @@ func explain(name, detail string, err error) Check {
 
 func (e exam) state(ctx context.Context) (string, error) {
 	w, err := worker.Open(ctx, e.settings, e.stateDir)
-	if err != nil {
+	if _, ofPath := errors.AsType[*os.PathError](err); ofPath {
 		return "", &advice{Fail, err.Error(), "give --state a folder that this user can write"}
+	} else if err != nil {
+		return "", err
 	}
 	defer w.Close()
 	var fs unix.Statfs_t

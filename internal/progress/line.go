@@ -3,6 +3,7 @@ package progress
 import (
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,11 +42,17 @@ func (l *Line) draw() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.timer = nil
-	if l.text == "" || !term.IsTerminal(int(l.out.Fd())) {
+	width, _, err := term.GetSize(int(l.out.Fd()))
+	if l.text == "" || err != nil {
 		return
 	}
-	// Wrapping is turned off around the text, so a long line is cut and can be erased.
-	fmt.Fprintf(l.out, "\r\x1b[K\x1b[?7l%s\x1b[?7h", printable.Line(l.text))
+	// The figures are at the end, so it is the middle that gives way.
+	text := []rune(printable.Line(l.text))
+	if width > 20 && len(text) >= width {
+		text = slices.Concat(text[:width/4], []rune("…"), text[len(text)-(width-width/4-2):])
+	}
+	// Wrapping is turned off around the text, so that wide characters cannot make a line that cannot be erased.
+	fmt.Fprintf(l.out, "\r\x1b[K\x1b[?7l%s\x1b[?7h", string(text))
 	l.drawn = true
 }
 

@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	_ "github.com/mattn/go-sqlite3" // registers the driver
+	"github.com/mattn/go-sqlite3"
 )
 
 // Durability is what a committed transaction survives.
@@ -48,6 +48,12 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	// SQLite has one writer anyway, and Go's queue is fairer than its busy loop.
 	db.SetMaxOpenConns(1)
 	if err := migrate(ctx, db, path, formats); err != nil {
+		if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt) {
+			err = fmt.Errorf("%w; %s", err, map[Durability]string{
+				Cache:  "it is only an index: remove it, and run genie-worker mirrors maintain",
+				Record: "restore it from a backup, or remove it to start afresh",
+			}[d])
+		}
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
 	return db, nil

@@ -1,0 +1,54 @@
+package testbed
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// Timed is how long f takes.
+func Timed(f func()) time.Duration {
+	began := time.Now()
+	f()
+	return time.Since(began)
+}
+
+// Cold times one run of something that writes much, starting with nothing left to write back.
+func Cold(f func()) time.Duration {
+	syscall.Sync()
+	return Timed(f)
+}
+
+// Medians takes turns between the functions, so that drift in the machine's speed falls on all alike.
+func Medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Duration {
+	samples := make([][]time.Duration, len(fs))
+	for range runs {
+		for i, f := range fs {
+			samples[i] = append(samples[i], clock(f))
+		}
+	}
+	middles := make([]time.Duration, len(fs))
+	for i, s := range samples {
+		slices.Sort(s)
+		middles[i] = s[len(s)/2]
+	}
+	return middles
+}
+
+// Ratio prints a against b, and whether the target of least..most is met.
+func Ratio(what string, a, b time.Duration, least, most float64) {
+	r := float64(a) / float64(b)
+	target := fmt.Sprintf("%g to %g", least, most)
+	if least == 0 {
+		target = fmt.Sprintf("at most %g", most)
+	} else if most == 0 {
+		target, most = fmt.Sprintf("at least %g", least), r
+	}
+	Figure(what, fmt.Sprintf("%.2f", r), fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000), target, least <= r && r <= most)
+}
+
+// Figure prints one line of `make bench`.
+func Figure(what, value, from, target string, met bool) {
+	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", map[bool]string{true: "met", false: "MISSED"}[met], what, value, target, from)
+}

@@ -1,0 +1,68 @@
+package admit
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+
+	"genie/bank"
+	"genie/bank/hindsight"
+	"genie/internal/testbed"
+)
+
+func TestHindsightRanksAndTheLedgerSpeaks(t *testing.T) {
+	b, server, token := newBed(t), testbed.NewHindsight(t), rand.Text()
+	b.worker.Bank.Hindsight = &hindsight.Client{Endpoint: server.URL, Bank: "genie"}
+	index := Index{b.Bank, hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: token}}
+	wantDrift := func(want string) {
+		t.Helper()
+		if d, err := index.Compare(t.Context()); err != nil || fmt.Sprint(d) != want {
+			t.Errorf("the drift is %v, %v; want %s", d, err, want)
+		}
+	}
+	server.Do(func(s *testbed.HindsightState) { s.WriteToken, s.Busy = token, 2 })
+	for _, id := range []string{"c", "a", "d"} {
+		b.approve(id, "text of "+id)
+		testbed.Check(t, index.Send(t.Context(), id))
+	}
+	wantDrift("{[] [] []}")
+
+	server.Do(func(s *testbed.HindsightState) {
+		s.Down, s.Documents["planted"], s.Documents["a"] = true, "evil", "evil"
+	})
+	b.revoke("d")
+	b.approve("b", "text of b")
+	if index.Send(t.Context(), "b") == nil {
+		t.Error("a failure to send went unnoticed")
+	}
+	r, err := b.worker.Bank.Recall(t.Context(), "flake", 5)
+	if err != nil || len(r.Results) != 3 || r.Index != bank.Embedded || !strings.Contains(r.Notice, "502") {
+		t.Errorf("while it is down: %+v, %v", r, err)
+	}
+
+	server.Do(func(s *testbed.HindsightState) { s.Down, s.Batching = false, true })
+	r, err = b.worker.Bank.Recall(t.Context(), strings.Repeat("ü long trace ", 500), 5)
+	if err != nil || len(r.Results) != 2 || r.Index != bank.Hindsight || r.Results[1].Text != proposal("a", "text of a").Text() {
+		t.Errorf("%+v, %v", r, err)
+	}
+	wantDrift("{[a b] [d] [planted]}")
+	_, err = index.Sync(t.Context(), false)
+	testbed.Check(t, err)
+	wantDrift("{[] [] [planted]}")
+	b.wantRecall("anything", "c b a")
+	_, err = index.Sync(t.Context(), true)
+	testbed.Check(t, err)
+	wantDrift("{[] [] []}")
+}
+
+func TestOpenWritesAreNoticed(t *testing.T) {
+	server, mine := testbed.NewHindsight(t), rand.Text()
+	client := hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: mine}
+	for token, want := range map[string]string{"": "with no token", mine: "with the worker's token", rand.Text(): ""} {
+		server.Do(func(s *testbed.HindsightState) { s.WriteToken = token })
+		if got, err := client.OpenWrites(t.Context()); err != nil || strings.TrimPrefix(got, "Hindsight accepts writes ") != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
