@@ -51,9 +51,9 @@ func TestValuesEqualPlainNix(t *testing.T) {
 	clean.Git("worktree", "add", "-q", linked)
 	remote := "git+" + b.forge.URL + "/o/clean?ref=main"
 
-	plain := testbed.NewNix(t)
 	for _, source := range []string{folder, clean.Dir, clean.Dir + "/sub", dirty.Dir, dirty.Dir + "/sub", linked, remote, remote + "&dir=sub"} {
-		b.wantValue(source+"#all", plain.Run("eval", source+"#all"))
+		// A new Nix each time, since it remembers one tree for each commit.
+		b.wantValue(source+"#all", testbed.NewNix(t).Run("eval", source+"#all"))
 	}
 }
 

@@ -44,12 +44,13 @@ func (d *desk) walk(ctx context.Context, _ []string) error {
 func (d *desk) review(ctx context.Context, keys *keyboard, id, place string) error {
 	for id != "" {
 		c, err := d.owner.Open(ctx, id)
-		if errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			return nil // another reviewer was quicker
-		} else if fault.KindOf(err) == fault.Refused {
+		case fault.KindOf(err) == fault.Refused:
 			d.Warn(err)
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		key, err := ask(ctx, keys, c, place)

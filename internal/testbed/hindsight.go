@@ -62,7 +62,7 @@ func NewHindsight(tb testing.TB) *Hindsight {
 					status, body = handle(s, r)
 				}
 				w.WriteHeader(status)
-				_, _ = w.Write([]byte(body)) //nolint:gosec // no browser reads it
+				_, _ = w.Write([]byte(body))
 			})
 		})
 	}

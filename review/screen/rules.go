@@ -15,6 +15,8 @@ const (
 )
 
 // ownRules are what gitleaks lacks. A rule's first group is the secret.
+//
+//nolint:gosec // patterns, not credentials
 var ownRules = map[string]string{
 	"matrix-token": `\b(?:sy[trl]_[A-Za-z0-9+/]{2,}_|m[acp][trq]_)([A-Za-z0-9]{20,30})_[A-Za-z0-9]{6}`,
 	// The start of a token is refused too, since its rest may be anywhere.
@@ -54,7 +56,7 @@ var labelled = map[string]bool{
 }
 
 // tokenEnd is how many of gitleaks's patterns end. It lets through a token that a full stop or a bracket follows.
-const tokenEnd = `(?:[\x60'"\s;]|\\[nr]|$)`
+const tokenEnd = `(?:[\x60'"\s;]|\\[nr]|$)` //nolint:gosec // a pattern
 
 // harden suits gitleaks's rules to an author who wants to get past them, and to text about Nix.
 func harden(c *config.Config) {
