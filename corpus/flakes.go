@@ -47,7 +47,7 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	}
 	defer stage.close()
 	settings.Egress.Allow, settings.Mirrors.Rewrite = []string{stage.allowed}, nil
-	w, err := worker.Open(ctx, settings, filepath.Join(stage.dir, "state"))
+	w, err := worker.Open(ctx, settings, filepath.Join(stage.dir, "state"), worker.Options{})
 	if err != nil {
 		return score, err
 	}
@@ -60,7 +60,7 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	for i, file := range cases {
 		name := path.Base(path.Dir(file))
 		progress.Sayf(ctx, "flake %d of %d: %s", i+1, len(cases), name)
-		outcome, err := stage.run(progress.With(ctx, func(string) {}), w.Eval, name)
+		outcome, err := stage.run(progress.Silence(ctx), w.Eval, name)
 		if err != nil {
 			return score, fmt.Errorf("%s: %w", name, err)
 		}

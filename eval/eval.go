@@ -15,11 +15,11 @@ import (
 
 	"genie/eval/inputs"
 	"genie/eval/nix"
+	"genie/internal/audit"
 	"genie/internal/egress"
 	"genie/internal/progress"
 	"genie/internal/threads"
 	"genie/mirrors"
-	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
 )
@@ -37,6 +37,7 @@ type Options struct {
 	Sandbox *sandbox.Runner
 	Mirrors *mirrors.Store
 	Threads *threads.Store
+	Audit   *audit.Log
 }
 
 // Evaluator runs evaluations. Any number of goroutines and processes may share one folder.
@@ -50,7 +51,7 @@ func Open(ctx context.Context, o Options) (*Evaluator, error) {
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	store, err := inputs.Open(ctx, inputs.Options{Dir: filepath.Join(o.Dir, "inputs"), MaxBytes: o.InputsMax, Mirrors: o.Mirrors, Egress: o.Egress})
+	store, err := inputs.Open(ctx, inputs.Options{Dir: filepath.Join(o.Dir, "inputs"), MaxBytes: o.InputsMax, Mirrors: o.Mirrors, Egress: o.Egress, Audit: o.Audit})
 	if err != nil {
 		return nil, err
 	}
@@ -65,40 +66,56 @@ func (e *Evaluator) Inputs() *inputs.Store { return e.inputs }
 
 // Evaluate answers with a report, whatever the flake did. An error means that
 // the request was bad, that its source could not be had, or that the worker failed.
-func (e *Evaluator) Evaluate(ctx context.Context, req Request) (Report, error) {
+func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err error) {
 	if err := req.check(); err != nil {
 		return Report{}, err
 	}
-	tier, err := e.effectiveTier(ctx, req)
-	if err != nil {
+	j := job{Request: req, tier: threads.Public, limits: e.opts.Limits, arrived: time.Now()}
+	j.limits.MemoryBytes, j.Timeout = cmp.Or(req.MemoryMax, e.opts.Limits.MemoryBytes), cmp.Or(req.Timeout, e.opts.Timeout)
+	if j.nix, err = nix.Find(ctx, e.opts.Sandbox); err != nil {
 		return Report{}, err
 	}
-	program, err := nix.Find(ctx, e.opts.Sandbox)
-	if err != nil {
-		return Report{}, err
+	err = e.InTurn(ctx, req.Thread, req.SenderTier, func(ctx context.Context, tier threads.Tier) (err error) {
+		// Trusted only if the thread, the sender and the request all say so.
+		if req.Trusted {
+			j.tier = tier
+		}
+		rep, err = e.evaluate(ctx, &j)
+		return err
+	})
+	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
+		rep, err = reportDeniedSource(j, denied), nil
 	}
-	leave, err := e.takeTurn(ctx, req.Thread)
+	rep.WaitMS = j.waited.Milliseconds()
+	e.audit(audit.InThread(ctx, req.Thread), req, rep, err)
+	return rep, err
+}
+
+// evaluate runs in the thread's turn.
+func (e *Evaluator) evaluate(ctx context.Context, j *job) (Report, error) {
+	// A whole commit id is known at once, so its cached result needs no slot.
+	j.waited = time.Since(j.arrived)
+	if hit, err := e.lookUp(ctx, *j, j.Source.pinned()); hit != nil || err != nil {
+		return *cmp.Or(hit, &Report{}), err
+	}
+	leave, err := e.takeSlot(ctx)
 	if err != nil {
 		return Report{}, err
 	}
 	defer leave()
+	j.waited = time.Since(j.arrived)
 
-	job := job{Request: req, tier: tier, nix: program, limits: e.opts.Limits}
-	job.limits.MemoryBytes = cmp.Or(req.MemoryMax, e.opts.Limits.MemoryBytes)
-	job.Timeout = cmp.Or(req.Timeout, e.opts.Timeout)
-	sources, err := e.prepare(ctx, job)
-	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
-		return reportDeniedSource(job, denied), nil
-	} else if err != nil {
-		return Report{}, err
+	sources, hit, err := e.prepare(ctx, *j)
+	if hit != nil || err != nil {
+		return *cmp.Or(hit, &Report{}), err
 	}
 	defer sources.release()
-
-	run, err := e.run(ctx, job, sources)
+	run, err := e.run(ctx, *j, sources)
 	if err != nil {
 		return Report{}, err
 	}
-	return report(job, sources, run), nil
+	rep := report(*j, sources, run)
+	return rep, e.keep(ctx, *j, sources.origin, rep, run)
 }
 
 // job is a request with everything about it decided.
@@ -107,50 +124,9 @@ type job struct {
 	tier   threads.Tier
 	nix    nix.Nix
 	limits cgroup.Limits
-}
 
-// effectiveTier is trusted only if the thread, the sender and the request all say so.
-func (e *Evaluator) effectiveTier(ctx context.Context, req Request) (threads.Tier, error) {
-	tier := cmp.Or(req.SenderTier, threads.Public)
-	if req.Thread != "" {
-		var err error
-		if tier, err = e.opts.Threads.Enter(ctx, req.Thread, tier); err != nil {
-			return "", err
-		}
-	}
-	if !req.Trusted {
-		return threads.Public, nil
-	}
-	return tier, nil
-}
-
-// takeTurn waits for the thread first, so that a busy thread holds only one place in the line for slots.
-func (e *Evaluator) takeTurn(ctx context.Context, thread string) (leave func(), err error) {
-	leaveThread := func() {}
-	if thread != "" {
-		if leaveThread, err = e.wait(ctx, "turns.lock", 1, thread, "the thread's earlier evaluation"); err != nil {
-			return nil, err
-		}
-	}
-	leaveSlot, err := e.wait(ctx, "slots.lock", e.opts.MaxConcurrent, "", "a free slot (eval.maxConcurrent)")
-	if err != nil {
-		leaveThread()
-		return nil, err
-	}
-	return func() { leaveSlot(); leaveThread() }, nil
-}
-
-func (e *Evaluator) wait(ctx context.Context, file string, slots int, line, what string) (leave func(), err error) {
-	place, err := quotas.Queue{Path: filepath.Join(e.opts.Dir, file), Slots: slots}.Join(ctx, line)
-	if err != nil {
-		return nil, err
-	}
-	progress.Sayf(ctx, "waiting for %s", what)
-	if err := place.Wait(ctx); err != nil {
-		place.Leave()
-		return nil, err
-	}
-	return place.Leave, nil
+	arrived time.Time
+	waited  time.Duration
 }
 
 // How much of Nix's output is kept, from the end.

@@ -35,7 +35,7 @@ func (b *bed) restart(change ...func(*config.Config)) {
 	for _, f := range change {
 		f(&b.settings)
 	}
-	w, err := worker.Open(b.t.Context(), b.settings, b.state)
+	w, err := worker.Open(b.t.Context(), b.settings, b.state, worker.Options{})
 	testbed.Check(b.t, err)
 	b.t.Cleanup(func() { testbed.Check(b.t, w.Close()) })
 	b.Worker = w

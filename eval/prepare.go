@@ -23,6 +23,7 @@ type sources struct {
 	root   nix.Source
 	self   nix.Self
 	inputs []nix.Source
+	origin string // what the root was resolved to, for the cache
 
 	locked     bool // there is a flake.lock
 	unprepared []Unprepared
@@ -37,35 +38,54 @@ func (s *sources) release() {
 	}
 }
 
-// prepare brings the flake and its locked inputs into the input store, and holds them there.
-func (e *Evaluator) prepare(outer context.Context, j job) (*sources, error) {
+func (e *Evaluator) preparing(ctx context.Context) (context.Context, context.CancelFunc) {
 	late := fault.Limit.Errorf("the source was not ready after %s (eval.prepareTimeout)", e.opts.PrepareTimeout)
-	ctx, cancel := context.WithTimeoutCause(outer, e.opts.PrepareTimeout, late)
-	defer cancel()
-	prepareRoot := e.prepareDirectory
-	if j.Source.Remote.String() != "" {
-		prepareRoot = e.prepareRepository
-	}
-	tree, self, err := prepareRoot(ctx, j)
-	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	s := &sources{root: nix.Source{Archive: tree.Archive, Dir: tree.Dir()}, self: self, trees: []*inputs.Tree{tree}}
-	if j.Source.Remote.String() != "" {
-		s.remotes = append(s.remotes, j.Source.Remote)
-	}
-	if err := cmp.Or(e.prepareInputs(ctx, s), context.Cause(outer)); err != nil {
-		s.release()
-		return nil, err
-	}
-	return s, nil
+	return context.WithTimeoutCause(ctx, e.opts.PrepareTimeout, late)
 }
 
-func (e *Evaluator) prepareRepository(ctx context.Context, j job) (*inputs.Tree, nix.Self, error) {
+// prepare brings the flake and its locked inputs into the input store, and holds
+// them there. It stops short if the source turns out to have a cached result.
+func (e *Evaluator) prepare(outer context.Context, j job) (_ *sources, hit *Report, err error) {
+	ctx, cancel := e.preparing(outer)
+	defer cancel()
+	s, prepareRoot := &sources{}, e.rootFromDirectory
+	if j.Source.Remote.String() != "" {
+		prepareRoot = e.rootFromRepository
+	}
+	if hit, err = prepareRoot(ctx, j, s); err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	} else if hit == nil {
+		err = cmp.Or(e.prepareInputs(ctx, s), context.Cause(outer))
+	}
+	if hit != nil || err != nil {
+		s.release()
+	}
+	return s, hit, err
+}
+
+func (s *sources) setRoot(tree *inputs.Tree, self nix.Self) {
+	s.root, s.self, s.trees = nix.Source{Archive: tree.Archive, Dir: tree.Dir()}, self, []*inputs.Tree{tree}
+}
+
+func (e *Evaluator) rootFromDirectory(ctx context.Context, j job, s *sources) (*Report, error) {
+	tree, self, err := e.prepareDirectory(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	s.setRoot(tree, self)
+	s.origin = fmt.Sprintf("%s %#v", tree.Hash, self)
+	return e.lookUp(ctx, j, s.origin)
+}
+
+func (e *Evaluator) rootFromRepository(ctx context.Context, j job, s *sources) (*Report, error) {
 	src := j.Source
 	id, err := e.opts.Mirrors.Resolve(ctx, src.Remote, src.Rev)
 	if err != nil {
-		return nil, nix.Self{}, err
+		return nil, err
+	}
+	s.origin, s.remotes = src.commitOrigin(id), []mirrors.Remote{src.Remote}
+	if hit, err := e.lookUp(ctx, j, s.origin); hit != nil || err != nil {
+		return hit, err
 	}
 	style, history := mirrors.Archive, src.Git && !src.Shallow
 	if src.Git && !j.nix.ArchivesGit() {
@@ -76,10 +96,11 @@ func (e *Evaluator) prepareRepository(ctx context.Context, j job) (*inputs.Tree,
 		err = fault.Limit.Errorf("%w, or add ?shallow=1 to do without its history", err)
 	}
 	if err != nil {
-		return nil, nix.Self{}, err
+		return nil, err
 	}
 	c := tree.Commit
-	return tree, nix.Self{Rev: c.ID, RevCount: c.Count, LastModified: c.Time, Subdir: src.Subdir}, nil
+	s.setRoot(tree, nix.Self{Rev: c.ID, RevCount: c.Count, LastModified: c.Time, Subdir: src.Subdir})
+	return nil, nil
 }
 
 // prepareDirectory takes a folder as Nix does: in a git checkout, the tracked

@@ -54,6 +54,7 @@ type Report struct {
 	Usage   Usage    `json:"usage"`
 	Denied  []string `json:"denied"`
 
+	WaitMS     int64        `json:"wait_ms"`            // for the thread's turn and a slot
 	NarHash    string       `json:"nar_hash,omitempty"` // of the source
 	NixVersion string       `json:"nix_version"`
 	Tier       threads.Tier `json:"tier"`

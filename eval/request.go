@@ -27,6 +27,7 @@ type Request struct {
 	Thread     string       // with none, the evaluation waits for no thread
 	SenderTier threads.Tier // public if empty
 	Trusted    bool         // asks for the trusted tier, which the sender and thread must also have
+	NoCache    bool         // evaluate even if the thread has the result
 
 	// Zero means the evaluator's own limit.
 	MemoryMax int64

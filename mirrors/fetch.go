@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/quotas"
@@ -136,7 +137,8 @@ func (m *Mirror) fetchCommits(ctx context.Context, ids []string, borrow bool, ke
 // borrow, the draft uses the mirror's objects and only what is new is sent.
 func (m *Mirror) download(ctx context.Context, wanted string, run gitRun, borrow bool,
 	seed func(dir string) error, keep func(*quotas.Draft) error,
-) error {
+) (err error) {
+	defer func() { m.s.opts.Audit.Note(ctx, audit.Fetch, m.remote.String(), audit.Outcome(err), wanted) }()
 	limit, setting := m.s.opts.PerRepoMax, "mirrors.perRepoMax"
 	if m.s.opts.TotalMax < limit {
 		limit, setting = m.s.opts.TotalMax, "mirrors.totalMax"

@@ -7,6 +7,7 @@
 package mirrors
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"genie/internal/audit"
 	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/quotas"
@@ -32,6 +34,7 @@ type Options struct {
 	Rewrite      Rewrites
 	Egress       egress.Policy
 	Sandbox      *sandbox.Runner
+	Audit        *audit.Log
 }
 
 // Store is the set of mirrors. Any number of goroutines and processes may share one folder.
@@ -45,6 +48,10 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	budget, err := quotas.OpenBudget(ctx, o.Dir, o.TotalMax)
 	if err != nil {
 		return nil, err
+	}
+	budget.Evicting = func(ctx context.Context, key string) {
+		l, _, _ := readLabel(budget.Path(key)) // a damaged mirror goes by its key
+		o.Audit.Note(ctx, audit.Eviction, cmp.Or(l.URL, key), "evicted", "a mirror")
 	}
 	return &Store{o, budget}, nil
 }
@@ -157,6 +164,9 @@ func (s *Store) List(ctx context.Context) (Listing, error) {
 	}
 	return list, err
 }
+
+// Use is how much of the quota is taken.
+func (s *Store) Use(ctx context.Context) (quotas.Use, error) { return s.budget.Use(ctx) }
 
 // Lookup describes one mirror.
 func (s *Store) Lookup(ctx context.Context, r Remote) (Info, error) {

@@ -23,6 +23,9 @@ import (
 // recently used entries that nobody holds. After a crash the index may
 // overstate the disk, never understate it, and the next Open clears the drafts.
 type Budget struct {
+	// Evicting, if set before the budget is used, is called just before an entry's folder goes.
+	Evicting func(ctx context.Context, key string)
+
 	dir string
 	max int64
 	db  *sql.DB

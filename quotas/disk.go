@@ -71,7 +71,7 @@ type Correction struct {
 
 // Reconcile brings the index into line with the disk. Entries in use are left for another time.
 func (b *Budget) Reconcile(ctx context.Context, dryRun bool) (corrections []Correction, err error) {
-	keys, err := b.column(ctx, "SELECT key FROM entries")
+	keys, err := statedb.Column[string](ctx, b.db, "SELECT key FROM entries")
 	if err != nil {
 		return nil, err
 	}

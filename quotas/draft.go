@@ -173,7 +173,7 @@ func (b *Budget) removeDraft(ctx context.Context, name string) error {
 
 // sweep removes the drafts whose writers have died.
 func (b *Budget) sweep(ctx context.Context) error {
-	names, err := b.column(ctx, "SELECT name FROM drafts")
+	names, err := statedb.Column[string](ctx, b.db, "SELECT name FROM drafts")
 	if err != nil {
 		return err
 	}
@@ -199,20 +199,4 @@ func (b *Budget) sweep(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func (b *Budget) column(ctx context.Context, query string) (values []string, err error) {
-	rows, err := b.db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var v string
-		if err := rows.Scan(&v); err != nil {
-			return nil, err
-		}
-		values = append(values, v)
-	}
-	return values, rows.Err()
 }

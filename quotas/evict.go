@@ -164,6 +164,9 @@ func (b *Budget) remove(ctx context.Context, key string) error {
 		return err
 	}
 	defer d.lock.close()
+	if b.Evicting != nil && b.exists(key) {
+		b.Evicting(ctx, key)
+	}
 	if err := os.Rename(b.Path(key), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

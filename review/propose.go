@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"genie/bank"
+	"genie/internal/audit"
 	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/review/screen"
@@ -22,6 +24,7 @@ type Inbox struct {
 	Queue        Queue
 	Screen       *screen.Screen
 	Bank         bank.Bank
+	Audit        *audit.Log
 	MaxQueued    int
 	MaxPerThread int // pending at once
 }
@@ -41,14 +44,21 @@ func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
 		err = in.checkNew(ctx, p)
 	}
 	if refusals, ok := errors.AsType[Refusals](err); ok {
+		// The thread and the document's id may be where the secret is.
+		if !slices.ContainsFunc(refusals, func(r Refusal) bool { return r.Field == "thread" }) {
+			ctx = audit.InThread(ctx, p.Thread)
+		}
+		in.Audit.Note(ctx, audit.Proposal, p.ID(), string(Refused), refusals.Error())
 		return Receipt{p.ID(), Refused, refusals}, nil
 	}
 	if err == nil {
 		err = in.add(ctx, p)
 	}
 	if err != nil {
+		in.Audit.Note(ctx, audit.Proposal, p.ID(), "error", audit.Outcome(err))
 		return Receipt{}, err
 	}
+	in.Audit.Note(audit.InThread(ctx, p.Thread), audit.Proposal, p.ID(), string(Pending), p.DocumentID)
 	return Receipt{p.ID(), Pending, nil}, nil
 }
 
@@ -102,10 +112,13 @@ func (q Queue) Put(p Proposal) error {
 	return durable.WriteJSON(q.Path(p.ID()), file{Format, time.Now().UTC(), p})
 }
 
+// ErrFull means that a proposal may be made again once the owner has caught up.
+var ErrFull = errors.New("no room in the review queue")
+
 func (in Inbox) checkRoom(thread string) error {
 	ids, err := in.Queue.ids()
 	if len(ids) >= in.MaxQueued {
-		return fault.Limit.Errorf("the review queue is full at %d entries; work through it with genie-bank-review, or raise bank.maxQueued", len(ids))
+		return fault.Limit.Errorf("%w: it has %d entries; work through it with genie-bank-review, or raise bank.maxQueued", ErrFull, len(ids))
 	}
 	if err != nil || thread == "" || len(ids) < in.MaxPerThread {
 		return err
@@ -118,7 +131,7 @@ func (in Inbox) checkRoom(thread string) error {
 		}
 	}
 	if mine >= in.MaxPerThread {
-		return fault.Limit.Errorf("this thread has %d entries waiting for review; wait for the owner, or raise bank.maxQueuedPerThread", mine)
+		return fault.Limit.Errorf("%w: this thread has %d entries there; wait for the owner, or raise bank.maxQueuedPerThread", ErrFull, mine)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,7 +37,7 @@ func (h *host) open() *worker.Worker {
 	h.tb.Helper()
 	settings, err := config.Load(h.dir + "/settings.toml")
 	testbed.Check(h.tb, err)
-	w, err := worker.Open(h.tb.Context(), settings, h.state())
+	w, err := worker.Open(h.tb.Context(), settings, h.state(), worker.Options{})
 	testbed.Check(h.tb, err)
 	h.tb.Cleanup(func() { testbed.Check(h.tb, w.Close()) })
 	return w
@@ -119,7 +120,20 @@ func BenchmarkEvaluation(b *testing.B) {
 	emptyStore, first := testbed.Cold(plain), testbed.Cold(cli(large))
 	cli(small)()
 	syscall.Sync()
-	m := testbed.Medians(61, testbed.Timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself))
+	service := h.serve(h.command("serve"))
+	source, attr, err := eval.ParseTarget(large.target)
+	testbed.Check(b, err)
+	socket := func(apply func() string) func() {
+		return func() {
+			if _, answer := service.call("POST /v1/evals", launch("$t", source.Remote.String(), source.Rev, attr, apply())); !strings.Contains(answer, `"42\n"`) {
+				b.Fatal(answer)
+			}
+		}
+	}
+	uncached, cached := socket(func() string { return fmt.Sprint("x: x # ", time.Now()) }), socket(func() string { return "" })
+	m := testbed.Medians(61, testbed.Timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself), uncached, cached)
+	testbed.Ratio("socket / warm nix eval", m[6], m[0], 0, 1.5)
+	testbed.Ratio("warm nix eval / socket, cached", m[0], m[7], 20, 0)
 	testbed.Ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
 	testbed.Ratio("command line / warm nix eval", m[2], m[0], 0, 2)
 	testbed.Ratio("50,000 files / 5,000 files, Go API", m[1], m[3], 0.9, 1.1)
@@ -197,4 +211,35 @@ func BenchmarkMirrorLookup(b *testing.B) {
 	}
 	m := testbed.Medians(501, testbed.Timed, lookups(5000), lookups(500))
 	testbed.Ratio("lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
+}
+
+func BenchmarkService(b *testing.B) {
+	requests := func(threads int) func() {
+		h := benchHost(b)
+		rev := h.forge.Repo(b, "o/r").Commit(testbed.Flake(b, "n = 1;"))
+		s, n := h.serve(h.command("serve")), 0
+		ask := func(route, body string) {
+			if status, answer := s.call(route, body); status != http.StatusOK {
+				b.Fatal(answer)
+			}
+		}
+		message := func() {
+			n++
+			ask(fmt.Sprintf("POST /v1/threads/$t%d/events", n*7919%threads), `{"kind":"message","text":"hello"}`)
+		}
+		for range threads {
+			message()
+		}
+		ask("POST /v1/evals", launch("$t1", "o/r", rev, "n", ""))
+		ask("POST /v1/memory/proposals", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`)
+		mib := residentKiB(b, s.Process.Pid) >> 10
+		testbed.Figure(fmt.Sprintf("idle service's MiB, with %d threads", threads), fmt.Sprint(mib), "", "under 50", mib < 50)
+		return func() {
+			ask("POST /v1/evals", launch("$t1", "o/r", rev, "n", ""))
+			ask(fmt.Sprintf("GET /v1/threads/$t%d", n*31%threads), "")
+			message()
+		}
+	}
+	m := testbed.Medians(501, testbed.Timed, requests(10_000), requests(1000))
+	testbed.Ratio("requests with 10,000 threads / with 1,000", m[0], m[1], 0.9, 1.1)
 }

@@ -63,7 +63,7 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.launch, "request", "", "read a JSON launch from `FILE` (- for stdin) and print the report as JSON")
 	flags.StringVar(&f.apply, "apply", "", "apply the function `EXPR` to the value")
-	flags.StringVar(&f.thread, "thread", "", "wait for other evaluations in the thread `ID`")
+	flags.StringVar(&f.thread, "thread", "", "take a turn in the thread `ID`, and use its cache")
 	flags.Var(&f.memory, "memory", "the memory limit (default eval.memoryMax)")
 	flags.Var(&f.timeout, "timeout", "the time limit (default eval.timeout)")
 	flags.BoolVar(&f.noCache, "no-cache", false, "never answer from an earlier result")
@@ -83,7 +83,7 @@ func (f evalFlags) request(args []string) (req eval.Request, err error) {
 		defer in.Close()
 		req, err = eval.ReadLaunch(in)
 	}
-	req.MemoryMax, req.Timeout = f.memory.Bytes, f.timeout.Value
+	req.MemoryMax, req.Timeout, req.NoCache = f.memory.Bytes, f.timeout.Value, f.noCache
 	return req, err
 }
 

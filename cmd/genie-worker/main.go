@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func main() { os.Exit(cli.Main(root)) }
 
 func root(app *cli.App) *cobra.Command {
 	cmd := cli.Group("genie-worker", "Evaluate strangers' Nix flakes inside limits that the kernel enforces",
-		evalCommand(app), mirrorsCommand(app), memoryCommand(app), doctorCommand(app), corpusCommand(app))
+		evalCommand(app), mirrorsCommand(app), memoryCommand(app), serveCommand(app), threadsCommand(app), auditCommand(app), doctorCommand(app), corpusCommand(app))
 	cmd.Long = cmd.Short + `.
 
 Exit status: 0 done; 1 the flake failed, or a check refused the content;
@@ -27,9 +28,25 @@ could not do its job.`
 
 // withWorker runs f with the state directory open.
 func withWorker(ctx context.Context, app *cli.App, f func(*worker.Worker) error) error {
-	w, err := worker.Open(ctx, app.Config, app.StateDir)
+	w, err := worker.Open(ctx, app.Config, app.StateDir, worker.Options{Warn: app.Warn})
 	if err != nil {
 		return err
 	}
 	return errors.Join(f(w), w.Close())
+}
+
+// reports is a command that prints what it gets from the worker.
+func reports[T any](app *cli.App, use, short string, get func(context.Context, *worker.Worker, []string) (T, error), text func(T) string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				result, err := get(cmd.Context(), w, args)
+				if err != nil {
+					return err
+				}
+				return cli.Print(app, result, text)
+			})
+		},
+	}
 }

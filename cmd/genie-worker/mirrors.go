@@ -18,18 +18,9 @@ import (
 )
 
 func mirrorsCommand(app *cli.App) *cobra.Command {
-	list := &cobra.Command{
-		Use: "list", Short: "Show the mirrors, their sizes and last use, and the quota", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
-				listing, err := w.Mirrors.List(cmd.Context())
-				if err != nil {
-					return err
-				}
-				return cli.Print(app, listing, listingText)
-			})
-		},
-	}
+	list := reports(app, "list", "Show the mirrors, their sizes and last use, and the quota", func(ctx context.Context, w *worker.Worker, _ []string) (mirrors.Listing, error) {
+		return w.Mirrors.List(ctx)
+	}, listingText)
 	return cli.Group("mirrors", "Fetch, list, evict and maintain the git mirrors",
 		mirrorCommand(app, "fetch URL", "Mirror every branch and tag of a repository", "fetched", (*mirrors.Store).Fetch),
 		list,

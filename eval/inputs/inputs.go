@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"genie/eval/nix"
+	"genie/internal/audit"
 	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/mirrors"
@@ -36,6 +37,7 @@ type Options struct {
 	MaxBytes int64
 	Mirrors  *mirrors.Store
 	Egress   egress.Policy
+	Audit    *audit.Log
 }
 
 // Store is the prepared trees. Any number of goroutines and processes may share one folder.
@@ -50,11 +52,17 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	budget.Evicting = func(ctx context.Context, key string) {
+		o.Audit.Note(ctx, audit.Eviction, key, "evicted", "a prepared tree")
+	}
 	return &Store{o, budget}, nil
 }
 
 // Close closes the index.
 func (s *Store) Close() error { return s.budget.Close() }
+
+// Use is how much of the quota is taken.
+func (s *Store) Use(ctx context.Context) (quotas.Use, error) { return s.budget.Use(ctx) }
 
 // Tree is a prepared tree, kept from eviction until it is released.
 type Tree struct {

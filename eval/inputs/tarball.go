@@ -17,6 +17,7 @@ import (
 	"github.com/therootcompany/xz"
 
 	"genie/eval/nix"
+	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/mirrors"
@@ -31,7 +32,11 @@ func (s *Store) Tarball(ctx context.Context, rawURL string, want nix.Hash) (*Tre
 	if err != nil || len(rawURL) > 4*mirrors.MaxURLBytes || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, fault.BadRequest.Errorf("%.200q is not an https or http URL without credentials", mirrors.Redact(rawURL))
 	}
-	return s.once(ctx, fmt.Sprintf("tarball %s %s", u, want), func() (*Tree, error) {
+	return s.once(ctx, fmt.Sprintf("tarball %s %s", u, want), func() (_ *Tree, err error) {
+		// The query is left out, since it may be a signature.
+		defer func() {
+			s.opts.Audit.Note(ctx, audit.Fetch, u.Scheme+"://"+u.Host+u.EscapedPath(), audit.Outcome(err), "a tarball")
+		}()
 		progress.Sayf(ctx, "download %s", u)
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/progress"
+	"genie/quotas/statedb"
 )
 
 // App is one run of a program.
@@ -72,7 +73,7 @@ func Main(root func(*App) *cobra.Command) int {
 		app.Sayf("%s: %v\nRun '%s --help' for usage.", cmd.Name(), err, ran.CommandPath())
 		return int(fault.BadRequest)
 	}
-	app.Sayf("%s: %v", cmd.Name(), err)
+	app.Sayf("%s: %v", cmd.Name(), statedb.Explain(err))
 	return int(fault.KindOf(err))
 }
 

@@ -35,6 +35,7 @@ type Config struct {
 		Timeout        Duration `toml:"timeout"`
 		PrepareTimeout Duration `toml:"prepareTimeout"`
 		MaxConcurrent  int      `toml:"maxConcurrent"`
+		MaxQueued      int      `toml:"maxQueued"`
 		MaxProcesses   int64    `toml:"maxProcesses"`
 		CPUs           float64  `toml:"cpus"`
 		InputsMax      Size     `toml:"inputsMax"`
@@ -50,9 +51,22 @@ type Config struct {
 		Rewrite      mirrors.Rewrites `toml:"rewrite"`
 	} `toml:"mirrors"`
 	Threads struct {
-		CloseAfter   Duration `toml:"closeAfter"`
-		CollectAfter Duration `toml:"collectAfter"`
+		CloseAfter        Duration `toml:"closeAfter"`
+		CollectAfter      Duration `toml:"collectAfter"`
+		CheckoutsMax      Size     `toml:"checkoutsMax"`
+		CheckoutsTotalMax Size     `toml:"checkoutsTotalMax"`
 	} `toml:"threads"`
+	S3 struct {
+		Endpoint      Endpoint `toml:"endpoint"`
+		Bucket        string   `toml:"bucket"`
+		Region        string   `toml:"region"`
+		Prefix        string   `toml:"prefix"`
+		AccessKeyFile string   `toml:"accessKeyFile"`
+		SecretKeyFile string   `toml:"secretKeyFile"`
+	} `toml:"s3"`
+	Audit struct {
+		MaxSize Size `toml:"maxSize"`
+	} `toml:"audit"`
 	Tier1 struct {
 		MaxConcurrentTurns int `toml:"maxConcurrentTurns"`
 		MaxQueueWaitSecs   int `toml:"maxQueueWaitSecs"`
@@ -92,6 +106,8 @@ func Default() Config {
 	c.Mirrors.PerRepoMax, c.Mirrors.TotalMax, c.Mirrors.MemoryMax = Size{2 << 30}, Size{32 << 30}, Size{2 << 30}
 	c.Mirrors.FetchTimeout = Duration{10 * time.Minute}
 	c.Threads.CloseAfter, c.Threads.CollectAfter = Duration{24 * time.Hour}, Duration{96 * time.Hour}
+	c.Threads.CheckoutsMax, c.Threads.CheckoutsTotalMax = Size{2 << 30}, Size{16 << 30}
+	c.Eval.MaxQueued, c.Audit.MaxSize = 256, Size{64 << 20}
 	c.Tier1.MaxConcurrentTurns, c.Tier1.MaxQueueWaitSecs = 2, 180
 	c.Broker.MaxProposalsPerThreadPerDay = 5
 	c.Bank.PrivateMarkers = []string{"PRIVATE_MEMORY_MARKER", "tier:law", "tier:trap", "fleet:private"}
@@ -173,6 +189,8 @@ func (c Config) check() error {
 		{"guardTimeoutMs", float64(c.GuardTimeoutMs), 1, ""},
 		{"eval.memoryMax", float64(c.Eval.MemoryMax.Bytes) / mebibyte, eval.MinMemory / mebibyte, " MiB"},
 		{"eval.maxConcurrent", float64(c.Eval.MaxConcurrent), 1, ""},
+		{"eval.maxQueued", float64(c.Eval.MaxQueued), 0, ""},
+		{"audit.maxSize", float64(c.Audit.MaxSize.Bytes) / 1024, 64, " KiB"},
 		{"eval.maxProcesses", float64(c.Eval.MaxProcesses), 32, ""},
 		{"eval.cpus", c.Eval.CPUs, 0.01, ""},
 		{"mirrors.memoryMax", float64(c.Mirrors.MemoryMax.Bytes) / mebibyte, 16, " MiB"},
@@ -193,6 +211,12 @@ func (c Config) check() error {
 	}
 	if slices.ContainsFunc(slices.Concat(c.Bank.PrivateMarkers, c.Bank.PrivateRepos), func(s string) bool { return strings.TrimSpace(s) == "" }) {
 		return errors.New("bank.privateMarkers and bank.privateRepos must have no blank item, which would match everything")
+	}
+	if c.Threads.CollectAfter.Value < c.Threads.CloseAfter.Value {
+		return errors.New("threads.collectAfter must be at least threads.closeAfter")
+	}
+	if s := c.S3; s != (Config{}).S3 && (s.Endpoint.URL == "" || strings.Count(s.Endpoint.URL, "/") > 2 || s.Bucket == "" || s.AccessKeyFile == "" || s.SecretKeyFile == "") {
+		return errors.New("[s3] needs endpoint (with no path), bucket, accessKeyFile and secretKeyFile")
 	}
 	if err := c.Bank.PublicKey.Check(); err != nil && c.Bank.PublicKey != "" {
 		return fmt.Errorf("bank.publicKey: %w", err)

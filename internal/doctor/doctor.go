@@ -84,6 +84,7 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 		{"bank", e.bank, nil},
 		{"review queue", e.queue, nil},
 		{"hindsight", e.hindsight, nil},
+		{"archive", e.archive, []string{"state"}},
 	} {
 		blocker := slices.IndexFunc(r.Checks, func(c Check) bool {
 			return slices.Contains(step.needs, c.Name) && (c.Status == Fail || c.Status == Skipped)
@@ -117,7 +118,7 @@ func explain(name, detail string, err error) Check {
 }
 
 func (e exam) state(ctx context.Context) (string, error) {
-	w, err := worker.Open(ctx, e.settings, e.stateDir)
+	w, err := worker.Open(ctx, e.settings, e.stateDir, worker.Options{})
 	if _, ofPath := errors.AsType[*os.PathError](err); ofPath {
 		return "", &advice{Fail, err.Error(), "give --state a folder that this user can write"}
 	} else if err != nil {
@@ -126,6 +127,9 @@ func (e exam) state(ctx context.Context) (string, error) {
 	defer w.Close()
 	var fs unix.Statfs_t
 	if err := unix.Statfs(e.stateDir, &fs); err != nil {
+		return "", err
+	}
+	if _, err := w.Threads.Count(ctx); err != nil {
 		return "", err
 	}
 	listing, err := w.Mirrors.List(ctx)
@@ -206,7 +210,7 @@ func (e exam) evaluation(ctx context.Context) (string, error) {
 	}
 	settings := e.settings
 	settings.Egress.Allow = nil
-	w, err := worker.Open(ctx, settings, filepath.Join(dir, "state"))
+	w, err := worker.Open(ctx, settings, filepath.Join(dir, "state"), worker.Options{})
 	if err != nil {
 		return "", err
 	}
@@ -228,4 +232,19 @@ func (e exam) egress(context.Context) (string, error) {
 		return "", &advice{Warn, "no trusted certificates were found, so https will fail", "install ca-certificates, or set SSL_CERT_FILE"}
 	}
 	return fmt.Sprintf("%d allowed, with certificates from %s", hosts, bundle), nil
+}
+
+func (e exam) archive(ctx context.Context) (string, error) {
+	w, err := worker.Open(ctx, e.settings, e.stateDir, worker.Options{})
+	if err != nil {
+		return "", err
+	}
+	defer w.Close()
+	if w.Archive == nil {
+		return "not set, so no transcript leaves this host", nil
+	}
+	if err := w.Archive.Check(ctx); err != nil {
+		return "", &advice{Warn, err.Error(), "check [s3]; until then no thread is collected"}
+	}
+	return "the bucket " + e.settings.S3.Bucket + " answers", nil
 }

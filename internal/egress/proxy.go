@@ -49,7 +49,7 @@ func (s *Session) Serve(ctx context.Context, l net.Listener) {
 			case r.URL.Scheme == "http":
 				forward.ServeHTTP(w, r)
 			default:
-				refuse(w, s.deny(hostportOf(r.URL), "only http and https are carried"))
+				refuse(w, s.deny(ctx, hostportOf(r.URL), "only http and https are carried"))
 			}
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

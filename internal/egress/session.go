@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"genie/internal/audit"
 	"genie/internal/printable"
 )
 
@@ -30,6 +31,8 @@ type Policy struct {
 	Upstream func(*url.URL) (*url.URL, error)
 	// CABundle is the host's file of trusted certificates, for clients in a sandbox.
 	CABundle string
+	// Audit gets a session's first decision on each destination.
+	Audit *audit.Log
 
 	// Resolve and Dial default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -52,6 +55,7 @@ type Session struct {
 
 	mu      sync.Mutex
 	denials []*DeniedError
+	allowed []target
 	used    bool
 }
 
@@ -78,7 +82,7 @@ func (s *Session) Used() bool {
 	return s.used
 }
 
-func (s *Session) deny(hostport, reason string) error {
+func (s *Session) deny(ctx context.Context, hostport, reason string) error {
 	if len(hostport) > maxHostLength {
 		hostport = hostport[:maxHostLength] + "..."
 	}
@@ -88,8 +92,18 @@ func (s *Session) deny(hostport, reason string) error {
 	known := slices.ContainsFunc(s.denials, func(d *DeniedError) bool { return d.Target == denial.Target })
 	if !known && len(s.denials) < maxDenials {
 		s.denials = append(s.denials, denial)
+		s.policy.Audit.Note(ctx, audit.Egress, denial.Target, "denied", reason)
 	}
 	return denial
+}
+
+func (s *Session) allow(ctx context.Context, t target) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.allowed, t) && len(s.allowed) < maxDenials {
+		s.allowed = append(s.allowed, t)
+		s.policy.Audit.Note(ctx, audit.Egress, t.String(), "allowed", "")
+	}
 }
 
 // route is an approved way to a target: by its checked addresses, or through the company proxy.
@@ -106,10 +120,10 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 	s.mu.Unlock()
 	t, err := parseTarget(hostport)
 	if err != nil {
-		return route{}, s.deny(hostport, err.Error())
+		return route{}, s.deny(ctx, hostport, err.Error())
 	}
 	if t != s.exempt && !s.policy.Allow.allows(t) {
-		return route{}, s.deny(t.String(), "it is not on egress.allow")
+		return route{}, s.deny(ctx, t.String(), "it is not on egress.allow")
 	}
 	r := route{target: t}
 	if s.policy.Upstream != nil {
@@ -123,9 +137,10 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 	}
 	for _, addr := range r.addrs {
 		if t != s.exempt && !isPublic(addr) && !s.policy.Allow.allows(target{addr.Unmap().String(), t.port}) {
-			return route{}, s.deny(t.String(), "it resolves to a private address")
+			return route{}, s.deny(ctx, t.String(), "it resolves to a private address")
 		}
 	}
+	s.allow(ctx, t)
 	return r, nil
 }
 

@@ -18,6 +18,10 @@ const (
 	Worker     Kind = 4 // the worker could not do its job
 )
 
+func (k Kind) String() string {
+	return map[Kind]string{Refused: "refused", BadRequest: "bad_request", Limit: "limit", Worker: "worker"}[k]
+}
+
 type kindError struct {
 	error
 	kind Kind

@@ -21,3 +21,6 @@ func Sayf(ctx context.Context, format string, args ...any) {
 		show(fmt.Sprintf(format, args...))
 	}
 }
+
+// Silence returns a context whose progress goes nowhere.
+func Silence(ctx context.Context) context.Context { return context.WithValue(ctx, key{}, nil) }

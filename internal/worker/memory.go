@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 
 	"genie/bank"
@@ -23,7 +24,7 @@ func Memory(c config.Config, stateDir string, warn func(error)) review.Inbox {
 			Dir: cmp.Or(c.Bank.Dir, filepath.Join(stateDir, "bank")), Key: c.Bank.PublicKey,
 			MarkFile: filepath.Join(stateDir, "recall", "seen.json"), Warn: warn,
 		},
-		MaxQueued: c.Bank.MaxQueued, MaxPerThread: c.Bank.MaxQueuedPerThread,
+		Audit: Audit(c, stateDir, warn), MaxQueued: c.Bank.MaxQueued, MaxPerThread: c.Bank.MaxQueuedPerThread,
 	}
 }
 
@@ -38,4 +39,13 @@ func Hindsight(c config.Config) (*hindsight.Client, error) {
 		return nil, fault.BadRequest.Errorf("bank.hindsight.tokenFile: %w", err)
 	}
 	return &hindsight.Client{Endpoint: h.Endpoint.URL, Bank: h.Bank, Token: token}, nil
+}
+
+// Recall searches the bank, by Hindsight's ranking if that is set.
+func (w *Worker) Recall(ctx context.Context, query string, limit int) (_ bank.Recalled, err error) {
+	b := w.Memory.Bank
+	if b.Hindsight, err = Hindsight(w.Config); err != nil {
+		return bank.Recalled{}, fault.Worker.Wrap(err)
+	}
+	return b.Recall(ctx, query, limit)
 }

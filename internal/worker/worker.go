@@ -8,36 +8,77 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/sync/errgroup"
 
 	"genie/eval"
+	"genie/internal/archive"
+	"genie/internal/audit"
 	"genie/internal/config"
 	"genie/internal/egress"
 	"genie/internal/threads"
 	"genie/mirrors"
 	"genie/quotas/cgroup"
+	"genie/review"
 	"genie/sandbox"
 )
 
 // Worker is the open state directory.
 type Worker struct {
+	Config  config.Config
+	Dir     string
 	Sandbox *sandbox.Runner
+	Egress  egress.Policy
+	Audit   *audit.Log
+	Archive *archive.Bucket // nil without [s3]
 	Mirrors *mirrors.Store
 	Threads *threads.Store
 	Eval    *eval.Evaluator
+	Memory  review.Inbox
 
+	warn    func(error)
 	closers []func() error
 }
 
-// NewSandbox returns the runner that [Open] would use.
-func NewSandbox(stateDir string) *sandbox.Runner {
-	return sandbox.New(sandbox.Options{CacheDir: filepath.Join(stateDir, "programs")})
+// Options are what a caller may add to the settings.
+type Options struct {
+	// Warn hears of what stops nothing.
+	Warn func(error)
+	// Now is the clock of the threads' lifecycle; time.Now if nil.
+	Now func() time.Time
+}
+
+// Audit is the audit record in a state directory.
+func Audit(c config.Config, stateDir string, warn func(error)) *audit.Log {
+	return &audit.Log{Dir: filepath.Join(stateDir, "audit"), MaxBytes: c.Audit.MaxSize.Bytes, Warn: warn}
 }
 
 // Open opens or creates the state in stateDir.
-func Open(ctx context.Context, c config.Config, stateDir string) (*Worker, error) {
-	w := &Worker{Sandbox: NewSandbox(stateDir)}
+func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Worker, error) {
+	if o.Warn == nil {
+		o.Warn = func(error) {}
+	}
+	w := &Worker{
+		warn:   o.Warn,
+		Config: c, Dir: stateDir, Sandbox: sandbox.New(sandbox.Options{CacheDir: filepath.Join(stateDir, "programs")}),
+		Audit: Audit(c, stateDir, o.Warn), Memory: Memory(c, stateDir, o.Warn),
+	}
+	if s := c.S3; s.Bucket != "" {
+		w.Archive = archive.New(archive.Options{
+			Endpoint: s.Endpoint.URL, Region: s.Region, Bucket: s.Bucket, Prefix: s.Prefix, AccessKeyFile: s.AccessKeyFile, SecretKeyFile: s.SecretKeyFile,
+		})
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	w.Threads = threads.New(threads.Options{
+		Dir: filepath.Join(stateDir, "threads"), CloseAfter: c.Threads.CloseAfter.Value, CollectAfter: c.Threads.CollectAfter.Value,
+		CheckoutsMax: c.Threads.CheckoutsMax.Bytes, CheckoutsTotalMax: c.Threads.CheckoutsTotalMax.Bytes,
+		BrokerPerDay: c.Broker.MaxProposalsPerThreadPerDay, Archive: w.Archive, Audit: w.Audit, Now: o.Now,
+	})
+	w.closers = append(w.closers, w.Threads.Close)
 	if err := w.open(ctx, c, stateDir); err != nil {
 		return nil, errors.Join(fmt.Errorf("the state directory %s (--state): %w", stateDir, err), w.Close())
 	}
@@ -49,14 +90,9 @@ func (w *Worker) open(ctx context.Context, c config.Config, dir string) error {
 	if err != nil {
 		return err
 	}
-	policy := egress.Policy{Allow: allow, Upstream: upstreamProxy(), CABundle: CABundle()}
-
-	if w.Threads, err = threads.Open(ctx, filepath.Join(dir, "threads")); err != nil {
-		return err
-	}
-	w.closers = append(w.closers, w.Threads.Close)
+	w.Egress = egress.Policy{Allow: allow, Upstream: upstreamProxy(), CABundle: CABundle(), Audit: w.Audit}
 	w.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
-		Dir: filepath.Join(dir, "mirrors"), Rewrite: c.Mirrors.Rewrite, Egress: policy, Sandbox: w.Sandbox,
+		Dir: filepath.Join(dir, "mirrors"), Rewrite: c.Mirrors.Rewrite, Egress: w.Egress, Audit: w.Audit, Sandbox: w.Sandbox,
 		PerRepoMax: c.Mirrors.PerRepoMax.Bytes, TotalMax: c.Mirrors.TotalMax.Bytes,
 		FetchTimeout: c.Mirrors.FetchTimeout.Value, MemoryMax: c.Mirrors.MemoryMax.Bytes,
 	})
@@ -65,7 +101,7 @@ func (w *Worker) open(ctx context.Context, c config.Config, dir string) error {
 	}
 	w.closers = append(w.closers, w.Mirrors.Close)
 	w.Eval, err = eval.Open(ctx, eval.Options{
-		Dir: filepath.Join(dir, "eval"), Limits: Limits(c), Egress: policy,
+		Dir: filepath.Join(dir, "eval"), Limits: Limits(c), Egress: w.Egress, Audit: w.Audit,
 		Timeout: c.Eval.Timeout.Value, PrepareTimeout: c.Eval.PrepareTimeout.Value,
 		MaxConcurrent: c.Eval.MaxConcurrent, InputsMax: c.Eval.InputsMax.Bytes,
 		Sandbox: w.Sandbox, Mirrors: w.Mirrors, Threads: w.Threads,
@@ -81,12 +117,13 @@ func Limits(c config.Config) cgroup.Limits {
 	return cgroup.Limits{MemoryBytes: c.Eval.MemoryMax.Bytes, Processes: c.Eval.MaxProcesses, CPUs: c.Eval.CPUs}
 }
 
-// Close closes every store.
-func (w *Worker) Close() (err error) {
+// Close closes the stores side by side, since each waits for the disk.
+func (w *Worker) Close() error {
+	var group errgroup.Group
 	for _, closeStore := range w.closers {
-		err = errors.Join(err, closeStore())
+		group.Go(closeStore)
 	}
-	return err
+	return group.Wait()
 }
 
 // upstreamProxy follows https_proxy, http_proxy and no_proxy.

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
@@ -40,7 +41,7 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_sync=" + string(d)}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_secure_delete=on&_sync=" + string(d)}
 	db, err := sql.Open("sqlite3", dsn.String())
 	if err != nil {
 		return nil, err
@@ -108,4 +109,41 @@ func Update(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// IsFull reports whether err comes of a full disk.
+func IsFull(err error) bool {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	return ok && (e.Code == sqlite3.ErrFull || e.SystemErrno == syscall.ENOSPC) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// Explain adds the remedy to an error that comes of a full disk.
+func Explain(err error) error {
+	if IsFull(err) {
+		return fmt.Errorf("the disk is full, and this was not stored; free some space, or lower the quotas: %w", err)
+	}
+	return err
+}
+
+// Querier is a database or a transaction.
+type Querier interface {
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	QueryRowContext(context.Context, string, ...any) *sql.Row
+}
+
+// Column returns the one column of a query's rows.
+func Column[T any](ctx context.Context, q Querier, query string, args ...any) (values []T, err error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var v T
+		if err := rows.Scan(&v); err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, rows.Err()
 }

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/api"
+	"genie/internal/cli"
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/internal/textfile"
+	"genie/internal/worker"
+)
+
+func serveCommand(app *cli.App) *cobra.Command {
+	var at api.Addresses
+	var tokenFile string
+	var verbose bool
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Serve the HTTP API on a Unix socket", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			at.Socket = cmp.Or(at.Socket, filepath.Join(app.StateDir, "worker.sock"))
+			if at.Token, err = textfile.ReadToken(tokenFile); err != nil {
+				return fault.BadRequest.Errorf("--token-file: %w", err)
+			}
+			level := map[bool]slog.Level{true: slog.LevelDebug}[verbose]
+			log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: func(err error) { log.Warn(err.Error()) }})
+			if err != nil {
+				return err
+			}
+			return errors.Join(api.New(w, log).Serve(progress.Silence(cmd.Context()), at), w.Close())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&at.Socket, "socket", "", "listen at `PATH` (default worker.sock in the state directory)")
+	flags.StringVar(&at.TCP, "listen", "", "also listen on TCP at `ADDRESS:PORT`")
+	flags.StringVar(&tokenFile, "token-file", "", "the `FILE` with the bearer token that TCP clients must send")
+	flags.BoolVar(&verbose, "verbose", false, "log every request")
+	return cmd
+}

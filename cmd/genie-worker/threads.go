@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"genie/internal/cli"
+	"genie/internal/printable"
+	"genie/internal/threads"
+	"genie/internal/worker"
+)
+
+type threadList struct {
+	Threads []threads.Thread `json:"threads"`
+}
+
+func threadsCommand(app *cli.App) *cobra.Command {
+	list := reports(app, "list", "List the threads", func(ctx context.Context, w *worker.Worker, _ []string) (l threadList, err error) {
+		l.Threads, err = w.Threads.List(ctx, "", math.MaxInt32)
+		return l, err
+	}, func(l threadList) string { return threadsText(l.Threads...) })
+
+	show := reports(app, "show ID", "Show a thread's transcript", func(ctx context.Context, w *worker.Worker, args []string) (threads.Transcript, error) {
+		return w.Threads.Transcript(ctx, args[0])
+	}, transcriptText)
+
+	why := map[bool]threads.Reason{false: threads.Asked, true: threads.Accepted}
+	var accepted bool
+	closeOne := reports(app, "close ID", "Close a thread, end its evaluations and archive it", func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
+		return w.CloseThread(ctx, args[0], why[accepted])
+	}, func(t threads.Thread) string { return threadsText(t) })
+	closeOne.Flags().BoolVar(&accepted, "accepted", false, "the asker accepted the answer")
+
+	sweep := reports(app, "sweep", "Close, archive and collect what is due, as a running service does by itself", func(ctx context.Context, w *worker.Worker, _ []string) (threads.Swept, error) {
+		return w.Sweep(ctx)
+	}, func(s threads.Swept) string {
+		return fmt.Sprintf("%d closed, %d archived, %d collected\n", s.Closed, s.Archived, s.Collected)
+	})
+	return cli.Group("threads", "List, show and close chat threads", list, show, closeOne, sweep)
+}
+
+func threadsText(list ...threads.Thread) string {
+	if len(list) == 0 {
+		return "no threads\n"
+	}
+	rows := []string{"STATE\tTIER\tEVENTS\tACTIVE\tID"}
+	for _, t := range list {
+		state := t.State
+		if t.Reason != "" {
+			state += ": " + string(t.Reason)
+		}
+		if t.Archived {
+			state += ", archived"
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", state, t.Tier, t.Events, humanize.Time(t.Active), t.ID))
+	}
+	return cli.Table(rows...)
+}
+
+func transcriptText(t threads.Transcript) string {
+	var text strings.Builder
+	text.WriteString(threadsText(t.Thread))
+	if t.Thread.Archived {
+		fmt.Fprintf(&text, "archived as %s\n", t.Thread.ArchiveKey())
+	}
+	for _, e := range t.Events {
+		about := fmt.Sprintln(cmp.Or(string(e.Role), string(e.Kind)), e.Sender, e.ExpertTier, e.Direction, e.Verdict, e.Action, map[bool]string{true: "(blocked)"}[e.Blocked])
+		fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), printable.Line(strings.Join(strings.Fields(about), " ")))
+		for line := range strings.Lines(e.Text) {
+			fmt.Fprintf(&text, "│ %s\n", strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,98 @@
+package eval_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"genie/eval"
+	"genie/internal/config"
+	"genie/internal/fault"
+	"genie/internal/testbed"
+	"genie/internal/threads"
+)
+
+func inThread(r *eval.Request) { r.Thread, r.SenderTier = "$t", threads.Trusted }
+
+func TestTheCacheIsKeyedOnAllThatDecidesTheValue(t *testing.T) {
+	b := newBed(t)
+	repo := b.forge.Repo(t, "o/r")
+	first := repo.Commit(testbed.Flake(t, "n = 1; m = 1;"))
+	dir := b.dir("n = 1;")
+	want := func(cached bool, target, value string, change ...func(*eval.Request)) {
+		t.Helper()
+		if r := b.wantValue(target, value, append([]func(*eval.Request){inThread}, change...)...); r.Cached != cached || r.Stdout != value+"\n" {
+			t.Errorf("%s: cached is %t, with %q", target, r.Cached, r.Stdout)
+		}
+	}
+	want(false, "o/r#n", "1")
+	want(false, dir+"#n", "1")
+	b.restart()
+	want(true, "o/r#n", "1")
+	want(true, "github:O/r/"+first+"#n", "1")
+	want(true, dir+"#n", "1")
+	want(false, "o/r#m", "1")
+	for _, change := range []func(*eval.Request){
+		func(r *eval.Request) { r.Apply = "x: x" }, func(r *eval.Request) { r.Trusted = true }, func(r *eval.Request) { r.NoCache = true },
+		func(r *eval.Request) { r.Thread = "$other" }, func(r *eval.Request) { r.Thread = "" }, func(r *eval.Request) { r.Thread = "" },
+	} {
+		want(false, "o/r#n", "1", change)
+	}
+	repo.Commit(testbed.Flake(t, "n = 2;"))
+	testbed.Write(t, dir, testbed.Flake(t, "n = 2;"))
+	want(false, "o/r#n", "2")
+	want(false, dir+"#n", "2")
+}
+
+func TestOnlyWhatWouldRepeatIsCached(t *testing.T) {
+	b := newBed(t)
+	dir := b.dir(fmt.Sprintf(`thrown = throw "no"; hog = let f = s: builtins.seq s (f (s + s)); in f "x";
+		gone = builtins.fetchurl { url = "%s/absent"; sha256 = "%064d"; };`, b.forge.URL, 0))
+	b.restart(allow(b.forge.Host()), func(c *config.Config) { c.Eval.MemoryMax.Bytes = 128 << 20 })
+	unused := b.dependency("dep", testbed.Flake(t, ""))
+	stale := testbed.Write(t, b.dir("", unused), testbed.Files{"flake.nix": "{ outputs = _: { n = 1; }; }"})
+	for target, want := range map[string]bool{dir + "#thrown": true, dir + "#hog": false, dir + "#gone": false, stale + "#n": false} {
+		if first, second := b.eval(target, inThread), b.eval(target, inThread); second.Cached != want || second.Result.Exit != first.Result.Exit {
+			t.Errorf("%s: %+v", target, second)
+		}
+	}
+}
+
+func TestACloneIsEvaluatedEditedOrNot(t *testing.T) {
+	b, ctx := newBed(t), t.Context()
+	files := testbed.Flake(t, `at = self.rev or "dirty"; n = import ./n.nix;`)
+	files["run"], files["out"] = "#!/bin/sh", "-> /etc/passwd"
+	repo := b.forge.Repo(t, "o/r")
+	repo.Commit(nil)
+	id := repo.Commit(files)
+	c, err := b.Eval.Clone(ctx, "$t", eval.CloneRequest{Repo: "o/r"})
+	testbed.Check(t, err)
+	want := func(attr, value string) {
+		t.Helper()
+		r, err := b.Eval.Evaluate(ctx, eval.Request{Source: eval.Source{Worktree: c.WorktreeSubdir}, Attr: attr, Thread: "$t"})
+		if err != nil || strings.Trim(r.Stdout, "\"\n") != value {
+			t.Errorf("%s is %q, %v: %s", attr, r.Stdout, err, r.Stderr)
+		}
+	}
+	source, _ := eval.ParseRepository("o/r")
+	_, err = b.Mirrors.Evict(ctx, source.Remote)
+	testbed.Check(t, err)
+	want("at", id)
+	if status := testbed.OpenRepo(t, c.Path).Git("status", "--porcelain") + testbed.OpenRepo(t, c.Path).Git("fsck"); status != "" || c.Rev != id {
+		t.Errorf("%+v: %s", c, status)
+	}
+	testbed.Check(t, b.Threads.WriteFile(ctx, "$t", "r/n.nix", []byte("1")))
+	want("n", "1")
+	want("at", "dirty")
+	testbed.Check(t, os.WriteFile(c.Path+"/n.nix", []byte("2"), 0o644))
+	want("n", "2")
+
+	for subdir, cause := range map[string]string{"r": "already exists", "../r": "one name", ".git": "one name"} {
+		_, err = b.Eval.Clone(ctx, "$t", eval.CloneRequest{Repo: "o/r", Subdir: subdir})
+		testbed.WantError(t, err, fault.BadRequest, cause)
+	}
+	b.restart(func(c *config.Config) { c.Threads.CheckoutsMax.Bytes = 8 << 10 })
+	_, err = b.Eval.Clone(ctx, "$u", eval.CloneRequest{Repo: "o/r"})
+	testbed.WantError(t, err, fault.Limit, "threads.checkoutsMax")
+}

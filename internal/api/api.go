@@ -1,0 +1,205 @@
+// Package api serves the worker to root over HTTP. openapi.yaml describes it.
+//
+// No route admits, edits or removes a memory. Every request's body and every
+// line of waiting requests is bounded, and a client that hangs up cancels its work.
+package api
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the description
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"genie/internal/fault"
+	"genie/internal/printable"
+	"genie/internal/textfile"
+	"genie/internal/threads"
+	"genie/internal/worker"
+	"genie/quotas"
+	"genie/quotas/statedb"
+	"genie/review"
+)
+
+//go:embed openapi.yaml
+var description []byte
+
+// maxBodyBytes leaves room for the longest text with every character escaped.
+const maxBodyBytes = 2 << 20
+
+// Server is the routes over one worker.
+type Server struct {
+	w       *worker.Worker
+	log     *slog.Logger
+	metrics *metrics
+	evals   *admission
+	turns   *admission
+	// draining ends when the server stops taking requests.
+	draining context.Context //nolint:containedctx // it is the server's lifetime
+	drain    func()
+	// nudge asks for a sweep ahead of its time.
+	nudge chan struct{}
+}
+
+// New returns a server that is not listening yet.
+func New(w *worker.Worker, log *slog.Logger) *Server {
+	c := w.Config
+	s := &Server{
+		w: w, log: log, nudge: make(chan struct{}, 1),
+		evals: newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued), turns: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
+	}
+	s.metrics = newMetrics(s)
+	s.draining, s.drain = context.WithCancel(context.Background())
+	return s
+}
+
+// handler answers a request, or returns the error to answer it with.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (s *Server) routes() map[string]handler {
+	return map[string]handler{
+		"POST /v1/evals":                          replies(s.evaluate),
+		"POST /v1/memory/proposals":               replies(s.propose),
+		"POST /v1/memory/recall":                  takes(s.recall),
+		"GET /v1/threads":                         replies(s.listThreads),
+		"GET /v1/threads/{id}":                    replies(s.transcript),
+		"POST /v1/threads/{id}/events":            takes(s.appendEvent),
+		"POST /v1/threads/{id}/close":             takes(s.closeThread),
+		"POST /v1/threads/{id}/broker":            takes(s.broker),
+		"POST /v1/threads/{id}/checkouts":         takes(s.clone),
+		"GET /v1/threads/{id}/files/{path...}":    s.readFile,
+		"PUT /v1/threads/{id}/files/{path...}":    s.writeFile,
+		"DELETE /v1/threads/{id}/files/{path...}": s.removeFile,
+		"POST /v1/turns":                          s.turn,
+		"GET /healthz":                            replies(s.health),
+		"GET /metrics":                            s.metrics.serve,
+		"GET /v1/openapi.yaml": func(w http.ResponseWriter, _ *http.Request) error {
+			return send(w, "application/yaml", description)
+		},
+	}
+}
+
+// Handler has no authentication of its own.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for route, handle := range s.routes() {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			began := time.Now()
+			err := handle(w, r)
+			level, code := slog.LevelDebug, "ok"
+			if err != nil {
+				level, code = slog.LevelInfo, fail(w, r, err)
+			}
+			attrs := []slog.Attr{slog.String("route", route), slog.String("code", code), slog.Duration("took", time.Since(began))}
+			// A bad request's message may quote it.
+			if code == fault.Worker.String() || code == codeDiskFull {
+				level, attrs = slog.LevelError, append(attrs, slog.String("error", err.Error()))
+			}
+			s.log.LogAttrs(r.Context(), level, "request", attrs...)
+			s.metrics.requests.WithLabelValues(route, code).Inc()
+		})
+	}
+	return mux
+}
+
+func replies[Out any](f func(*http.Request) (Out, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		out, err := f(r)
+		if err == nil {
+			w.Header().Set("Content-Type", "application/json")
+			_ = printable.JSON(w, out) // the client has gone
+		}
+		return err
+	}
+}
+
+func takes[In, Out any](f func(*http.Request, In) (Out, error)) handler {
+	return replies(func(r *http.Request) (out Out, err error) {
+		var in In
+		if err := readBody(r, &in); err != nil {
+			return out, err
+		}
+		return f(r, in)
+	})
+}
+
+// readBody takes no body for an empty object.
+func readBody[T any](r *http.Request, into *T) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	if err := textfile.ReadJSON(r.Body, maxBodyBytes, into); err != nil {
+		return fault.BadRequest.Errorf("bad request body: %w", err)
+	}
+	return nil
+}
+
+func send(w http.ResponseWriter, contentType string, body []byte) error {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = w.Write(body) //nolint:gosec // not HTML; and a failure means that the client has gone
+	return nil
+}
+
+// problem is the body of every error.
+type problem struct {
+	Error string `json:"error"`
+	Code  string `json:"code"`
+}
+
+const codeDiskFull = "disk_full"
+
+var errStopping = errors.New("the worker is stopping; ask again when it is back")
+
+// fail answers with an error, and returns its code.
+func fail(w http.ResponseWriter, r *http.Request, err error) string {
+	kind := fault.KindOf(err)
+	status, code := http.StatusInternalServerError, kind.String()
+	_, large := errors.AsType[*textfile.TooLargeError](err)
+	spent, capped := errors.AsType[*quotas.SpentError](err)
+	retry := func(after time.Duration) { w.Header().Set("Retry-After", strconv.Itoa(int(after.Seconds())+1)) }
+	switch {
+	case r.Context().Err() != nil:
+		status, code, err = http.StatusServiceUnavailable, "cancelled", cmp.Or(context.Cause(r.Context()), err)
+		retry(0)
+	case statedb.IsFull(err):
+		status, code = http.StatusInsufficientStorage, codeDiskFull
+	case capped:
+		status, code = http.StatusTooManyRequests, "busy"
+		retry(spent.RetryAfter)
+	case errors.Is(err, errBusy) || errors.Is(err, review.ErrFull):
+		status, code = http.StatusTooManyRequests, "busy"
+		retry(4 * time.Second)
+	case errors.Is(err, threads.ErrClosed) || kind == fault.BadRequest && errors.Is(err, fs.ErrExist):
+		status, code = http.StatusConflict, "conflict"
+	case errors.Is(err, threads.ErrNotFound) || r.PathValue("path") != "" && errors.Is(err, fs.ErrNotExist):
+		status, code = http.StatusNotFound, "not_found"
+	case large && kind == fault.BadRequest:
+		status = http.StatusRequestEntityTooLarge
+	case kind == fault.BadRequest:
+		status = http.StatusBadRequest
+	case kind != fault.Worker:
+		status = http.StatusUnprocessableEntity
+	}
+	writeProblem(w, status, problem{statedb.Explain(err).Error(), code})
+	return code
+}
+
+func writeProblem(w http.ResponseWriter, status int, p problem) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = printable.JSON(w, p) // the client has gone
+}
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func (s *Server) health(r *http.Request) (health, error) {
+	_, err := s.w.Threads.List(r.Context(), "", 1)
+	return health{"ok"}, err
+}

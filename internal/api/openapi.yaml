@@ -1,0 +1,350 @@
+openapi: 3.0.3
+info:
+  title: genie-worker
+  version: "1"
+  description: >-
+    JSON over a Unix socket, or over TCP with a bearer token. A thread's id is percent-encoded in a path.
+    Answers may gain fields; requests may have no unknown ones.
+security: [{}, {bearer: []}]
+
+paths:
+  /v1/evals:
+    post:
+      summary: Evaluate an attribute of a flake
+      description: The answer is 200 whatever the flake did. Hanging up cancels the evaluation.
+      parameters:
+        - {name: Cache-Control, in: header, description: Evaluate even if the thread has the result., schema: {type: string, enum: [no-cache]}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Launch"}}}}
+      responses:
+        "200": {description: The report, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/memory/proposals:
+    post:
+      summary: Queue a memory for the owner's review
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Proposal"}}}}
+      responses:
+        "200":
+          description: It is pending, or it was refused and not kept
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, status]
+                properties:
+                  id: {type: string}
+                  status: {type: string, enum: [pending, refused]}
+                  refusals:
+                    type: array
+                    items: {type: object, required: [rule, field], properties: {rule: {type: string}, field: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/memory/recall:
+    post:
+      summary: Find approved memories
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [query]
+              properties: {query: {type: string}, limit: {type: integer, minimum: 1, maximum: 50, default: 5}}
+      responses:
+        "200":
+          description: The most relevant first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results, index]
+                properties:
+                  index: {type: string, enum: [embedded, hindsight]}
+                  notice: {type: string}
+                  results:
+                    type: array
+                    items:
+                      type: object
+                      required: [document_id, text, approved_by, approved_at, record]
+                      properties:
+                        document_id: {type: string}
+                        text: {type: string}
+                        approved_by: {type: string}
+                        approved_at: {type: string, format: date-time}
+                        record: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads:
+    get:
+      summary: List the threads, 500 at a time
+      parameters: [{name: after, in: query, description: The previous answer's next., schema: {type: string}}]
+      responses:
+        "200":
+          description: In order of id
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [threads]
+                properties: {threads: {type: array, items: {$ref: "#/components/schemas/Thread"}}, next: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    get:
+      summary: Read a transcript, in the form in which it is archived
+      responses:
+        "200":
+          description: The transcript
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [format, thread, events]
+                properties:
+                  format: {type: integer}
+                  thread: {$ref: "#/components/schemas/Thread"}
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/events:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Record a message, a guard's verdict, an escalation package or a broker's action
+      description: Any event creates the thread. Only a message resumes a closed one.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Event"}}}}
+      responses:
+        "200": {description: It is on the disk, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/close:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Close a thread, end its evaluations and archive it
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {accepted: {type: boolean, description: The asker accepted the answer.}}}}}
+      responses:
+        "200": {description: It is closed. A failed upload is retried., content: {application/json: {schema: {$ref: "#/components/schemas/Thread"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/broker:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Ask leave for one gist or pull request
+      description: It is counted and recorded. Past the cap for any 24 hours the answer is 429.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [action]
+              properties:
+                action: {type: string, enum: [gist, pull_request]}
+                id: {type: string, description: A retry with the same one is not counted again.}
+                text: {type: string}
+      responses:
+        "200": {description: Granted, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/checkouts:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Clone one commit into the thread's checkouts
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [repo]
+              properties:
+                repo: {type: string}
+                rev: {type: string, description: The default branch if left out.}
+                subdir: {type: string, description: The repository's name if left out.}
+                sender_tier: {$ref: "#/components/schemas/Tier"}
+      responses:
+        "200":
+          description: The checkout
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [worktreeSubdir, rev, path]
+                properties: {worktreeSubdir: {type: string}, rev: {type: string}, path: {type: string, description: On the worker's host.}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/files/{path}:
+    parameters:
+      - {$ref: "#/components/parameters/Thread"}
+      - {name: path, in: path, required: true, description: Below the thread's checkouts. It may have slashes., schema: {type: string}}
+    get:
+      summary: Read a file in a checkout
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      summary: Write a file in a checkout
+      requestBody: {content: {"*/*": {}}}
+      responses:
+        "204": {description: Written}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Remove a file, a folder or a whole checkout
+      responses:
+        "204": {description: Removed}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/turns:
+    post:
+      summary: Wait for one of tier 1's slots, and hold it until hanging up
+      requestBody: {content: {application/json: {schema: {type: object, properties: {thread: {type: string}}}}}}
+      responses:
+        "200":
+          description: One TurnEvent on each line. The stream ends after expert, escalate and stopping.
+          content: {application/x-ndjson: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      summary: Tell whether the state can be read
+      responses:
+        "200": {description: It can, content: {application/json: {schema: {type: object, required: [status], properties: {status: {type: string, enum: [ok]}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      summary: Give Prometheus metrics
+      responses:
+        "200": {description: The metrics, content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/openapi.yaml:
+    get:
+      summary: Give this description
+      responses:
+        "200": {description: The description, content: {application/yaml: {}}}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+  parameters:
+    Thread: {name: id, in: path, required: true, schema: {type: string, maxLength: 255}, example: "$abc:example.org"}
+  responses:
+    Problem:
+      description: >-
+        400 and 413 bad_request; 401 unauthorized; 404 not_found; 409 conflict; 422 limit; 429 busy; 500 worker;
+        503 cancelled; 507 disk_full.
+      headers:
+        Retry-After: {description: Seconds. It comes with 429 and 503., schema: {type: integer}}
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, code]
+            properties:
+              error: {type: string, description: The cause and the remedy.}
+              code: {type: string, enum: [bad_request, unauthorized, not_found, conflict, limit, busy, worker, cancelled, disk_full]}
+  schemas:
+    Tier: {type: string, enum: [public, trusted]}
+    Launch:
+      type: object
+      required: [request]
+      properties:
+        thread: {type: string}
+        sender_tier: {$ref: "#/components/schemas/Tier"}
+        request:
+          type: object
+          required: [attr]
+          properties:
+            repo: {type: string}
+            rev: {type: string}
+            worktreeSubdir: {type: string, description: In place of repo and rev.}
+            attr: {type: string}
+            apply: {type: string}
+            trusted: {type: string, enum: ["yes", "no"]}
+            secrets: {type: string, enum: [none]}
+    Report:
+      type: object
+      required: [result, finding, rev, cached, usage, denied, wait_ms, nix_version, tier]
+      properties:
+        result:
+          type: object
+          required: [exit, stdout_tail, stderr_tail, limit_hit]
+          additionalProperties: false
+          properties:
+            exit: {type: integer}
+            stdout_tail: {type: string}
+            stderr_tail: {type: string}
+            limit_hit: {type: string, enum: [none, oom, timeout, egress, unknown]}
+        finding: {type: string}
+        rev: {type: string}
+        cached: {type: boolean}
+        usage:
+          type: object
+          description: Of the run of Nix, which for a cached report is the first one.
+          required: [wall_ms, cpu_ms, peak_bytes]
+          properties: {wall_ms: {type: integer}, cpu_ms: {type: integer}, peak_bytes: {type: integer}}
+        denied: {type: array, items: {type: string}}
+        wait_ms: {type: integer}
+        nar_hash: {type: string}
+        nix_version: {type: string}
+        tier: {$ref: "#/components/schemas/Tier"}
+        unprepared_inputs:
+          type: array
+          items: {type: object, required: [input, reason], properties: {input: {type: string}, reason: {type: string}, detail: {type: string}}}
+    Proposal:
+      type: object
+      required: [document_id, title, problem, solution]
+      properties:
+        document_id: {type: string}
+        title: {type: string}
+        problem: {type: string}
+        solution: {type: string}
+        diagnostic_steps: {type: array, items: {type: string}}
+        tags: {type: array, items: {type: string}}
+        thread: {type: string}
+    Thread:
+      type: object
+      required: [id, tier, state, created, active, events, archived]
+      properties:
+        id: {type: string}
+        tier: {$ref: "#/components/schemas/Tier"}
+        state: {type: string, enum: [open, closed]}
+        reason: {type: string, enum: [accepted, idle, asked]}
+        created: {type: string, format: date-time}
+        active: {type: string, format: date-time}
+        events: {type: integer}
+        archived: {type: boolean, description: The bucket has the transcript as it is now.}
+    Event:
+      type: object
+      required: [kind]
+      properties:
+        seq: {type: integer, readOnly: true}
+        time: {type: string, format: date-time, readOnly: true}
+        kind: {type: string, enum: [message, guard, escalation, broker, evaluation], description: Only the worker records an evaluation.}
+        id: {type: string, description: A retry with the same one is recorded once.}
+        text: {type: string}
+        role: {type: string, enum: [asker, genie, expert], description: Of a message. The default is asker.}
+        sender: {type: string}
+        sender_tier: {$ref: "#/components/schemas/Tier"}
+        expert_tier: {type: string, description: A label such as tier2.}
+        blocked: {type: boolean, description: The text is not kept. It is also erased from an earlier reply with the same text or id.}
+        direction: {type: string, enum: [in, out], description: Of a guard.}
+        verdict: {type: string, enum: [allow, rewrite, reject, block, unavailable], description: The text of a draft that was not allowed is not kept.}
+        action: {type: string, enum: [gist, pull_request], description: Of the broker.}
+    Receipt:
+      type: object
+      required: [seq, thread]
+      properties:
+        seq: {type: integer}
+        thread: {$ref: "#/components/schemas/Thread"}
+        remaining: {type: integer, description: From the broker's route. A retry is told 0.}
+    TurnEvent:
+      type: object
+      required: [event, elapsed_ms]
+      properties:
+        event: {type: string, enum: [queued, granted, expert, checkin, escalate, stopping]}
+        elapsed_ms: {type: integer, description: Since arriving. After granted it is since then.}
+        timeout_ms: {type: integer}
+        checkin_ms: {type: integer}

@@ -1,0 +1,61 @@
+package api
+
+import (
+	"net/http"
+
+	"genie/internal/fault"
+	"genie/internal/threads"
+)
+
+// pageSize is how many threads one answer lists.
+const pageSize = 500
+
+type threadList struct {
+	Threads []threads.Thread `json:"threads"`
+	Next    string           `json:"next,omitempty"`
+}
+
+func (s *Server) listThreads(r *http.Request) (l threadList, err error) {
+	if l.Threads, err = s.w.Threads.List(r.Context(), r.FormValue("after"), pageSize); len(l.Threads) == pageSize {
+		l.Next = l.Threads[pageSize-1].ID
+	}
+	return l, err
+}
+
+func (s *Server) transcript(r *http.Request) (threads.Transcript, error) {
+	return s.w.Threads.Transcript(r.Context(), r.PathValue("id"))
+}
+
+func (s *Server) appendEvent(r *http.Request, n threads.Note) (threads.Receipt, error) {
+	if n.Kind == threads.Evaluation {
+		return threads.Receipt{}, fault.BadRequest.Errorf("only the worker records evaluations")
+	}
+	return s.w.Threads.Append(r.Context(), r.PathValue("id"), n)
+}
+
+type closeRequest struct {
+	Accepted bool `json:"accepted"`
+}
+
+func (s *Server) closeThread(r *http.Request, req closeRequest) (threads.Thread, error) {
+	why := threads.Asked
+	if req.Accepted {
+		why = threads.Accepted
+	}
+	t, err := s.w.CloseThread(r.Context(), r.PathValue("id"), why)
+	select {
+	case s.nudge <- struct{}{}:
+	default:
+	}
+	return t, err
+}
+
+type brokerRequest struct {
+	Action threads.Action `json:"action"`
+	ID     string         `json:"id"`
+	Text   string         `json:"text"`
+}
+
+func (s *Server) broker(r *http.Request, req brokerRequest) (threads.Grant, error) {
+	return s.w.Threads.Propose(r.Context(), r.PathValue("id"), threads.Note{Action: req.Action, ID: req.ID, Text: req.Text})
+}

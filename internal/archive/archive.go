@@ -1,0 +1,110 @@
+// Package archive keeps objects in an S3 bucket.
+package archive
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"genie/internal/textfile"
+)
+
+// Options say where the bucket is. Nothing is taken from the environment or an instance's metadata.
+type Options struct {
+	Endpoint, Region, Bucket, Prefix string
+	AccessKeyFile, SecretKeyFile     string
+}
+
+const (
+	timeout        = 30 * time.Second
+	maxObjectBytes = 128 << 20
+)
+
+// Bucket is safe for concurrent use.
+type Bucket struct {
+	opts   Options
+	client func() (*minio.Client, error)
+}
+
+// New reads no file and contacts nothing until the bucket is used.
+func New(o Options) *Bucket { return &Bucket{o, sync.OnceValues(o.connect)} }
+
+func (o Options) connect() (*minio.Client, error) {
+	endpoint, err := url.Parse(o.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	access, err := textfile.ReadToken(o.AccessKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("s3.accessKeyFile: %w", err)
+	}
+	secret, err := textfile.ReadToken(o.SecretKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("s3.secretKeyFile: %w", err)
+	}
+	return minio.New(endpoint.Host, &minio.Options{
+		Creds: credentials.NewStaticV4(access, secret, ""), Secure: endpoint.Scheme == "https", Region: o.Region,
+		MaxRetries: 2, // the caller tries again later
+	})
+}
+
+func (b *Bucket) with(ctx context.Context, f func(context.Context, *minio.Client) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	client, err := b.client()
+	if err == nil {
+		err = f(ctx, client)
+	}
+	if err != nil {
+		return fmt.Errorf("the S3 bucket %s: %w", b.opts.Bucket, err)
+	}
+	return nil
+}
+
+// Check reports whether the bucket is there and the keys are accepted.
+func (b *Bucket) Check(ctx context.Context) error {
+	_, err := b.Last(ctx, "doctor/")
+	return err
+}
+
+// Put stores JSON under a key.
+func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
+	return b.with(ctx, func(ctx context.Context, c *minio.Client) error {
+		// One request with Content-MD5 is what every S3 server understands.
+		_, err := c.PutObject(ctx, b.opts.Bucket, b.opts.Prefix+key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{
+			ContentType: "application/json", DisableMultipart: true, SendContentMd5: true, DisableContentSha256: true,
+		})
+		return err
+	})
+}
+
+// Last returns the object whose key sorts last in a folder, or nil if there is none.
+func (b *Bucket) Last(ctx context.Context, folder string) (data []byte, err error) {
+	err = b.with(ctx, func(ctx context.Context, c *minio.Client) error {
+		var last string
+		for object := range c.ListObjectsIter(ctx, b.opts.Bucket, minio.ListObjectsOptions{Prefix: b.opts.Prefix + folder, Recursive: true}) {
+			if last = max(last, object.Key); object.Err != nil {
+				return object.Err
+			}
+		}
+		// A listing that was cut short ends in silence.
+		if last == "" || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		object, err := c.GetObject(ctx, b.opts.Bucket, last, minio.GetObjectOptions{})
+		if err != nil {
+			return err
+		}
+		defer object.Close()
+		data, err = io.ReadAll(io.LimitReader(object, maxObjectBytes))
+		return err
+	})
+	return data, err
+}

@@ -1,0 +1,196 @@
+// Package audit records what the worker did, one JSON line at a time.
+//
+// Any number of processes may append. The record is two files, of which the older
+// is dropped when the newer is half the limit. Callers pass names and outcomes,
+// never a message, an expression, a value or a credential.
+package audit
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"genie/internal/fault"
+)
+
+// Kind is what a record is about.
+type Kind string
+
+// The kinds that the worker itself records.
+const (
+	Evaluation Kind = "evaluation"
+	Egress     Kind = "egress"
+	Fetch      Kind = "fetch"
+	Eviction   Kind = "eviction"
+	Proposal   Kind = "proposal"
+	Thread     Kind = "thread"
+)
+
+// Is compares in any letter case.
+func (k Kind) Is(other Kind) bool { return strings.EqualFold(string(k), string(other)) }
+
+// Kinds lists every kind.
+var Kinds = []Kind{Evaluation, Egress, Fetch, Eviction, Proposal, Thread}
+
+// Record is one line.
+type Record struct {
+	Format  int       `json:"format"`
+	Time    time.Time `json:"time"`
+	Kind    Kind      `json:"kind"`
+	Thread  string    `json:"thread,omitempty"`
+	Subject string    `json:"subject"`
+	Outcome string    `json:"outcome"`
+	Detail  string    `json:"detail,omitempty"`
+}
+
+const (
+	format = 1
+	// maxField is in characters. It keeps a line within bufio.Scanner's 64 KiB.
+	maxField = 500
+)
+
+// Log is the record in one folder. A nil Log records nothing.
+type Log struct {
+	Dir      string
+	MaxBytes int64
+	// Warn hears of a record that could not be written. The work goes on without it.
+	Warn func(error)
+}
+
+type threadKey struct{}
+
+// InThread returns a context whose records belong to a thread.
+func InThread(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, threadKey{}, id)
+}
+
+// Note appends a record.
+func (l *Log) Note(ctx context.Context, kind Kind, subject, outcome, detail string) {
+	if l == nil {
+		return
+	}
+	thread, _ := ctx.Value(threadKey{}).(string)
+	cut := func(s string) string { return fmt.Sprintf("%.*s", maxField, s) }
+	line, err := json.Marshal(Record{format, time.Now().UTC(), kind, cut(thread), cut(subject), cut(outcome), cut(detail)})
+	if err == nil {
+		err = l.append(append(line, '\n'))
+	}
+	if err != nil && l.Warn != nil {
+		l.Warn(fmt.Errorf("the audit record lacks one %s: %w", kind, err))
+	}
+}
+
+// Outcome names an error by its kind alone, since its text may be a stranger's.
+func Outcome(err error) string {
+	if err == nil {
+		return "done"
+	}
+	return fault.KindOf(err).String()
+}
+
+func (l *Log) paths() (older, newer string) {
+	return filepath.Join(l.Dir, "audit.1.jsonl"), filepath.Join(l.Dir, "audit.jsonl")
+}
+
+func (l *Log) lock(how int) (unlock func(), err error) {
+	dir, err := os.Open(l.Dir)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() {
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) // a child between fork and exec shares the descriptor
+		_ = dir.Close()
+	}
+	if err := unix.Flock(int(dir.Fd()), how); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (l *Log) append(line []byte) error {
+	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
+		return err
+	}
+	unlock, err := l.lock(unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	older, newer := l.paths()
+	var size int64
+	if info, err := os.Stat(newer); err == nil && info.Size()+int64(len(line)) <= l.MaxBytes/2 {
+		size = info.Size()
+	} else if err == nil {
+		if err := os.Rename(newer, older); err != nil {
+			return err
+		}
+	}
+	f, err := os.OpenFile(newer, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(line); err != nil {
+		_ = f.Truncate(size) // half a line, on a full disk, would spoil the next
+	}
+	return errors.Join(err, f.Close())
+}
+
+// Filter picks records. Zero fields pick all.
+type Filter struct {
+	Thread       string
+	Kind         Kind
+	Since, Until time.Time
+}
+
+// Picks reports whether a record passes.
+func (f Filter) Picks(r Record) bool {
+	return (f.Thread == "" || r.Thread == f.Thread) && (f.Kind == "" || r.Kind.Is(f.Kind)) &&
+		!r.Time.Before(f.Since) && (f.Until.IsZero() || !r.Time.After(f.Until))
+}
+
+// Read returns the records that pass, oldest first. A line that a power cut tore is passed over.
+func (l *Log) Read(filter Filter) ([]Record, error) {
+	records := []Record{}
+	files, err := l.open()
+	for _, f := range files {
+		lines := bufio.NewScanner(f)
+		for lines.Scan() {
+			var r Record
+			if json.Unmarshal(lines.Bytes(), &r) == nil && filter.Picks(r) {
+				records = append(records, r)
+			}
+		}
+		err = errors.Join(err, lines.Err(), f.Close())
+	}
+	return records, err
+}
+
+// open takes both files at one moment, and holds up no writer while they are read.
+func (l *Log) open() (files []*os.File, err error) {
+	unlock, err := l.lock(unix.LOCK_SH)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	older, newer := l.paths()
+	for _, path := range []string{older, newer} {
+		if f, err := os.Open(path); err == nil {
+			files = append(files, f)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return files, err
+		}
+	}
+	return files, nil
+}

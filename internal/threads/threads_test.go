@@ -1,0 +1,223 @@
+package threads
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"genie/internal/archive"
+	"genie/internal/fault"
+	"genie/internal/testbed"
+	"genie/quotas"
+)
+
+const id = "$abc/+:example.org"
+
+type bed struct {
+	*Store
+	t     *testing.T
+	clock time.Time
+	s3    *testbed.S3
+}
+
+func newBed(t *testing.T, withArchive bool) *bed {
+	t.Helper()
+	b := &bed{t: t, clock: time.Unix(1_800_000_000, 0)}
+	o := Options{
+		Dir: t.TempDir(), CloseAfter: 24 * time.Hour, CollectAfter: 96 * time.Hour, CheckoutsMax: 64 << 10, CheckoutsTotalMax: 96 << 10,
+		BrokerPerDay: 2, Now: func() time.Time { return b.clock },
+	}
+	if withArchive {
+		b.s3 = testbed.NewS3(t)
+		o.Archive = archive.New(b.s3.Options)
+	}
+	b.Store = New(o)
+	t.Cleanup(func() { testbed.Check(t, b.Close()) })
+	return b
+}
+
+func (b *bed) restart() {
+	testbed.Check(b.t, b.Close())
+	b.Store = New(b.opts)
+}
+
+func (b *bed) add(n Note) Receipt {
+	b.t.Helper()
+	r, err := b.Append(b.t.Context(), id, n)
+	testbed.Check(b.t, err)
+	return r
+}
+
+func (b *bed) say(text string, tier Tier) Thread {
+	b.t.Helper()
+	return b.add(Note{Kind: Message, Text: text, SenderTier: tier}).Thread
+}
+
+// after moves the clock on and sweeps, and wants so many closed, archived and collected.
+func (b *bed) after(d time.Duration, want string) {
+	b.t.Helper()
+	b.clock = b.clock.Add(d)
+	if got, err := b.Sweep(b.t.Context()); fmt.Sprint(got) != want || (err != nil) != (b.s3 != nil && b.s3.Down.Load()) {
+		b.t.Fatalf("the sweep did %v, %v; want %s", got, err, want)
+	}
+}
+
+func TestALifeFromFirstMessageToCollection(t *testing.T) {
+	b := newBed(t, true)
+	first := b.say("first question", Trusted)
+	testbed.Check(t, b.KeepResult(t.Context(), id, "key", []byte("value")))
+	testbed.Check(t, b.WriteFile(t.Context(), id, "repo/file", nil))
+	b.after(24*time.Hour-time.Second, "{0 0 0}")
+	b.after(time.Second, "{1 1 0}")
+	if !strings.Contains(b.s3.Last(t, first.ArchiveKey()), "first question") {
+		t.Error("closing did not archive it")
+	}
+
+	b.after(72*time.Hour-time.Second, "{0 0 0}")
+	b.restart()
+	if th := b.say("resumed", Public); th.State != "open" || th.Events != 2 || th.Tier != Public || th.Archived {
+		t.Errorf("%+v", th)
+	}
+	if kept, err := b.Result(t.Context(), id, "key"); string(kept) != "value" || b.say("again", Trusted).Tier != Public {
+		t.Errorf("the cache has %q, %v; or the tier rose", kept, err)
+	}
+	_, err := b.End(t.Context(), id, Accepted)
+	testbed.Check(t, err)
+	b.after(0, "{0 1 0}")
+	if b.add(Note{Kind: Escalation, Text: "late package"}).Thread.State != "closed" {
+		t.Error("a record resumed it")
+	}
+
+	b.s3.Down.Store(true)
+	b.after(96*time.Hour, "{0 0 0}")
+	b.s3.Down.Store(false)
+	b.after(0, "{0 0 1}")
+	_, err = b.Get(t.Context(), id)
+	kept, _ := b.Result(t.Context(), id, "key")
+	if files, _ := filepath.Glob(b.opts.Dir + "/*/*"); !errors.Is(err, ErrNotFound) || kept != nil || len(files) > 0 {
+		t.Errorf("after collection: %v, %q, %q", err, kept, files)
+	}
+
+	if th := b.say("a new life", Trusted); th.Events != 1 || th.Tier != Trusted {
+		t.Errorf("%+v", th)
+	}
+	b.after(96*time.Hour, "{1 0 1}")
+	if !strings.Contains(b.s3.Last(t, first.ArchiveKey()), "late package") || !strings.Contains(b.s3.Last(t, ""), "a new life") {
+		t.Error("one life's archive replaced another's")
+	}
+}
+
+func TestWithNoArchiveThreadsAreCollectedAllTheSame(t *testing.T) {
+	b := newBed(t, false)
+	b.say("hello", "")
+	b.after(95*time.Hour, "{1 0 0}")
+	b.after(time.Hour, "{0 0 1}")
+}
+
+func TestABlockedReplyIsKeptOnlyAsItsLabel(t *testing.T) {
+	b, secret := newBed(t, true), rand.Text()
+	reply := Note{Kind: Message, Role: Expert, ExpertTier: "tier2", Text: secret + " one"}
+	b.add(reply)
+	_, err := b.End(t.Context(), id, Asked)
+	testbed.Check(t, err)
+	b.after(0, "{0 1 0}")
+	b.add(Note{Kind: Guard, Direction: Out, Verdict: Block, Text: reply.Text})
+	b.after(0, "{0 1 0}")
+	reply.Text, reply.Blocked = secret+" two", true
+	b.add(reply)
+	_, err = b.Archive(t.Context(), id)
+	testbed.Check(t, err)
+	if archived := b.s3.Last(t, ""); strings.Contains(archived, secret) || strings.Count(archived, `"expert_tier":"tier2","blocked":true`) != 2 {
+		t.Error(archived)
+	}
+	files, _ := filepath.Glob(b.opts.Dir + "/threads.db*")
+	for _, file := range files {
+		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte(secret)) {
+			t.Errorf("%s has the text", file)
+		}
+	}
+}
+
+func TestRetriesAndBadEvents(t *testing.T) {
+	b := newBed(t, false)
+	once := Note{Kind: Message, ID: "$event", Text: "hi"}
+	if first, second := b.add(once), b.add(once); first.Seq != 1 || second.Seq != 1 || second.Thread.Events != 1 || second.Thread.Tier != Public {
+		t.Errorf("%+v", second)
+	}
+	for cause, n := range map[string]Note{
+		"kind must": {Text: "x"}, "empty": {Kind: Message}, "role must": {Kind: Message, Role: "x"}, "tier is": {Kind: Message, Text: "x", SenderTier: "x"},
+		"direction": {Kind: Guard, Direction: In, Verdict: Block}, "a label": {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
+		"256 KiB": {Kind: Message, Text: strings.Repeat("x", MaxTextBytes+1)},
+	} {
+		_, err := b.Append(t.Context(), id, n)
+		testbed.WantError(t, err, fault.BadRequest, cause)
+	}
+	var err error
+	for err == nil {
+		_, err = b.Append(t.Context(), id, Note{Kind: Message, Text: strings.Repeat("x", MaxTextBytes)})
+	}
+	testbed.WantError(t, err, fault.Limit, "full")
+}
+
+func TestTheBrokersCapHoldsForAnyDayAndAcrossRestarts(t *testing.T) {
+	b := newBed(t, false)
+	ask := func(thread, retry string) (int, time.Duration) {
+		g, err := b.Propose(t.Context(), thread, Note{Action: Gist, ID: retry})
+		if spent, ok := errors.AsType[*quotas.SpentError](err); ok {
+			return -1, spent.RetryAfter
+		}
+		testbed.Check(t, err)
+		return g.Remaining, 0
+	}
+	got := fmt.Sprintln(ask(id, "a")) + fmt.Sprintln(ask(id, "a"))
+	b.clock = b.clock.Add(10 * time.Hour)
+	got += fmt.Sprintln(ask(id, ""))
+	b.restart()
+	got += fmt.Sprintln(ask(id, "")) + fmt.Sprintln(ask("$other", ""))
+	b.clock = b.clock.Add(14 * time.Hour)
+	if got += fmt.Sprintln(ask(id, "")); got != "1 0s\n0 0s\n0 0s\n-1 14h0m0s\n1 0s\n0 0s\n" {
+		t.Error(got)
+	}
+}
+
+func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
+	b := newBed(t, false)
+	ctx, stop := b.Watch(t.Context(), b.say("hi", ""))
+	defer stop()
+	other := New(b.opts)
+	defer other.Close()
+	_, err := other.End(t.Context(), id, Asked)
+	testbed.Check(t, err)
+	b.say("again", "")
+	if <-ctx.Done(); !errors.Is(context.Cause(ctx), ErrClosed) {
+		t.Error(context.Cause(ctx))
+	}
+}
+
+func TestCheckoutsKeepToTheirThreadAndQuota(t *testing.T) {
+	b, ctx := newBed(t, false), t.Context()
+	for _, thread := range []string{id, "$other"} {
+		_, err := b.Enter(ctx, thread, Public)
+		testbed.Check(t, err)
+	}
+	testbed.Check(t, b.WriteFile(ctx, "$other", "private", make([]byte, 48<<10)))
+	testbed.Write(t, b.CheckoutsDir(id), testbed.Files{"link": "-> " + b.CheckoutsDir("$other"), "up": "-> ../" + hashOf("$other"), "dir/x": ""})
+	for _, name := range []string{"link/private", "up/private", "../" + hashOf("$other") + "/private", b.CheckoutsDir("$other") + "/private"} {
+		_, err := b.ReadFile(id, name)
+		for _, err := range []error{err, b.WriteFile(ctx, id, name, nil), b.Remove(ctx, id, name)} {
+			testbed.WantError(t, err, fault.BadRequest)
+		}
+	}
+	testbed.WantError(t, b.WriteFile(ctx, id, "dir", nil), fault.BadRequest, "is a directory")
+	testbed.WantError(t, b.WriteFile(ctx, id, "big", make([]byte, 64<<10)), fault.Limit, "threads.checkoutsMax")
+	testbed.WantError(t, b.WriteFile(ctx, id, "big", make([]byte, 32<<10)), fault.Limit, "threads.checkoutsTotalMax")
+	testbed.Check(t, b.Remove(ctx, "$other", "private"))
+	testbed.Check(t, b.WriteFile(ctx, id, "big", make([]byte, 32<<10)))
+}
