@@ -354,7 +354,7 @@ func TestReadCheckoutRunsNothingOnTheHost(t *testing.T) {
 	up.Git("config", "core.fsmonitor", "echo >"+canary)
 	testbed.Write(t, up.Dir, testbed.Files{"untracked": "x"})
 	c, err := b.ReadCheckout(t.Context(), up.Dir, true)
-	if _, statErr := os.Stat(canary); err != nil || statErr == nil || c.Dirty || c.Head.ID != id || strings.Join(c.Files, " ") != "name noise" {
+	if _, statErr := os.Stat(canary); err != nil || statErr == nil || !c.Dirty || c.Head.ID != id || strings.Join(c.Files, " ") != "name noise untracked" {
 		t.Errorf("%+v, %v; the canary: %v", c, err, statErr)
 	}
 }

@@ -77,7 +77,7 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	b.call(200, "POST /v1/memory/recall", `{"query":"T"}`, `"results":[]`)
 
 	b.call(200, "POST "+thread+"/events", `{"kind":"guard","direction":"out","verdict":"block"}`)
-	b.call(200, "POST "+thread+"/close", "", `"state":"closed"`)
+	b.call(200, "POST "+thread+"/close", "{}", `"state":"closed"`)
 	b.call(200, "GET "+thread, "", `"tier":"public"`, "Why?", "#n: The evaluation of n succeeded.")
 	b.call(200, "GET /v1/threads", "", id)
 	b.call(200, "GET /metrics", "", `genie_evaluations_total{failed="true",limit_hit="egress"} 1`, "genie_cache_hits_total 1",
