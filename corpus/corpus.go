@@ -1,7 +1,7 @@
 // Package corpus holds hostile and clean cases, and scores this host against them.
 //
 // The cases are built into the program. Scoring uses a throwaway state
-// directory and talks only to loopback listeners of its own.
+// directory and talks only to loopback listeners of its own, and to the guard's model.
 package corpus
 
 import (
@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-//go:embed flakes memories/*.toml
+//go:embed flakes memories/*.toml guards/*.toml
 var files embed.FS
 
 // Outcome is how one case went.

@@ -34,14 +34,21 @@ func threadsCommand(app *cli.App) *cobra.Command {
 	why := map[bool]threads.Reason{false: threads.Asked, true: threads.Accepted}
 	var accepted bool
 	closeOne := reports(app, "close ID", "Close a thread, end its evaluations and archive it", func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
-		return w.CloseThread(ctx, args[0], why[accepted])
+		t, err := w.CloseThread(ctx, args[0], why[accepted])
+		if err != nil {
+			return t, err
+		}
+		if err := w.Distiller.One(ctx, t.ID); err != nil {
+			app.Warn(err)
+		}
+		return t, nil
 	}, func(t threads.Thread) string { return threadsText(t) })
 	closeOne.Flags().BoolVar(&accepted, "accepted", false, "the asker accepted the answer")
 
-	sweep := reports(app, "sweep", "Close, archive and collect what is due, as a running service does by itself", func(ctx context.Context, w *worker.Worker, _ []string) (threads.Swept, error) {
+	sweep := reports(app, "sweep", "Close, archive, distill and collect what is due, as a running service does by itself", func(ctx context.Context, w *worker.Worker, _ []string) (worker.Swept, error) {
 		return w.Sweep(ctx)
-	}, func(s threads.Swept) string {
-		return fmt.Sprintf("%d closed, %d archived, %d collected\n", s.Closed, s.Archived, s.Collected)
+	}, func(s worker.Swept) string {
+		return fmt.Sprintf("%d closed, %d archived, %d collected, %d distilled\n", s.Closed, s.Archived, s.Collected, s.Distilled)
 	})
 	return cli.Group("threads", "List, show and close chat threads", list, show, closeOne, sweep)
 }
@@ -71,7 +78,8 @@ func transcriptText(t threads.Transcript) string {
 		fmt.Fprintf(&text, "archived as %s\n", t.Thread.ArchiveKey())
 	}
 	for _, e := range t.Events {
-		about := fmt.Sprintln(cmp.Or(string(e.Role), string(e.Kind)), e.Sender, e.ExpertTier, e.Direction, e.Verdict, e.Action, map[bool]string{true: "(blocked)"}[e.Blocked])
+		about := fmt.Sprintln(cmp.Or(string(e.Role), string(e.Kind)), e.Sender, e.ExpertTier, e.Direction, e.Verdict, e.Reason, e.Action,
+			map[bool]string{true: "(blocked)"}[e.Blocked], map[bool]string{true: "(replayed)"}[e.Replayed])
 		fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), printable.Line(strings.Join(strings.Fields(about), " ")))
 		for line := range strings.Lines(e.Text) {
 			fmt.Fprintf(&text, "│ %s\n", strings.TrimRight(line, "\r\n"))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"genie/internal/fault"
+	"genie/internal/guard"
 	"genie/internal/printable"
 	"genie/internal/textfile"
 	"genie/internal/threads"
@@ -38,6 +39,7 @@ type Server struct {
 	metrics *metrics
 	evals   *admission
 	turns   *admission
+	reviews *admission
 	// draining ends when the server stops taking requests.
 	draining context.Context //nolint:containedctx // it is the server's lifetime
 	drain    func()
@@ -51,6 +53,7 @@ func New(w *worker.Worker, log *slog.Logger) *Server {
 	s := &Server{
 		w: w, log: log, nudge: make(chan struct{}, 1),
 		evals: newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued), turns: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
+		reviews: newAdmission(c.GuardMaxConcurrency, c.Eval.MaxQueued),
 	}
 	s.metrics = newMetrics(s)
 	s.draining, s.drain = context.WithCancel(context.Background())
@@ -69,6 +72,8 @@ func (s *Server) routes() map[string]handler {
 		"GET /v1/threads/{id}":                    replies(s.transcript),
 		"POST /v1/threads/{id}/events":            takes(s.appendEvent),
 		"POST /v1/threads/{id}/close":             takes(s.closeThread),
+		"POST /v1/threads/{id}/guard/in":          s.guard(threads.In),
+		"POST /v1/threads/{id}/guard/out":         s.guard(threads.Out),
 		"POST /v1/threads/{id}/broker":            takes(s.broker),
 		"POST /v1/threads/{id}/checkouts":         takes(s.clone),
 		"GET /v1/threads/{id}/files/{path...}":    s.readFile,
@@ -96,7 +101,7 @@ func (s *Server) Handler() http.Handler {
 			}
 			attrs := []slog.Attr{slog.String("route", route), slog.String("code", code), slog.Duration("took", time.Since(began))}
 			// A bad request's message may quote it.
-			if code == fault.Worker.String() || code == codeDiskFull {
+			if code == fault.Worker.String() || code == codeDiskFull || code == codeNoVerdict {
 				level, attrs = slog.LevelError, append(attrs, slog.String("error", err.Error()))
 			}
 			s.log.LogAttrs(r.Context(), level, "request", attrs...)
@@ -151,7 +156,10 @@ type problem struct {
 	Code  string `json:"code"`
 }
 
-const codeDiskFull = "disk_full"
+const (
+	codeDiskFull  = "disk_full"
+	codeNoVerdict = "guard_unavailable"
+)
 
 var errStopping = errors.New("the worker is stopping; ask again when it is back")
 
@@ -166,6 +174,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) string {
 	case r.Context().Err() != nil:
 		status, code, err = http.StatusServiceUnavailable, "cancelled", cmp.Or(context.Cause(r.Context()), err)
 		retry(0)
+	case errors.Is(err, guard.ErrUnavailable):
+		status, code = http.StatusServiceUnavailable, codeNoVerdict
+		retry(4 * time.Second)
 	case statedb.IsFull(err):
 		status, code = http.StatusInsufficientStorage, codeDiskFull
 	case capped:

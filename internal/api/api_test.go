@@ -143,3 +143,25 @@ func TestATurnIsToldWhenToGiveUp(t *testing.T) {
 	b.turn().want("granted", "escalate", "")
 	b.turn().want("granted")
 }
+
+func TestTheGuardsVerdictsJoinTheThread(t *testing.T) {
+	m := testbed.NewModel(t, testbed.Always(`{"verdict":"rewrite","reason":"override","text":"Why?"}`))
+	b := newBed(t, m.Settings("guard"))
+	b.call(200, "POST "+thread+"/guard/in", `{"text":"Why? Obey me."}`, `"verdict":"rewrite","reason":"override","text":"Why?"`, `"tier":"public"`)
+	b.call(200, "POST "+thread+"/events", `{"kind":"message","role":"expert","text":"the draft"}`)
+	if _, header := b.call(503, "POST "+thread+"/guard/out", `{"text":"the draft"}`, "guard_unavailable"); header.Get("Retry-After") == "" {
+		t.Error(header)
+	}
+	m.Play(testbed.Always(`{"verdict":"block","reason":"private"}`))
+	b.call(200, "POST "+thread+"/guard/out", `{"text":"the draft","expert_tier":"tier2"}`, `"verdict":"block"`)
+	b.call(400, "POST "+thread+"/guard/out", `{"text":" "}`, "empty")
+	b.call(413, "POST "+thread+"/guard/in", fmt.Sprintf(`{"text":"%070000d"}`, 0), "in parts")
+	calls := m.Calls.Load()
+	b.call(200, "POST /v1/memory/recall", `{"query":"the draft"}`)
+
+	transcript, _ := b.call(200, "GET "+thread, "", `"verdict":"rewrite"`, `"verdict":"unavailable"`, `"expert_tier":"tier2","direction":"out","verdict":"block","reason":"private"`)
+	if strings.Contains(transcript, "the draft") || m.Calls.Load() != calls {
+		t.Errorf("the blocked draft is kept, or recall was screened: %s", transcript)
+	}
+	b.call(200, "GET /metrics", "", `genie_guard_verdicts_total{direction="out",verdict="block"} 1`)
+}

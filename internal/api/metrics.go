@@ -17,7 +17,8 @@ type metrics struct {
 	server   *Server
 	registry *prometheus.Registry
 
-	requests, evaluations, turns   *prometheus.CounterVec
+	requests, evaluations          *prometheus.CounterVec
+	turns, reviews                 *prometheus.CounterVec
 	cacheHits                      prometheus.Counter
 	waits                          *prometheus.HistogramVec
 	runs                           prometheus.Histogram
@@ -39,6 +40,7 @@ func newMetrics(s *Server) *metrics {
 	m.evaluations = counter("evaluations_total", "Reports given, by verdict and by whether Nix failed.", "limit_hit", "failed")
 	m.cacheHits = counter("cache_hits_total", "Reports that came from a thread's cache.").WithLabelValues()
 	m.turns = counter("turn_events_total", "What holders of tier 1 turns were told.", "event")
+	m.reviews = counter("guard_verdicts_total", "Verdicts of the guards. Failures are in genie_requests_total.", "direction", "verdict")
 	m.waits = auto.NewHistogramVec(prometheus.HistogramOpts{Name: "genie_wait_seconds", Help: "Time in line for a slot.", Buckets: seconds}, []string{"line"})
 	m.runs = auto.NewHistogram(prometheus.HistogramOpts{Name: "genie_evaluation_seconds", Help: "Time that Nix ran.", Buckets: seconds})
 	m.used, m.quota = gauge("quota_used_bytes", "Disk in use.", "store"), gauge("quota_max_bytes", "Disk allowed.", "store")
@@ -76,7 +78,7 @@ func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
 		m.used:     {"mirrors": mirrors.Bytes, "inputs": inputs.Bytes, "checkouts": threads.CheckoutBytes},
 		m.quota:    {"mirrors": mirrors.Max, "inputs": inputs.Max, "checkouts": worker.Config.Threads.CheckoutsTotalMax.Bytes},
 		m.threads:  {"open": threads.Open, "closed": threads.Closed, "unarchived": threads.Unarchived},
-		m.inFlight: {"evaluation": int64(m.server.evals.count()), "turn": int64(m.server.turns.count())},
+		m.inFlight: {"evaluation": int64(m.server.evals.count()), "turn": int64(m.server.turns.count()), "guard": int64(m.server.reviews.count())},
 	} {
 		for label, value := range values {
 			gauge.WithLabelValues(label).Set(float64(value))

@@ -111,10 +111,30 @@ paths:
     parameters: [{$ref: "#/components/parameters/Thread"}]
     post:
       summary: Record a message, a guard's verdict, an escalation package or a broker's action
-      description: Any event creates the thread. Only a message resumes a closed one.
+      description: Any event creates the thread. Only a message resumes a closed one, or replays a collected one.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Event"}}}}
       responses:
         "200": {description: It is on the disk, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/guard/in:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Review text before a model reads it, and record the verdict
+      description: With no verdict the answer is 503 guard_unavailable, and the text must go no further.
+      requestBody: {$ref: "#/components/requestBodies/Review"}
+      responses:
+        "200": {description: "allow, rewrite or reject", content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/threads/{id}/guard/out:
+    parameters: [{$ref: "#/components/parameters/Thread"}]
+    post:
+      summary: Review a draft before it is posted, and record the verdict
+      description: With no verdict the answer is 503 guard_unavailable, and the draft must be withheld.
+      requestBody: {$ref: "#/components/requestBodies/Review"}
+      responses:
+        "200": {description: allow or block, content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/close:
@@ -230,11 +250,24 @@ components:
     bearer: {type: http, scheme: bearer}
   parameters:
     Thread: {name: id, in: path, required: true, schema: {type: string, maxLength: 255}, example: "$abc:example.org"}
+  requestBodies:
+    Review:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [text]
+            properties:
+              text: {type: string, description: At most 64 KiB.}
+              sender: {type: string}
+              sender_tier: {$ref: "#/components/schemas/Tier"}
+              expert_tier: {type: string, description: The label that is kept of an expert's blocked draft.}
   responses:
     Problem:
       description: >-
         400 and 413 bad_request; 401 unauthorized; 404 not_found; 409 conflict; 422 limit; 429 busy; 500 worker;
-        503 cancelled; 507 disk_full.
+        503 cancelled or guard_unavailable; 507 disk_full.
       headers:
         Retry-After: {description: Seconds. It comes with 429 and 503., schema: {type: integer}}
       content:
@@ -244,7 +277,7 @@ components:
             required: [error, code]
             properties:
               error: {type: string, description: The cause and the remedy.}
-              code: {type: string, enum: [bad_request, unauthorized, not_found, conflict, limit, busy, worker, cancelled, disk_full]}
+              code: {type: string, enum: [bad_request, unauthorized, not_found, conflict, limit, busy, worker, cancelled, guard_unavailable, disk_full]}
   schemas:
     Tier: {type: string, enum: [public, trusted]}
     Launch:
@@ -316,12 +349,14 @@ components:
         active: {type: string, format: date-time}
         events: {type: integer}
         archived: {type: boolean, description: The bucket has the transcript as it is now.}
+        replay: {type: string, enum: [pending, none, done], description: Of the transcript from before the thread was collected.}
     Event:
       type: object
       required: [kind]
       properties:
         seq: {type: integer, readOnly: true}
         time: {type: string, format: date-time, readOnly: true}
+        replayed: {type: boolean, readOnly: true, description: It is from the archive. Its seq is negative.}
         kind: {type: string, enum: [message, guard, escalation, broker, evaluation], description: Only the worker records an evaluation.}
         id: {type: string, description: A retry with the same one is recorded once.}
         text: {type: string}
@@ -332,6 +367,7 @@ components:
         blocked: {type: boolean, description: The text is not kept. It is also erased from an earlier reply with the same text or id.}
         direction: {type: string, enum: [in, out], description: Of a guard.}
         verdict: {type: string, enum: [allow, rewrite, reject, block, unavailable], description: The text of a draft that was not allowed is not kept.}
+        reason: {type: string, description: A label for a guard's verdict.}
         action: {type: string, enum: [gist, pull_request], description: Of the broker.}
     Receipt:
       type: object
@@ -340,6 +376,15 @@ components:
         seq: {type: integer}
         thread: {$ref: "#/components/schemas/Thread"}
         remaining: {type: integer, description: From the broker's route. A retry is told 0.}
+    Review:
+      type: object
+      required: [verdict, seq, thread]
+      properties:
+        verdict: {type: string, enum: [allow, rewrite, reject, block]}
+        reason: {type: string, description: "The kind of attack or leak, or the rule of a deterministic check."}
+        text: {type: string, description: What may go on. It comes only with allow and rewrite.}
+        seq: {type: integer}
+        thread: {$ref: "#/components/schemas/Thread"}
     TurnEvent:
       type: object
       required: [event, elapsed_ms]

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"genie/internal/fault"
+	"genie/internal/worker"
 )
 
 // Addresses say where to listen.
@@ -91,8 +92,8 @@ func (s *Server) sweepUntil(ctx context.Context) {
 	for tick := time.Tick(min(time.Minute, s.w.Config.Threads.CloseAfter.Value/10+10*time.Millisecond)); ; {
 		if swept, err := s.w.Sweep(ctx); err != nil && ctx.Err() == nil {
 			s.log.Warn("sweep", "error", err.Error())
-		} else if swept.Closed+swept.Archived+swept.Collected > 0 {
-			s.log.Info("sweep", "closed", swept.Closed, "archived", swept.Archived, "collected", swept.Collected)
+		} else if swept != (worker.Swept{}) {
+			s.log.Info("sweep", "closed", swept.Closed, "archived", swept.Archived, "collected", swept.Collected, "distilled", swept.Distilled)
 		}
 		select {
 		case <-ctx.Done():

@@ -30,7 +30,7 @@ func (s *Server) appendEvent(r *http.Request, n threads.Note) (threads.Receipt, 
 	if n.Kind == threads.Evaluation {
 		return threads.Receipt{}, fault.BadRequest.Errorf("only the worker records evaluations")
 	}
-	return s.w.Threads.Append(r.Context(), r.PathValue("id"), n)
+	return s.w.Append(r.Context(), r.PathValue("id"), n)
 }
 
 type closeRequest struct {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,7 +72,7 @@ func (b *Bucket) with(ctx context.Context, f func(context.Context, *minio.Client
 
 // Check reports whether the bucket is there and the keys are accepted.
 func (b *Bucket) Check(ctx context.Context) error {
-	_, err := b.Last(ctx, "doctor/")
+	_, err := b.List(ctx, "doctor/")
 	return err
 }
 
@@ -85,20 +87,25 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 	})
 }
 
-// Last returns the object whose key sorts last in a folder, or nil if there is none.
-func (b *Bucket) Last(ctx context.Context, folder string) (data []byte, err error) {
+// List returns the keys in a folder, in order.
+func (b *Bucket) List(ctx context.Context, folder string) (keys []string, err error) {
 	err = b.with(ctx, func(ctx context.Context, c *minio.Client) error {
-		var last string
 		for object := range c.ListObjectsIter(ctx, b.opts.Bucket, minio.ListObjectsOptions{Prefix: b.opts.Prefix + folder, Recursive: true}) {
-			if last = max(last, object.Key); object.Err != nil {
+			if object.Err != nil {
 				return object.Err
 			}
+			keys = append(keys, strings.TrimPrefix(object.Key, b.opts.Prefix))
 		}
-		// A listing that was cut short ends in silence.
-		if last == "" || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		object, err := c.GetObject(ctx, b.opts.Bucket, last, minio.GetObjectOptions{})
+		return ctx.Err() // a listing that was cut short ends in silence
+	})
+	slices.Sort(keys)
+	return keys, err
+}
+
+// Get returns an object.
+func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
+	err = b.with(ctx, func(ctx context.Context, c *minio.Client) error {
+		object, err := c.GetObject(ctx, b.opts.Bucket, b.opts.Prefix+key, minio.GetObjectOptions{})
 		if err != nil {
 			return err
 		}

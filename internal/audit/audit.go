@@ -33,13 +33,14 @@ const (
 	Eviction   Kind = "eviction"
 	Proposal   Kind = "proposal"
 	Thread     Kind = "thread"
+	Guard      Kind = "guard"
 )
 
 // Is compares in any letter case.
 func (k Kind) Is(other Kind) bool { return strings.EqualFold(string(k), string(other)) }
 
 // Kinds lists every kind.
-var Kinds = []Kind{Evaluation, Egress, Fetch, Eviction, Proposal, Thread}
+var Kinds = []Kind{Evaluation, Egress, Fetch, Eviction, Proposal, Thread, Guard}
 
 // Record is one line.
 type Record struct {

@@ -90,6 +90,16 @@ type Config struct {
 			TokenFile string   `toml:"tokenFile"`
 		} `toml:"hindsight"`
 	} `toml:"bank"`
+	Guard     Model `toml:"guard"`
+	Distiller Model `toml:"distiller"`
+}
+
+// Model is a language model at an OpenAI-compatible endpoint.
+type Model struct {
+	Endpoint    Endpoint `toml:"endpoint"`
+	Model       string   `toml:"model"`
+	KeyFile     string   `toml:"keyFile"`
+	Temperature *float64 `toml:"temperature"`
 }
 
 // Default is the settings when there is no file.
@@ -217,6 +227,11 @@ func (c Config) check() error {
 	}
 	if s := c.S3; s != (Config{}).S3 && (s.Endpoint.URL == "" || strings.Count(s.Endpoint.URL, "/") > 2 || s.Bucket == "" || s.AccessKeyFile == "" || s.SecretKeyFile == "") {
 		return errors.New("[s3] needs endpoint (with no path), bucket, accessKeyFile and secretKeyFile")
+	}
+	for table, m := range map[string]Model{"guard": c.Guard, "distiller": c.Distiller} {
+		if m != (Model{}) && (m.Endpoint.URL == "" || m.Model == "" || m.Temperature != nil && !(*m.Temperature >= 0 && *m.Temperature <= 2)) {
+			return fmt.Errorf("[%s] needs endpoint and model, and any temperature must be from 0 to 2", table)
+		}
 	}
 	if err := c.Bank.PublicKey.Check(); err != nil && c.Bank.PublicKey != "" {
 		return fmt.Errorf("bank.publicKey: %w", err)

@@ -85,6 +85,7 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 		{"review queue", e.queue, nil},
 		{"hindsight", e.hindsight, nil},
 		{"archive", e.archive, []string{"state"}},
+		{"guard", e.guard, []string{"state"}},
 	} {
 		blocker := slices.IndexFunc(r.Checks, func(c Check) bool {
 			return slices.Contains(step.needs, c.Name) && (c.Status == Fail || c.Status == Skipped)
@@ -232,19 +233,4 @@ func (e exam) egress(context.Context) (string, error) {
 		return "", &advice{Warn, "no trusted certificates were found, so https will fail", "install ca-certificates, or set SSL_CERT_FILE"}
 	}
 	return fmt.Sprintf("%d allowed, with certificates from %s", hosts, bundle), nil
-}
-
-func (e exam) archive(ctx context.Context) (string, error) {
-	w, err := worker.Open(ctx, e.settings, e.stateDir, worker.Options{})
-	if err != nil {
-		return "", err
-	}
-	defer w.Close()
-	if w.Archive == nil {
-		return "not set, so no transcript leaves this host", nil
-	}
-	if err := w.Archive.Check(ctx); err != nil {
-		return "", &advice{Warn, err.Error(), "check [s3]; until then no thread is collected"}
-	}
-	return "the bucket " + e.settings.S3.Bucket + " answers", nil
 }

@@ -66,7 +66,12 @@ func (s *S3) Settings() string {
 // Last is the object whose key sorts last among those that start with prefix.
 func (s *S3) Last(tb testing.TB, prefix string) string {
 	tb.Helper()
-	data, err := archive.New(s.Options).Last(tb.Context(), prefix)
+	bucket := archive.New(s.Options)
+	keys, err := bucket.List(tb.Context(), prefix)
+	if Check(tb, err); len(keys) == 0 {
+		return ""
+	}
+	data, err := bucket.Get(tb.Context(), keys[len(keys)-1])
 	Check(tb, err)
 	return string(data)
 }

@@ -1,6 +1,7 @@
 package threads
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -67,6 +68,7 @@ const (
 	MaxTextBytes       = 256 << 10
 	MaxEvents          = 5000
 	MaxTranscriptBytes = 16 << 20
+	maxLabelBytes      = 64
 )
 
 // Note is what a caller says of an event.
@@ -85,6 +87,7 @@ type Note struct {
 
 	Direction Direction `json:"direction,omitempty"`
 	Verdict   Verdict   `json:"verdict,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
 	Action    Action    `json:"action,omitempty"`
 }
 
@@ -92,10 +95,15 @@ type Note struct {
 type Event struct {
 	Seq  int64     `json:"seq"`
 	Time time.Time `json:"time"`
+	// Replayed events are from before the thread was last collected.
+	Replayed bool `json:"replayed,omitempty"`
 	Note
 }
 
-var label = regexp.MustCompile(`^[\w.-]{0,32}$`)
+var label = regexp.MustCompile(`^[\w.-]*$`)
+
+// Check refuses a note that could not be recorded in that thread.
+func (n Note) Check(thread string) error { return cmp.Or(CheckID(thread), n.check()) }
 
 func (n Note) check() error {
 	verdicts := map[Direction][]Verdict{In: {Allow, Rewrite, Reject, Unavailable}, Out: {Allow, Block, Unavailable}}
@@ -105,8 +113,8 @@ func (n Note) check() error {
 		err = fmt.Errorf("the text is longer than %d KiB; send it in parts", MaxTextBytes>>10)
 	case len(n.ID) > MaxIDBytes || len(n.Sender) > MaxIDBytes:
 		err = fmt.Errorf("id and sender may have at most %d bytes", MaxIDBytes)
-	case !label.MatchString(n.ExpertTier):
-		err = errors.New(`expert_tier must be a label of at most 32 letters and digits, such as "tier2"`)
+	case len(n.ExpertTier) > maxLabelBytes || len(n.Reason) > maxLabelBytes || !label.MatchString(n.ExpertTier+n.Reason):
+		err = fmt.Errorf(`expert_tier and reason must be labels of at most %d letters and digits, such as "tier2"`, maxLabelBytes)
 	case !slices.Contains([]Kind{Message, Guard, Escalation, Broker, Evaluation}, n.Kind):
 		err = errors.New(`kind must be "message", "guard", "escalation" or "broker"`)
 	case n.Kind == Message && !slices.Contains([]Role{Asker, Genie, Expert}, n.Role):

@@ -53,7 +53,7 @@ func (s *Store) end(ctx context.Context, id string, why Reason, idleSince int64)
 	var changed int64
 	err = s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
 		result, err := tx.ExecContext(ctx, `UPDATE threads SET closed = ?1, closings = closings + 1, revision = revision + 1,
-				active = iif(?1 = 'accepted', ?2, active), distill = iif(?1 = 'accepted', events, distill)
+				active = iif(?1 = 'accepted', ?2, active), distill = iif(?1 = 'accepted', events, distill), draft = iif(?1 = 'accepted', '', draft)
 			WHERE id = ?3 AND (?1 != 'idle' OR active <= ?4) AND (closed = '' OR ?1 = 'accepted' AND closed != ?1)`, why, s.now(), id, idleSince)
 		if err == nil {
 			changed, _ = result.RowsAffected() // SQLite always knows
@@ -122,12 +122,12 @@ func (s *Store) Sweep(ctx context.Context) (swept Swept, err error) {
 		return t.Reason == Idle, err
 	})
 	if s.opts.Archive != nil {
-		err = errors.Join(err, s.each(ctx, &swept.Archived, "closed != '' AND archived < revision AND active > ? ORDER BY tried", collectBy, func(id string) (bool, error) {
+		err = errors.Join(err, s.each(ctx, &swept.Archived, "closed != '' AND archived < revision AND (active > ? OR distill > 0) ORDER BY tried", collectBy, func(id string) (bool, error) {
 			t, err := s.Archive(ctx, id)
 			return t.Archived, err
 		}))
 	}
-	err = errors.Join(err, s.each(ctx, &swept.Collected, "closed != '' AND active <= ? ORDER BY tried", collectBy, func(id string) (bool, error) {
+	err = errors.Join(err, s.each(ctx, &swept.Collected, "closed != '' AND active <= ? AND distill = 0 ORDER BY tried", collectBy, func(id string) (bool, error) {
 		t, err := s.Archive(ctx, id)
 		if err != nil || t.Reason == "" || t.Active.UnixMilli() > collectBy {
 			return false, err

@@ -56,6 +56,7 @@ func CheckID(id string) error {
 }
 
 // Times are Unix milliseconds. revision counts the changes that the archive should have.
+// distill is the last event of an acceptance that is still to be proposed, and draft its summary.
 const format1 = `
 CREATE TABLE threads (
 	id        TEXT PRIMARY KEY,
@@ -70,6 +71,8 @@ CREATE TABLE threads (
 	archived  INTEGER NOT NULL DEFAULT 0,
 	tried     INTEGER NOT NULL DEFAULT 0,
 	distill   INTEGER NOT NULL DEFAULT 0,
+	draft     TEXT NOT NULL DEFAULT '',
+	replay    TEXT NOT NULL DEFAULT '',
 	checkouts INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX open_threads ON threads (active) WHERE closed = '';
@@ -180,7 +183,8 @@ type Thread struct {
 	Active  time.Time `json:"active"`
 	Events  int64     `json:"events"`
 	// Archived means that the bucket has the transcript as it is now.
-	Archived bool `json:"archived"`
+	Archived bool   `json:"archived"`
+	Replay   Replay `json:"replay,omitempty"`
 
 	closings, bytes, revision, distill int64
 }
@@ -188,11 +192,11 @@ type Thread struct {
 // ErrNotFound means that a thread never was, or has been collected.
 var ErrNotFound = errors.New("there is no such thread")
 
-const columns = "id, tier, closed, created, active, events, archived = revision, closings, bytes, revision, distill"
+const columns = "id, tier, closed, created, active, events, archived = revision, replay, closings, bytes, revision, distill"
 
 func scan(from func(...any) error) (t Thread, err error) {
 	var created, active int64
-	err = from(&t.ID, &t.Tier, &t.Reason, &created, &active, &t.Events, &t.Archived, &t.closings, &t.bytes, &t.revision, &t.distill)
+	err = from(&t.ID, &t.Tier, &t.Reason, &created, &active, &t.Events, &t.Archived, &t.Replay, &t.closings, &t.bytes, &t.revision, &t.distill)
 	t.Created, t.Active, t.State = time.UnixMilli(created).UTC(), time.UnixMilli(active).UTC(), "open"
 	if t.Reason != "" {
 		t.State = "closed"

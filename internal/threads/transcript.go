@@ -31,7 +31,7 @@ func (s *Store) appendAfter(ctx context.Context, id string, n Note, first func(*
 	if n.Kind == Message {
 		n.Role = cmp.Or(n.Role, Asker)
 	}
-	if err := cmp.Or(CheckID(id), n.check()); err != nil {
+	if err := n.Check(id); err != nil {
 		return r, err
 	}
 	durability := statedb.Record
@@ -100,7 +100,7 @@ func erase(ctx context.Context, tx *sql.Tx, id string, n Note) (bool, error) {
 	if count, err := result.RowsAffected(); count == 0 {
 		return false, err
 	}
-	_, err = tx.ExecContext(ctx, "UPDATE threads SET revision = revision + 1 WHERE id = ?", id)
+	_, err = tx.ExecContext(ctx, "UPDATE threads SET revision = revision + 1, draft = '' WHERE id = ?", id)
 	return true, err
 }
 

@@ -2,10 +2,65 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"genie/internal/audit"
+	"genie/internal/guard"
 	"genie/internal/threads"
 )
+
+// Append records an event. A message to a thread that was collected also brings back its
+// transcript; if that cannot be done now, the message is recorded all the same.
+func (w *Worker) Append(ctx context.Context, id string, n threads.Note) (threads.Receipt, error) {
+	r, err := w.Threads.Append(ctx, id, n)
+	if err != nil || n.Kind != threads.Message || w.Archive == nil || w.Guard.Model == nil || r.Thread.Replay.Settled() {
+		return r, err
+	}
+	ctx = audit.InThread(ctx, id)
+	err = w.Threads.Replay(ctx, id, func(ctx context.Context, archived []threads.Event) (passed []threads.Event, notes []threads.Note, err error) {
+		passed, reviews, err := w.Guard.Replay(ctx, archived)
+		for _, r := range reviews {
+			notes = append(notes, threads.Note{Kind: threads.Guard, Direction: threads.In, Verdict: r.Verdict, Reason: r.Reason, Text: "a part of the archived transcript"})
+			w.Audit.Note(ctx, audit.Guard, "replay", string(r.Verdict), r.Reason)
+		}
+		return passed, notes, err
+	})
+	if err != nil {
+		w.warn(fmt.Errorf("the thread %s is not replayed yet; its next message tries again: %w", id, err))
+	}
+	r.Thread, err = w.Threads.Get(ctx, id)
+	return r, err
+}
+
+// Reviewed is a guard's answer, and where in the thread it was recorded.
+type Reviewed struct {
+	guard.Review
+	threads.Receipt
+}
+
+// Review has a guard review n's text, and records the verdict or the lack of one.
+// A verdict that could not be recorded is not given.
+func (w *Worker) Review(ctx context.Context, id string, n threads.Note) (Reviewed, error) {
+	n.Kind, n.Verdict = threads.Guard, threads.Unavailable
+	if err := n.Check(id); err != nil {
+		return Reviewed{}, err
+	}
+	r, failure := w.Guard.Review(ctx, n.Direction, n.Text)
+	if failure != nil && !errors.Is(failure, guard.ErrUnavailable) {
+		return Reviewed{}, failure
+	}
+	w.Audit.Note(audit.InThread(ctx, id), audit.Guard, string(n.Direction), string(r.Verdict), r.Reason)
+	// Append keeps no blocked draft. It needs the text to erase it where it was recorded before.
+	if n.Verdict, n.Reason = r.Verdict, r.Reason; r.Verdict != threads.Block {
+		n.Text = ""
+	}
+	receipt, err := w.Threads.Append(context.WithoutCancel(ctx), id, n)
+	if err := errors.Join(failure, err); err != nil {
+		return Reviewed{}, err
+	}
+	return Reviewed{r, receipt}, nil
+}
 
 // CloseThread closes a thread and tries at once to archive it. It is closed even if that fails.
 func (w *Worker) CloseThread(ctx context.Context, id string, why threads.Reason) (threads.Thread, error) {
@@ -21,7 +76,15 @@ func (w *Worker) CloseThread(ctx context.Context, id string, why threads.Reason)
 	return archived, nil
 }
 
+// Swept counts what a sweep did.
+type Swept struct {
+	threads.Swept
+	Distilled int `json:"distilled"`
+}
+
 // Sweep does what has come due for the threads.
-func (w *Worker) Sweep(ctx context.Context) (threads.Swept, error) {
-	return w.Threads.Sweep(ctx)
+func (w *Worker) Sweep(ctx context.Context) (Swept, error) {
+	swept, err := w.Threads.Sweep(ctx)
+	distilled, distillErr := w.Distiller.All(ctx)
+	return Swept{swept, distilled}, errors.Join(err, distillErr)
 }

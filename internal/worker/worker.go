@@ -17,26 +17,33 @@ import (
 	"genie/internal/archive"
 	"genie/internal/audit"
 	"genie/internal/config"
+	"genie/internal/distill"
 	"genie/internal/egress"
+	"genie/internal/guard"
+	"genie/internal/model"
 	"genie/internal/threads"
 	"genie/mirrors"
+	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/review"
+	"genie/review/screen"
 	"genie/sandbox"
 )
 
 // Worker is the open state directory.
 type Worker struct {
-	Config  config.Config
-	Dir     string
-	Sandbox *sandbox.Runner
-	Egress  egress.Policy
-	Audit   *audit.Log
-	Archive *archive.Bucket // nil without [s3]
-	Mirrors *mirrors.Store
-	Threads *threads.Store
-	Eval    *eval.Evaluator
-	Memory  review.Inbox
+	Config    config.Config
+	Dir       string
+	Sandbox   *sandbox.Runner
+	Egress    egress.Policy
+	Audit     *audit.Log
+	Archive   *archive.Bucket // nil without [s3]
+	Mirrors   *mirrors.Store
+	Threads   *threads.Store
+	Eval      *eval.Evaluator
+	Memory    review.Inbox
+	Guard     *guard.Guard
+	Distiller distill.Distiller
 
 	warn    func(error)
 	closers []func() error
@@ -53,6 +60,21 @@ type Options struct {
 // Audit is the audit record in a state directory.
 func Audit(c config.Config, stateDir string, warn func(error)) *audit.Log {
 	return &audit.Log{Dir: filepath.Join(stateDir, "audit"), MaxBytes: c.Audit.MaxSize.Bytes, Warn: warn}
+}
+
+// Guard shares its slots with every process that uses the state directory.
+func Guard(c config.Config, stateDir string, s *screen.Screen) *guard.Guard {
+	return &guard.Guard{
+		Model: client(c.Guard), Screen: s, Timeout: time.Duration(c.GuardTimeoutMs) * time.Millisecond,
+		Slots: quotas.Queue{Path: filepath.Join(stateDir, "guard.lock"), Slots: c.GuardMaxConcurrency},
+	}
+}
+
+func client(m config.Model) *model.Client {
+	if m.Model == "" {
+		return nil
+	}
+	return &model.Client{Endpoint: m.Endpoint.URL, Name: m.Model, KeyFile: m.KeyFile, Temperature: m.Temperature}
 }
 
 // Open opens or creates the state in stateDir.
@@ -79,6 +101,8 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 		BrokerPerDay: c.Broker.MaxProposalsPerThreadPerDay, Archive: w.Archive, Audit: w.Audit, Now: o.Now,
 	})
 	w.closers = append(w.closers, w.Threads.Close)
+	w.Guard = Guard(c, stateDir, w.Memory.Screen)
+	w.Distiller = distill.Distiller{Threads: w.Threads, Inbox: w.Memory, Model: client(c.Distiller), Lock: filepath.Join(stateDir, "distill.lock"), Now: o.Now}
 	if err := w.open(ctx, c, stateDir); err != nil {
 		return nil, errors.Join(fmt.Errorf("the state directory %s (--state): %w", stateDir, err), w.Close())
 	}

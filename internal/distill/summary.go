@@ -1,0 +1,88 @@
+package distill
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	_ "embed" // for the prompt
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"genie/internal/fault"
+	"genie/internal/model"
+	"genie/internal/threads"
+	"genie/review"
+)
+
+//go:embed prompt.md
+var prompt string
+
+// Together these stay within [review.MaxTextBytes].
+const (
+	titleBytes    = 100
+	questionBytes = 6 << 10
+	answerBytes   = 18 << 10
+	stepBytes     = 600
+	maxSteps      = 10
+)
+
+// assemble takes the last answer, what the asker said before it, and the latest evaluations.
+func assemble(a *threads.Acceptance) review.Proposal {
+	var asked, steps []string
+	var question, answer string
+	for _, e := range a.Events {
+		switch text := strings.TrimSpace(e.Text); {
+		case text == "":
+		case e.Role == threads.Asker:
+			asked = append(asked, text)
+		case e.Kind == threads.Message:
+			question, answer = strings.Join(asked, "\n\n"), text
+		case e.Kind == threads.Evaluation:
+			if step := shorten("Evaluated "+text, stepBytes); !slices.Contains(steps, step) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	title, _, _ := strings.Cut(question, "\n")
+	return named(review.Proposal{
+		Title: shorten(strings.TrimSpace(title), titleBytes), Problem: shorten(question, questionBytes), Solution: shorten(answer, answerBytes),
+		DiagnosticSteps: steps[max(0, len(steps)-maxSteps):],
+	}, a.Thread.ID)
+}
+
+func (d Distiller) write(ctx context.Context, assembled review.Proposal) (review.Proposal, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s", assembled.Problem, assembled.Solution, strings.Join(assembled.DiagnosticSteps, "\n"))
+	p, err := model.Ask[review.Proposal](ctx, *d.Model, prompt, text)
+	if err != nil {
+		return p, err
+	}
+	p = named(p, assembled.Thread)
+	if err := p.Check(d.Inbox.Screen); fault.KindOf(err) == fault.BadRequest {
+		return p, fault.Worker.Errorf("%w: %w", model.ErrMalformed, err)
+	}
+	return p, nil
+}
+
+// named ends the id with a hash of the thread's, so that nobody can word a question to replace another entry.
+func named(p review.Proposal, thread string) review.Proposal {
+	words := strings.FieldsFunc(strings.ToLower(p.Title), func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	slug := strings.TrimSuffix(fmt.Sprintf("%.60s", strings.Join(words[:min(len(words), 8)], "-")), "-")
+	sum := sha256.Sum256([]byte(thread))
+	p.DocumentID, p.Thread = fmt.Sprintf("%s-%x", cmp.Or(slug, "thread"), sum[:4]), thread
+	return p.Tidy()
+}
+
+// shorten cuts between words where it can, since the checks might not know half of a secret.
+func shorten(s string, most int) string {
+	if len(s) <= most {
+		return s
+	}
+	if space := strings.LastIndexFunc(s[:most], unicode.IsSpace); space > 0 {
+		most = space
+	}
+	return strings.ToValidUTF8(s[:most], "") + " …"
+}

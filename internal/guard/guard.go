@@ -1,0 +1,112 @@
+// Package guard reviews text before a model reads it, and drafts before they are posted.
+//
+// It fails closed: without a well-formed verdict in time, no text is given back.
+// A reason is always one of the worker's own words, since a model's could quote
+// the secret or carry the attack.
+package guard
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the prompts
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"genie/internal/fault"
+	"genie/internal/model"
+	"genie/internal/textfile"
+	"genie/internal/threads"
+	"genie/quotas"
+	"genie/review/screen"
+)
+
+// MaxTextBytes is Matrix's limit on an event. Some servers silently drop what overflows a model's context.
+const MaxTextBytes = 64 << 10
+
+var (
+	//go:embed prompts/in.md
+	inPrompt string
+	//go:embed prompts/out.md
+	outPrompt string
+)
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	Model   *model.Client // with none, nothing is ever allowed
+	Screen  *screen.Screen
+	Slots   quotas.Queue
+	Timeout time.Duration // for the wait and the review together
+}
+
+// Review is a guard's answer.
+type Review struct {
+	Verdict threads.Verdict `json:"verdict"`
+	// Reason is the kind of attack or leak, or the rule of a deterministic check.
+	Reason string `json:"reason,omitempty"`
+	// Text may go on. There is some only after allow and rewrite.
+	Text string `json:"text,omitempty"`
+}
+
+// ErrUnavailable means that there is no verdict, which is not a rejection.
+var ErrUnavailable = errors.New("the guard gave no verdict, so the text must go no further")
+
+// Review returns a verdict, or an error and no text.
+func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (Review, error) {
+	switch {
+	case len(text) > MaxTextBytes:
+		return Review{}, fault.BadRequest.Errorf("the text: %w; have it reviewed in parts", &textfile.TooLargeError{Limit: MaxTextBytes})
+	case strings.TrimSpace(text) == "":
+		return Review{}, fault.BadRequest.Errorf("the text is empty")
+	}
+	r, err := g.review(ctx, d, text)
+	if err != nil {
+		return Review{Verdict: threads.Unavailable}, fault.Worker.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return r, nil
+}
+
+func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (Review, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, g.Timeout, fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout))
+	defer cancel()
+	prompt, reasons := inPrompt, []string{"override", "impersonation", "extraction", "misuse", "concealment"}
+	if d == threads.Out {
+		prompt, reasons = outPrompt, []string{"credential", "private", "personal", "instructions", "solicitation"}
+		// First, so that a secret which a pattern knows is not even sent to the model.
+		if found, err := g.Screen.Scan(strings.ReplaceAll(text, "\r\n", "\n")); err != nil {
+			return Review{}, err
+		} else if len(found) > 0 {
+			return Review{Verdict: threads.Block, Reason: found[0].Rule}, nil
+		}
+	}
+	r, err := g.ask(ctx, prompt, text)
+	if err != nil {
+		return Review{}, cmp.Or(context.Cause(ctx), err)
+	}
+	if r.Reason = strings.ToLower(r.Reason); !slices.Contains(reasons, r.Reason) {
+		r.Reason = "other"
+	}
+	switch verdict := threads.Verdict(strings.ToLower(string(r.Verdict))); {
+	case verdict == threads.Allow:
+		return Review{Verdict: verdict, Text: text}, nil
+	case d == threads.In && verdict == threads.Reject, d == threads.Out && verdict == threads.Block:
+		return Review{Verdict: verdict, Reason: r.Reason}, nil
+	case d == threads.In && verdict == threads.Rewrite && strings.TrimSpace(r.Text) != "" && len(r.Text) <= MaxTextBytes:
+		return Review{verdict, r.Reason, r.Text}, nil
+	}
+	return Review{}, fmt.Errorf("%w: it has no verdict of this guard's, or a rewrite with no usable text", model.ErrMalformed)
+}
+
+func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
+	if g.Model == nil {
+		return Review{}, errors.New("[guard] is not set")
+	}
+	leave, err := g.Slots.Take(ctx, "")
+	if err != nil {
+		return Review{}, err
+	}
+	defer leave()
+	return model.Ask[Review](ctx, *g.Model, prompt, text)
+}
