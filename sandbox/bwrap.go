@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,8 +35,10 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup",
 		"--uid", id, "--gid", id, "--hostname", "genie", "--cap-drop", "ALL", "--seccomp", filterFD,
 		"--die-with-parent", "--chdir", cmp.Or(spec.Dir, Home),
-		"--proc", "/proc", "--dir", "/tmp", "--dir", Home,
+		"--proc", "/proc",
 	}
+	scratch, seal := scratchArgs(spec)
+	args = append(args, scratch...)
 	if spec.Devices {
 		args = append(args, "--dev", "/dev")
 	} else {
@@ -48,25 +51,47 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 	}
 	args = append(args, programArgs(append([]Program{sh}, spec.Programs...))...)
 	for _, m := range spec.Mounts {
-		option := "--ro-bind"
-		if m.Writable {
-			option = "--bind"
+		switch {
+		case m.Source == Empty:
+			args, seal = append(args, "--tmpfs", m.Target), append(seal, "--remount-ro", m.Target)
+		case m.Writable:
+			args = append(args, "--bind", m.Source, m.Target)
+		default:
+			args = append(args, "--ro-bind", m.Source, m.Target)
 		}
-		args = append(args, option, m.Source, m.Target)
 	}
-	passwd := File{"/etc/passwd", fmt.Appendf(nil, "genie:x:%s:%s::%s:%s\n", id, id, Home, shell)}
+	passwd := File{Path: "/etc/passwd", Data: fmt.Appendf(nil, "genie:x:%s:%s::%s:%s\n", id, id, Home, shell)}
 	for _, f := range append([]File{passwd}, spec.Files...) {
 		fd, err := data(f.Data)
 		if err != nil {
 			return nil, err
 		}
-		args = append(args, "--file", fd, f.Path)
+		args = append(args, map[bool]string{false: "--file", true: "--ro-bind-data"}[f.ReadOnly], fd, f.Path)
 	}
+	// Through a descriptor, since every user of the host can read a command line.
+	var variables []byte
 	for _, variable := range environment(spec) {
+		if strings.ContainsRune(variable, 0) {
+			return nil, errors.New("a variable has a NUL byte")
+		}
 		name, value, _ := strings.Cut(variable, "=")
-		args = append(args, "--setenv", name, value)
+		variables = fmt.Appendf(variables, "--setenv\x00%s\x00%s\x00", name, value)
 	}
-	return args, nil
+	variablesFD, err := data(variables)
+	return append(append(args, seal...), "--args", variablesFD), err
+}
+
+// scratchArgs makes /tmp and Home. seal must come after every mount.
+func scratchArgs(spec Spec) (args, seal []string) {
+	if !spec.ReadOnlyRoot {
+		return []string{"--dir", "/tmp", "--dir", Home}, nil
+	}
+	args, seal = []string{"--tmpfs", "/tmp", "--tmpfs", Home}, []string{"--remount-ro", "/"}
+	// A write beside a working directory in /tmp should fail too, not seem to succeed.
+	if parts := strings.SplitN(spec.Dir, "/", 4); len(parts) == 4 && parts[1] == "tmp" {
+		args, seal = append(args, "--tmpfs", "/tmp/"+parts[2]), append(seal, "--remount-ro", "/tmp/"+parts[2])
+	}
+	return args, seal
 }
 
 func environment(spec Spec) []string {
@@ -88,7 +113,9 @@ func programArgs(programs []Program) (args []string) {
 		for link, target := range p.Links {
 			links[link] = target
 		}
-		links[filepath.Join(BinDir, p.Name)] = p.Path
+		if p.Name != "" {
+			links[filepath.Join(BinDir, p.Name)] = p.Path
+		}
 	}
 	slices.Sort(paths)
 	var mounted []string

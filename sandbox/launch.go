@@ -86,8 +86,10 @@ func (r *Runner) prepare(ctx context.Context, spec Spec) (_ *launch, err error) 
 	l.cmd.Args = append(l.cmd.Args, spec.Argv...)
 	l.cmd.Env = []string{}
 	l.cmd.Dir = "/"
-	l.cmd.Stdout, l.cmd.Stderr = spec.Stdout, &l.complaint
-	if spec.Stderr != nil {
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = spec.Stdin, spec.Stdout, &l.complaint
+	if _, direct := spec.Stderr.(*os.File); direct {
+		l.cmd.Stderr = spec.Stderr // it may be a terminal, or the same file as stdout
+	} else if spec.Stderr != nil {
 		l.cmd.Stderr = io.MultiWriter(&l.complaint, spec.Stderr)
 	}
 	// Its own session keeps it from the terminal, and leaves Ctrl-C to the worker.

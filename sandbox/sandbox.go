@@ -38,6 +38,8 @@ type Spec struct {
 	Files    []File
 	// Devices gives the usual /dev, with terminals of its own. Without, there are only null and urandom.
 	Devices bool
+	// ReadOnlyRoot leaves only /tmp, Home and the writable mounts to be written.
+	ReadOnlyRoot bool
 
 	Limits       cgroup.Limits
 	Timeout      time.Duration // zero means none
@@ -47,8 +49,12 @@ type Spec struct {
 	// the listener. If nil, there is no network at all.
 	Serve func(context.Context, net.Listener)
 
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
+
+// Empty as a mount's Source gives a folder with nothing in it, which cannot be written.
+const Empty = ""
 
 // Mount shows a host path inside the sandbox.
 type Mount struct {
@@ -56,10 +62,11 @@ type Mount struct {
 	Writable       bool
 }
 
-// File is a private, writable file that exists only for the run.
+// File is a private file that exists only for the run.
 type File struct {
-	Path string
-	Data []byte
+	Path     string
+	Data     []byte
+	ReadOnly bool
 }
 
 // Outcome is what became of the command. All but Exit is beyond its influence.

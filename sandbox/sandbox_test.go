@@ -127,7 +127,7 @@ func TestMountsAreReadOnlyUnlessSaidAndFilesArePrivate(t *testing.T) {
 	ro, rw := t.TempDir(), t.TempDir()
 	spec := script(`{ echo x >/ro/f; } 2>/dev/null || echo refused; read -r v </in/file; echo $v >/rw/f; echo y >/in/file`)
 	spec.Mounts = []Mount{{Source: ro, Target: "/ro"}, {Source: rw, Target: "/rw", Writable: true}}
-	spec.Files = []File{{"/in/file", []byte("given\n")}}
+	spec.Files = []File{{Path: "/in/file", Data: []byte("given\n")}}
 	out, outcome := run(t, spec)
 	if written, _ := os.ReadFile(filepath.Join(rw, "f")); out != "refused\n" || outcome.Exit != 0 || string(written) != "given\n" {
 		t.Errorf("printed %q, wrote %q, %+v", out, written, outcome)

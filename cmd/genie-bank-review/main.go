@@ -78,13 +78,13 @@ func (d *desk) setUp(n need) error {
 	m.Bank.MarkFile = ""
 	d.owner = admit.Owner{Bank: m.Bank, Queue: m.Queue, Screen: m.Screen, Operator: cmp.Or(d.operator, loginName())}
 	if d.keyFile == "" {
-		dir, err := os.UserConfigDir()
+		usual, err := config.DefaultKeyFile()
 		if err != nil && n == reads {
 			return d.setUpIndex()
 		} else if err != nil {
 			return fault.BadRequest.Errorf("%w; give --key-file", err)
 		}
-		d.keyFile = filepath.Join(dir, "genie", "bank.key")
+		d.keyFile = usual
 		if _, err := os.Stat(d.keyFile); n == reads && errors.Is(err, os.ErrNotExist) {
 			n = noKey
 		}

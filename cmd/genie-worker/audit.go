@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,53 +13,102 @@ import (
 	"genie/internal/cli"
 	"genie/internal/config"
 	"genie/internal/fault"
+	"genie/internal/gate"
 	"genie/internal/printable"
+	"genie/internal/textfile"
 	"genie/internal/worker"
 )
 
+// auditReport has every record, and again those that tell what a model did.
 type auditReport struct {
-	Records []audit.Record `json:"records"`
+	Records    []audit.Record `json:"records"`
+	Declared   []audit.Record `json:"declared,omitempty"`
+	Undeclared []audit.Record `json:"undeclared,omitempty"`
 }
 
 func auditCommand(app *cli.App) *cobra.Command {
 	var filter audit.Filter
+	var log string
 	cmd := &cobra.Command{
-		Use: "audit", Short: "Show what the worker has done", Args: cobra.NoArgs,
-		Example: `  genie-worker audit --thread '$abc:example.org' --kind egress --since 2h`,
+		Use: "audit", Short: "Show what the worker, and the agents behind it, have done", Args: cobra.NoArgs,
+		Example: `  genie-worker audit --thread '$abc:example.org' --kind egress --since 2h
+  genie-worker audit --run last
+  genie-worker audit --log app-server.jsonl`,
 		RunE: func(*cobra.Command, []string) error {
 			if filter.Kind != "" && !slices.ContainsFunc(audit.Kinds, filter.Kind.Is) {
 				return fault.BadRequest.Errorf("there is no kind %.40q; the kinds are %s", filter.Kind, audit.Kinds)
 			}
-			records, err := worker.Audit(app.Config, app.StateDir, nil).Read(filter)
+			records, err := readRecords(app, log, filter)
 			if err != nil {
 				return err
 			}
-			return cli.Print(app, auditReport{records}, auditText)
+			records = audit.Settle(records)
+			return cli.Print(app, auditReport{records, only(records, audit.Record.Declared), only(records, audit.Record.Undeclared)}, auditText)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Thread, "thread", "", "only the thread `ID`")
-	flags.StringVar((*string)(&filter.Kind), "kind", "", fmt.Sprintf("only one `KIND` of %s", audit.Kinds))
+	flags.StringVar(&filter.Run, "run", "", "only the run `ID` of exec or gate, or the last one")
+	flags.StringVar((*string)(&filter.Kind), "kind", "", "only one `KIND`, such as evaluation, egress or commandExecution")
 	flags.Var((*moment)(&filter.Since), "since", "from this time, date, or time ago, such as 2h")
 	flags.Var((*moment)(&filter.Until), "until", "up to this one")
+	flags.StringVar(&log, "log", "", "read an app-server's JSON-RPC log from `FILE` (- for stdin) instead")
 	return cmd
 }
 
-func auditText(report auditReport) string {
-	if len(report.Records) == 0 {
-		return "no records\n"
+func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record, error) {
+	if log != "" {
+		in, err := cli.OpenInput(log)
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+		records, err := gate.ReadLog(textfile.Decode(in), memory(app).Screen)
+		if err != nil {
+			return nil, fault.BadRequest.Errorf("--log: %w", err)
+		}
+		return only(records, filter.Picks), nil
 	}
-	return recordsTable(report.Records)
+	record := worker.Audit(app.Config, app.StateDir, nil)
+	if filter.Run == "last" {
+		runs, err := record.Read(audit.Filter{Kind: audit.Run})
+		if runs = only(runs, func(r audit.Record) bool { return r.Outcome == "started" }); len(runs) == 0 {
+			return nil, err
+		}
+		filter.Run = runs[len(runs)-1].Run
+	}
+	return record.Read(filter)
+}
+
+func only(records []audit.Record, keep func(audit.Record) bool) []audit.Record {
+	return slices.DeleteFunc(slices.Clone(records), func(r audit.Record) bool { return !keep(r) })
+}
+
+func auditText(report auditReport) string {
+	own := only(report.Records, func(r audit.Record) bool { return !r.Declared() && !r.Undeclared() })
+	switch {
+	case len(report.Records) == 0:
+		return "no records\n"
+	case len(own) == len(report.Records):
+		return recordsTable(own)
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s\nDeclared tool calls: %d\n%s\nOutside the declared tools: %d\n%s", recordsTable(own),
+		len(report.Declared), recordsTable(report.Declared), len(report.Undeclared), recordsTable(report.Undeclared)), "\n")
 }
 
 func recordsTable(records []audit.Record) string {
-	rows := []string{"TIME\tKIND\tOUTCOME\tTHREAD\tWHAT"}
+	if len(records) == 0 {
+		return ""
+	}
+	rows := []string{"TIME\tKIND\tOUTCOME\tTHREAD OR RUN\tWHAT"}
 	for _, r := range records {
-		what := r.Subject
-		if r.Detail != "" {
-			what += " (" + r.Detail + ")"
+		cells := []string{"-", string(r.Kind), r.Outcome, cmp.Or(r.Thread, r.Run, "-"), r.Subject}
+		if !r.Time.IsZero() {
+			cells[0] = r.Time.Format(time.RFC3339)
 		}
-		cells := []string{r.Time.Format(time.RFC3339), string(r.Kind), r.Outcome, r.Thread, what}
+		if r.Detail != "" {
+			cells[4] = strings.TrimPrefix(r.Subject+" ("+r.Detail+")", " ")
+		}
 		for i, cell := range cells {
 			cells[i] = printable.Line(cell)
 		}

@@ -17,7 +17,8 @@ func main() { os.Exit(cli.Main(root)) }
 
 func root(app *cli.App) *cobra.Command {
 	cmd := cli.Group("genie-worker", "Evaluate strangers' Nix flakes inside limits that the kernel enforces",
-		evalCommand(app), mirrorsCommand(app), memoryCommand(app), serveCommand(app), threadsCommand(app), auditCommand(app), doctorCommand(app), corpusCommand(app))
+		evalCommand(app), mirrorsCommand(app), memoryCommand(app), serveCommand(app), threadsCommand(app),
+		mcpCommand(app), execCommand(app), gateCommand(app), auditCommand(app), doctorCommand(app), corpusCommand(app))
 	cmd.Long = cmd.Short + `.
 
 Exit status: 0 done; 1 the flake failed, or a check refused the content;

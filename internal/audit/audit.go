@@ -2,7 +2,8 @@
 //
 // Any number of processes may append. The record is two files, of which the older
 // is dropped when the newer is half the limit. Callers pass names and outcomes,
-// never a message, an expression, a value or a credential.
+// never a message, an expression, a value or a credential; a runtime's commands and
+// searches are screened for credentials first.
 package audit
 
 import (
@@ -34,29 +35,47 @@ const (
 	Proposal   Kind = "proposal"
 	Thread     Kind = "thread"
 	Guard      Kind = "guard"
+	Run        Kind = "run" // of exec or gate
+)
+
+// The kinds that tell what a model did. Those after the first have Codex's names.
+const (
+	ToolCall         Kind = "toolCall"
+	WebSearch        Kind = "webSearch"
+	CommandExecution Kind = "commandExecution"
+	MCPToolCall      Kind = "mcpToolCall"
+	RequestApproval  Kind = "requestApproval"
+	FileChange       Kind = "fileChange"
+	OtherTool        Kind = "otherTool"
 )
 
 // Is compares in any letter case.
 func (k Kind) Is(other Kind) bool { return strings.EqualFold(string(k), string(other)) }
 
 // Kinds lists every kind.
-var Kinds = []Kind{Evaluation, Egress, Fetch, Eviction, Proposal, Thread, Guard}
+var Kinds = []Kind{
+	Evaluation, Egress, Fetch, Eviction, Proposal, Thread, Guard, Run,
+	ToolCall, WebSearch, CommandExecution, MCPToolCall, RequestApproval, FileChange, OtherTool,
+}
 
 // Record is one line.
 type Record struct {
 	Format  int       `json:"format"`
-	Time    time.Time `json:"time"`
+	Time    time.Time `json:"time,omitzero"`
 	Kind    Kind      `json:"kind"`
 	Thread  string    `json:"thread,omitempty"`
+	Run     string    `json:"run,omitempty"`
+	Call    string    `json:"call,omitempty"` // the same for a call's start and its end
 	Subject string    `json:"subject"`
 	Outcome string    `json:"outcome"`
 	Detail  string    `json:"detail,omitempty"`
 }
 
 const (
-	format = 1
-	// maxField is in characters. It keeps a line within bufio.Scanner's 64 KiB.
-	maxField = 500
+	// Format is the version of a [Record].
+	Format = 1
+	// MaxField is in characters. It keeps a line within bufio.Scanner's 64 KiB.
+	MaxField = 500
 )
 
 // Log is the record in one folder. A nil Log records nothing.
@@ -67,26 +86,43 @@ type Log struct {
 	Warn func(error)
 }
 
-type threadKey struct{}
+type (
+	threadKey struct{}
+	runKey    struct{}
+)
 
 // InThread returns a context whose records belong to a thread.
 func InThread(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, threadKey{}, id)
 }
 
+// InRun returns a context whose records belong to a run of exec or gate.
+func InRun(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, runKey{}, id)
+}
+
 // Note appends a record.
 func (l *Log) Note(ctx context.Context, kind Kind, subject, outcome, detail string) {
+	l.Add(ctx, Record{Kind: kind, Subject: subject, Outcome: outcome, Detail: detail})
+}
+
+// Add appends a record, with the time and its context's thread and run.
+func (l *Log) Add(ctx context.Context, r Record) {
 	if l == nil {
 		return
 	}
-	thread, _ := ctx.Value(threadKey{}).(string)
-	cut := func(s string) string { return fmt.Sprintf("%.*s", maxField, s) }
-	line, err := json.Marshal(Record{format, time.Now().UTC(), kind, cut(thread), cut(subject), cut(outcome), cut(detail)})
+	r.Format, r.Time = Format, time.Now().UTC()
+	r.Thread, _ = ctx.Value(threadKey{}).(string)
+	r.Run, _ = ctx.Value(runKey{}).(string)
+	for _, field := range []*string{&r.Thread, &r.Call, &r.Subject, &r.Outcome, &r.Detail} {
+		*field = fmt.Sprintf("%.*s", MaxField, *field)
+	}
+	line, err := json.Marshal(r)
 	if err == nil {
 		err = l.append(append(line, '\n'))
 	}
 	if err != nil && l.Warn != nil {
-		l.Warn(fmt.Errorf("the audit record lacks one %s: %w", kind, err))
+		l.Warn(fmt.Errorf("the audit record lacks one %s: %w", r.Kind, err))
 	}
 }
 
@@ -148,14 +184,14 @@ func (l *Log) append(line []byte) error {
 
 // Filter picks records. Zero fields pick all.
 type Filter struct {
-	Thread       string
+	Thread, Run  string
 	Kind         Kind
 	Since, Until time.Time
 }
 
 // Picks reports whether a record passes.
 func (f Filter) Picks(r Record) bool {
-	return (f.Thread == "" || r.Thread == f.Thread) && (f.Kind == "" || r.Kind.Is(f.Kind)) &&
+	return (f.Thread == "" || r.Thread == f.Thread) && strings.HasPrefix(r.Run, f.Run) && (f.Kind == "" || r.Kind.Is(f.Kind)) &&
 		!r.Time.Before(f.Since) && (f.Until.IsZero() || !r.Time.After(f.Until))
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"genie/eval"
 	"genie/internal/egress"
 	"genie/internal/fault"
+	"genie/internal/gate"
 	"genie/internal/textfile"
 	"genie/mirrors"
 )
@@ -92,6 +92,22 @@ type Config struct {
 	} `toml:"bank"`
 	Guard     Model `toml:"guard"`
 	Distiller Model `toml:"distiller"`
+	Gate      struct {
+		ApprovalPolicy string   `toml:"approvalPolicy"`
+		Sandbox        string   `toml:"sandbox"`
+		Approvals      []string `toml:"approvals"`
+		AuthFile       string   `toml:"authFile"`
+		ConfigFile     string   `toml:"configFile"`
+		InitTimeout    Duration `toml:"initTimeout"`
+	} `toml:"gate"`
+
+	// File is where the settings were read from, if anywhere.
+	File string `toml:"-"`
+}
+
+// GatePolicy is the part of [gate] that binds the runtime.
+func (c Config) GatePolicy() gate.Policy {
+	return gate.Policy{ApprovalPolicy: c.Gate.ApprovalPolicy, Sandbox: c.Gate.Sandbox, Approvals: c.Gate.Approvals}
 }
 
 // Model is a language model at an OpenAI-compatible endpoint.
@@ -122,6 +138,7 @@ func Default() Config {
 	c.Broker.MaxProposalsPerThreadPerDay = 5
 	c.Bank.PrivateMarkers = []string{"PRIVATE_MEMORY_MARKER", "tier:law", "tier:trap", "fleet:private"}
 	c.Bank.MaxQueued, c.Bank.MaxQueuedPerThread, c.Bank.Hindsight.Bank = 1000, 20, "genie"
+	c.Gate.ApprovalPolicy, c.Gate.Sandbox, c.Gate.InitTimeout = "never", gate.WorkspaceWrite, Duration{30 * time.Second}
 	return c
 }
 
@@ -141,6 +158,7 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return Config{}, fault.BadRequest.Errorf("settings in %s: %w", path, err)
 	}
+	c.File = path
 	return c, nil
 }
 
@@ -242,17 +260,5 @@ func (c Config) check() error {
 	if err := c.Mirrors.Rewrite.Check(); err != nil {
 		return fmt.Errorf("mirrors.rewrite: %w", err)
 	}
-	return nil
-}
-
-// DefaultStateDir follows the XDG base directory rules.
-func DefaultStateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "genie"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", fault.BadRequest.Errorf("no state directory (%w); give --state or set GENIE_STATE_DIR", err)
-	}
-	return filepath.Join(home, ".local/state/genie"), nil
+	return c.GatePolicy().Check()
 }

@@ -19,9 +19,12 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %s", humanize.IBytes(uint64(e.Limit)))
 }
 
-// Read returns r as UTF-8 without a byte-order mark, reading no more than limit allows.
+// Decode returns r as UTF-8 without a byte-order mark.
+func Decode(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
+// Read is [Decode] to the end, reading no more than limit allows.
 func Read(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
+	data, err := io.ReadAll(io.LimitReader(Decode(r), limit+1))
 	if err == nil && int64(len(data)) > limit {
 		return nil, &TooLargeError{limit}
 	}

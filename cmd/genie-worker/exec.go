@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/agent"
+	"genie/internal/cli"
+	"genie/internal/config"
+	"genie/internal/worker"
+)
+
+func execCommand(app *cli.App) *cobra.Command {
+	return confined(app, &cobra.Command{
+		Use: "exec [flags] -- COMMAND...", Short: "Run any command under the limits and the egress policy",
+		Long: `Run any command under an evaluation's limits and egress policy.
+
+It sees the host's installed programs, and can write one directory. Its stdio and
+exit status pass through; if a limit ends it, the status is 3.`,
+		Example: `  genie-worker exec --dir ./work -- make test
+  genie-worker exec --read ~/.cargo/bin --env RUST_LOG --timeout 10m -- cargo check`,
+	}, func(ctx context.Context, w *worker.Worker, c agent.Command) (agent.Result, error) {
+		return w.Host().Run(ctx, c)
+	})
+}
+
+func gateCommand(app *cli.App) *cobra.Command {
+	return confined(app, &cobra.Command{
+		Use: "gate [flags] -- COMMAND...", Short: "Run codex app-server that way, and hold it to the operator's policy",
+		Long: `Run an agent's runtime as exec does, and relay its JSON-RPC on stdio.
+
+The runtime gets a configuration home of its own. The settings in [gate] replace
+the backend's approval policy, sandbox and configuration on each thread and turn.`,
+		Example: `  genie-worker gate --dir ./work -- codex app-server`,
+	}, func(ctx context.Context, w *worker.Worker, c agent.Command) (agent.Result, error) {
+		return w.Gate().Run(ctx, c)
+	})
+}
+
+func confined(app *cli.App, cmd *cobra.Command, run func(context.Context, *worker.Worker, agent.Command) (agent.Result, error)) *cobra.Command {
+	c := agent.Command{Stdout: os.Stdout, Stderr: os.Stderr}
+	var memory config.Size
+	var timeout config.Duration
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&c.Dir, "dir", "", "the one `DIR` that it can write (default the current one)")
+	flags.StringArrayVar(&c.Read, "read", nil, "also let it read `PATH`; may be repeated")
+	flags.StringArrayVar(&c.Env, "env", nil, "pass on the variable `NAME`, or set NAME=VALUE; may be repeated")
+	flags.Var(&memory, "memory", "the memory limit (default eval.memoryMax)")
+	flags.Var(&timeout, "timeout", "the time limit (default none)")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("give a command after --")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if c.Dir, err = agent.WorkDir(c.Dir); err != nil {
+			return err
+		}
+		c.Argv, c.Timeout, c.Stdin = args, timeout.Value, stdin()
+		app.Config.Eval.MemoryMax = cmp.Or(memory, app.Config.Eval.MemoryMax)
+		return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+			result, err := run(agent.NewRun(cmd.Context()), w, c)
+			for _, denial := range result.Denied {
+				app.Sayf("genie-worker: %v", denial)
+			}
+			if err == nil && result.Exit != 0 {
+				return cli.Exit(result.Exit)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+// stdin sends a file through a pipe. Given the descriptor, a command could open the file again for writing.
+func stdin() io.Reader {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+		return os.Stdin
+	}
+	return io.MultiReader(os.Stdin)
+}

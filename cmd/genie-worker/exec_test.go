@@ -1,0 +1,51 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"genie/internal/testbed"
+)
+
+// listener counts the requests that reach it.
+func listener(t *testing.T) (address string, hits *atomic.Int64) {
+	t.Helper()
+	hits = new(atomic.Int64)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { hits.Add(1); fmt.Fprint(w, "reached") }))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String(), hits
+}
+
+// allow replaces the empty allowlist.
+func (h *host) allow(address string) {
+	settings, err := os.ReadFile(h.dir + "/settings.toml")
+	testbed.Check(h.tb, err)
+	testbed.Write(h.tb, h.dir, testbed.Files{"settings.toml": strings.Replace(string(settings), "[]", fmt.Sprintf("[%q]", address), 1)})
+}
+
+func TestExecReachesOnlyAllowedHosts(t *testing.T) {
+	h := newHost(t, "")
+	listed, _ := listener(t)
+	unlisted, hits := listener(t)
+	h.allow(listed)
+	out, err := h.command("exec", "--dir", t.TempDir(), "sh", "-c", `curl -s "$0"; curl -sf "$1" || curl -s --noproxy '*' "$1" || echo " and no further"`, listed, unlisted).CombinedOutput()
+	if wantAll(t, string(out), "reached and no further", "egress to "+unlisted+" is denied"); err != nil || hits.Load() > 0 {
+		t.Errorf("%v, with %d requests", err, hits.Load())
+	}
+	wantAll(t, h.run("audit", "--kind", "egress"), listed, "allowed", unlisted, "denied")
+}
+
+func TestExecKeepsNamedVariablesOffCommandLines(t *testing.T) {
+	h, secret := newHost(t, ""), rand.Text()
+	t.Setenv("NAMED", secret)
+	p := h.talk("exec", "--dir", t.TempDir(), "--env", "NAMED", "sh", "-c", `echo "$NAMED"; cat`)
+	if got := p.next(); got != secret || testbed.Processes(secret) > 0 {
+		t.Errorf("it printed %q, and %d command lines have it", got, testbed.Processes(secret))
+	}
+}

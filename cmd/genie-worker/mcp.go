@@ -1,0 +1,36 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"genie/internal/cli"
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/internal/threads"
+	"genie/internal/tools"
+	"genie/internal/worker"
+)
+
+func mcpCommand(app *cli.App) *cobra.Command {
+	var t tools.Tools
+	cmd := &cobra.Command{
+		Use: "mcp --thread ID", Short: "Offer eval, clone, recall and propose to a model, over MCP on stdio", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if t.Thread == "" {
+				return fault.BadRequest.Errorf("give --thread ID: the tools work in one thread, which the model cannot change")
+			}
+			if err := cmp.Or(threads.CheckID(t.Thread), t.Tier.Check()); err != nil {
+				return err
+			}
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				t.Worker = w
+				return t.Serve(progress.Silence(cmd.Context()), cmd.Root().Version)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&t.Thread, "thread", "", "the `ID` of the thread in which every tool works")
+	cmd.Flags().StringVar((*string)(&t.Tier), "tier", string(threads.Public), "the sender's `TIER`: public or trusted")
+	return cmd
+}

@@ -1,0 +1,149 @@
+// Package agent runs any command under an evaluation's limits and egress policy.
+//
+// The command sees the host's installed programs, one working directory, and what
+// its caller names. That directory is all of the host that it can write.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"genie/internal/audit"
+	"genie/internal/egress"
+	"genie/internal/fault"
+	"genie/quotas/cgroup"
+	"genie/sandbox"
+)
+
+// Host is the confinement that every command gets.
+type Host struct {
+	Sandbox *sandbox.Runner
+	Egress  egress.Policy
+	Audit   *audit.Log
+	Limits  cgroup.Limits
+	// Hidden and Frozen are paths that cannot be read, and cannot be changed, even inside a folder that is shown.
+	Hidden, Frozen []string
+}
+
+// Command is one run.
+type Command struct {
+	Argv     []string
+	Dir      string   // as [WorkDir] gives it
+	ReadOnly bool     // not even Dir can be written
+	Read     []string // more paths to show, read-only
+	Env      []string // NAME=value, or NAME for the worker's own value
+	Timeout  time.Duration
+
+	Mounts []sandbox.Mount
+	Files  []sandbox.File
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Result is how a command ended by itself.
+type Result struct {
+	Exit   int
+	Denied []*egress.DeniedError
+}
+
+// NewRun returns a context whose audit records belong to a new run.
+func NewRun(ctx context.Context) context.Context {
+	return audit.InRun(ctx, strings.ToLower(rand.Text()[:10]))
+}
+
+// Run runs a command to its end. One that a limit ended is an error of the kind [fault.Limit].
+func (h Host) Run(ctx context.Context, c Command) (Result, error) {
+	spec, err := h.spec(c)
+	if err != nil {
+		return Result{}, fault.BadRequest.Wrap(err)
+	}
+	network := h.Egress.NewSession()
+	spec.Serve = network.Serve
+	// The arguments may hold anything, so only the name is recorded.
+	name := filepath.Base(c.Argv[0])
+	h.Audit.Note(ctx, audit.Run, name, "started", c.Dir)
+	out, err := h.Sandbox.Run(ctx, spec)
+	outcome := fmt.Sprint("exit ", out.Exit)
+	switch {
+	case err != nil:
+		outcome = "stopped"
+	case out.OOMKills > 0 && out.Exit != 0:
+		outcome, err = "oom", fault.Limit.Errorf("oom: %s was stopped at the memory limit of %s; to allow more, give --memory or raise eval.memoryMax",
+			name, humanize.IBytes(uint64(h.Limits.MemoryBytes)))
+	case out.TimedOut:
+		outcome, err = "timeout", fault.Limit.Errorf("timeout: %s was stopped at the time limit of %s", name, c.Timeout)
+	}
+	h.Audit.Note(ctx, audit.Run, name, outcome, c.Dir)
+	return Result{out.Exit, network.Denials()}, err
+}
+
+func (h Host) spec(c Command) (sandbox.Spec, error) {
+	v := newView(c.Dir)
+	program, err := v.command(c.Argv[0])
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	for _, path := range c.Read {
+		if err := v.show(path); err != nil {
+			return sandbox.Spec{}, fmt.Errorf("--read: %w", err)
+		}
+	}
+	named, err := variables(c.Env)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	certificates, env := sandbox.Certificates(h.Egress.CABundle)
+	mounts := append(append(certificates, v.mounts(!c.ReadOnly, h.Hidden, h.Frozen)...), c.Mounts...)
+	return sandbox.Spec{
+		Argv: append([]string{program}, c.Argv[1:]...), Env: append(append(env, "PATH="+v.searchPath()), named...), Dir: c.Dir,
+		Programs: append(v.tools, v.system), Mounts: mounts, Files: c.Files, Devices: true, ReadOnlyRoot: true,
+		Limits: h.Limits, Timeout: c.Timeout, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
+	}, nil
+}
+
+func variables(named []string) (env []string, err error) {
+	for _, name := range []string{"TERM", "LANG", "TZ"} {
+		if value, set := os.LookupEnv(name); set {
+			env = append(env, name+"="+value)
+		}
+	}
+	for _, variable := range named {
+		name, value, set := strings.Cut(variable, "=")
+		if !set {
+			value, set = os.LookupEnv(name)
+		}
+		if !set || name == "" {
+			return nil, fmt.Errorf("--env %.60q: there is no such variable; set it, or give NAME=VALUE", name)
+		}
+		env = append(env, name+"="+value)
+	}
+	return env, nil
+}
+
+// WorkDir returns the real path of the directory to work in. With none named it is the current one, unless that holds the home directory.
+func WorkDir(named string) (string, error) {
+	dir, err := realPath(named)
+	if info, statErr := os.Stat(dir); err == nil && (statErr != nil || !info.IsDir()) {
+		err = errors.New("it is not a directory")
+	}
+	home, _ := realPath(os.Getenv("HOME")) // with no home there is none to protect
+	switch {
+	case err != nil:
+		return "", fault.BadRequest.Errorf("--dir %s: %w", named, err)
+	case dir == "/" || within(dir, "/proc") || within(dir, "/sys") || within(dir, "/dev"):
+		return "", fault.BadRequest.Errorf("the command would have all of %s; give --dir a folder of its own", dir)
+	case named == "" && os.Getenv("HOME") != "" && within(home, dir):
+		return "", fault.BadRequest.Errorf("the command would have your home directory; give --dir a folder of its own")
+	}
+	return dir, nil
+}

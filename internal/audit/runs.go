@@ -1,0 +1,30 @@
+package audit
+
+import "slices"
+
+// Declared reports whether it is a call of a declared tool.
+func (r Record) Declared() bool { return r.Kind == ToolCall }
+
+// Undeclared reports whether a runtime did it by its own means.
+func (r Record) Undeclared() bool {
+	return slices.Contains([]Kind{WebSearch, CommandExecution, MCPToolCall, RequestApproval, FileChange, OtherTool}, r.Kind) || r.Kind == Egress && r.Run != ""
+}
+
+// Settle leaves one record for each call: where it began, with how it last stood.
+func Settle(records []Record) []Record {
+	type call struct {
+		run, id string
+		kind    Kind
+	}
+	settled, at := []Record{}, map[call]int{}
+	for _, r := range records {
+		key := call{r.Run, r.Call, r.Kind}
+		if i, seen := at[key]; seen && r.Call != "" && settled[i].Outcome == "started" {
+			r.Time = settled[i].Time
+			settled[i] = r
+			continue
+		}
+		at[key], settled = len(settled), append(settled, r)
+	}
+	return settled
+}

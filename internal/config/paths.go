@@ -1,0 +1,29 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+
+	"genie/internal/fault"
+)
+
+// DefaultStateDir follows the XDG base directory rules.
+func DefaultStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "genie"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.BadRequest.Errorf("no state directory (%w); give --state or set GENIE_STATE_DIR", err)
+	}
+	return filepath.Join(home, ".local/state/genie"), nil
+}
+
+// DefaultKeyFile is where the owner's signing key is unless --key-file names another.
+func DefaultKeyFile() (string, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "genie", "bank.key"), nil
+}

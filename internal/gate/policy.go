@@ -1,0 +1,115 @@
+package gate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Policy is what the operator chose.
+type Policy struct {
+	ApprovalPolicy string   // when the runtime asks
+	Sandbox        string   // whether the directory can be written
+	Approvals      []string // the kinds of request that the backend may answer
+}
+
+// The sandboxes, by Codex's names.
+const (
+	WorkspaceWrite = "workspace-write"
+	ReadOnly       = "read-only"
+)
+
+// approval is a kind of request for permission, and the answer that declines it.
+type approval struct{ kind, decline string }
+
+var approvals = map[string]approval{
+	"item/commandExecution/requestApproval": {"commandExecution", `{"decision":"decline"}`},
+	"item/fileChange/requestApproval":       {"fileChange", `{"decision":"decline"}`},
+	"item/permissions/requestApproval":      {"permissions", `{"permissions":{}}`},
+	"mcpServer/elicitation/request":         {"elicitation", `{"action":"decline"}`},
+	// Releases disagree on how these two spell a denial, and all know an abort.
+	"execCommandApproval": {"commandExecution", `{"decision":"abort"}`},
+	"applyPatchApproval":  {"fileChange", `{"decision":"abort"}`},
+}
+
+// approvalOf also knows a request for approval of a later release, which no policy allows.
+func approvalOf(method string) (approval, bool) {
+	a, known := approvals[method]
+	return a, known || strings.HasSuffix(method, "/requestApproval")
+}
+
+// Check names the setting that is wrong.
+func (p Policy) Check() error {
+	switch {
+	case !slices.Contains([]string{"never", "on-request", "untrusted"}, p.ApprovalPolicy):
+		return errors.New(`gate.approvalPolicy must be "never", "on-request" or "untrusted"`)
+	case p.Sandbox != WorkspaceWrite && p.Sandbox != ReadOnly:
+		return fmt.Errorf("gate.sandbox must be %q or %q", WorkspaceWrite, ReadOnly)
+	}
+	for _, kind := range p.Approvals {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(approvals)), func(a approval) bool { return a.kind == kind }) {
+			return fmt.Errorf(`gate.approvals has %.40q; the kinds are "commandExecution", "fileChange", "permissions" and "elicitation"`, kind)
+		}
+	}
+	return nil
+}
+
+// reconfiguring are the requests, and the families of them, that would change the runtime's set-up or tools.
+var reconfiguring = []string{
+	"config/value/write", "config/batchWrite", "config/mcpServer/", "experimentalFeature/enablement/", "externalAgentConfig/import",
+	"modelProvider/config/", "modelProvider/default/", "plugin/install", "marketplace/", "skills/config/", "skills/extraRoots/",
+	"environment/add", "thread/environment/", "remoteControl/enable", "remoteControl/pairing/", "thread/approveGuardianDeniedAction",
+	// The first protocol, whose policy is spelled otherwise.
+	"newConversation", "resumeConversation", "forkConversation", "sendUserTurn",
+}
+
+// governed are the parameters that are the operator's to choose.
+var governed = []string{
+	"approvalPolicy", "approvalsReviewer", "sandbox", "sandboxPolicy", "permissions", "permissionProfile", "config", "cwd",
+	"runtimeWorkspaceRoots", "environments", "selectedCapabilityRoots", "modelProvider", "useSearchMcp",
+}
+
+// parameters returns what a method must be sent with, or nil if it bears no policy.
+func (p Policy) parameters(method, dir string) object {
+	forced := object{"approvalPolicy": encode(p.ApprovalPolicy), "approvalsReviewer": encode("user"), "cwd": encode(dir)}
+	switch method {
+	case "thread/start", "thread/resume", "thread/fork":
+		forced["sandbox"], forced["config"] = encode(p.Sandbox), json.RawMessage(`{"web_search":"disabled"}`)
+	case "turn/start", "thread/settings/update":
+		// Codex cannot build its own sandbox inside ours, which is the one that enforces p.Sandbox.
+		forced["sandboxPolicy"] = json.RawMessage(`{"type":"externalSandbox","networkAccess":"restricted"}`)
+	case "turn/settings/update":
+		return object{"approvalsReviewer": encode("user")}
+	default:
+		return nil
+	}
+	return forced
+}
+
+// govern returns a line from the backend as the runtime may have it, or why it may not.
+func (p Policy) govern(m message, line []byte, dir string) (_ []byte, err error) {
+	if slices.ContainsFunc(reconfiguring, func(prefix string) bool { return strings.HasPrefix(m.method, prefix) }) {
+		return nil, errors.New("the runtime's configuration is the operator's; change [gate] instead")
+	}
+	forced, params := p.parameters(m.method, dir), object{}
+	if forced == nil {
+		return line, nil
+	}
+	if m.params != nil && string(m.params) != "null" {
+		if params, err = readObject(m.params); err != nil {
+			return nil, fmt.Errorf("its params: %w", err)
+		}
+	}
+	for _, key := range governed {
+		params.take(key)
+	}
+	maps.Copy(params, forced)
+	whole := object{"method": encode(m.method), "params": encode(params)}
+	if maps.Copy(whole, m.rest); m.id != nil {
+		whole["id"] = m.id
+	}
+	return encode(whole), nil
+}

@@ -1,0 +1,104 @@
+package gate
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"genie/internal/audit"
+	"genie/internal/fault"
+)
+
+// relay carries lines between the backend and the runtime.
+type relay struct {
+	Gate
+	dir              string
+	backend, runtime lineWriter
+	// greeting is the backend's initialize, once it has been sent.
+	greeting    atomic.Pointer[message]
+	initialised atomic.Bool
+}
+
+// lineWriter is written from both directions: each may answer its own sender.
+type lineWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lineWriter) send(line []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.w.Write(append(slices.Clip(line), '\n'))
+	return err
+}
+
+func eachLine(r io.Reader, f func(line []byte) error) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, MaxMessageBytes)
+	for lines.Scan() {
+		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
+			if err := f(lines.Bytes()); err != nil {
+				return err
+			}
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fault.Limit.Errorf("a message is longer than the limit of %d MiB", MaxMessageBytes>>20)
+	}
+	return lines.Err()
+}
+
+// fromBackend ignores a runtime that has gone, since its exit status says more.
+func (r *relay) fromBackend(ctx context.Context, line []byte) error {
+	m, err := readMessage(line)
+	if err == nil {
+		line, err = r.Policy.govern(m, line, r.dir)
+	}
+	if err != nil {
+		r.Host.Audit.Note(ctx, audit.Run, m.method, "refused", err.Error())
+		if m.id == nil && m.method != "" {
+			return nil
+		}
+		return r.backend.send(m.refusal("the message was not passed on: " + err.Error()))
+	}
+	if m.method == "initialize" {
+		r.greeting.Store(&m)
+	}
+	_ = r.runtime.send(line)
+	return nil
+}
+
+func (r *relay) fromRuntime(ctx context.Context, line []byte) error {
+	m, err := readMessage(line)
+	if err != nil {
+		// A more lenient backend might find a request for approval in it.
+		r.Warn(fmt.Errorf("a line from the runtime was not passed on: %w: %.200q", err, line))
+		return nil
+	}
+	if greeting := r.greeting.Load(); greeting != nil && m.method == "" && bytes.Equal(m.id, greeting.id) {
+		r.initialised.Store(true)
+	}
+	a, asks := approvalOf(m.method)
+	declined := asks && !slices.Contains(r.Policy.Approvals, a.kind)
+	if record, ok := recordOf(m, r.Screen); ok {
+		if asks {
+			record.Outcome = map[bool]string{true: "declined", false: "forwarded"}[declined]
+		}
+		r.Host.Audit.Add(ctx, record)
+	}
+	switch {
+	case !declined:
+		return r.backend.send(line)
+	case a.decline == "":
+		_ = r.runtime.send(m.refusal("the operator's policy declines this"))
+	default:
+		_ = r.runtime.send(m.answer("result", []byte(a.decline)))
+	}
+	return nil
+}
