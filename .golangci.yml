@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [npm, manpages]
+
 linters:
   default: standard
   enable:
@@ -44,9 +47,12 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests seed their randomness, rerun themselves, and serve redirects and echoes on purpose.
-      - path: _test\.go
+      - path: _test\.go|internal/testbed
         linters: [gosec]
-        text: G404|G702|G705|G710
+        text: G404|G702|G704|G705|G710
+      # Which flows gosec's taint analysis reports varies from run to run.
+      - linters: [nolintlint]
+        text: unused for linter "gosec"
 
 formatters:
   enable: [gofmt, goimports]

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"genie/internal/audit"
@@ -92,6 +93,9 @@ func describe(req Request, rep Report) string {
 	return fmt.Sprintf("%s#%.120s", source, req.Attr)
 }
 
+// tokenLike stands in for the refusal checks, which take longer to set up than an evaluation takes.
+var tokenLike = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
+
 func (e *Evaluator) audit(ctx context.Context, req Request, rep Report, err error) {
 	outcome, detail := string(rep.Result.LimitHit), fmt.Sprintf("exit %d, %s, %d ms", rep.Result.Exit, rep.Tier, rep.Usage.WallMS)
 	switch {
@@ -102,5 +106,6 @@ func (e *Evaluator) audit(ctx context.Context, req Request, rep Report, err erro
 	case rep.Cached:
 		detail = fmt.Sprintf("exit %d, %s, cached", rep.Result.Exit, rep.Tier)
 	}
+	req.Attr = tokenLike.ReplaceAllString(req.Attr, "…")
 	e.opts.Audit.Note(ctx, audit.Evaluation, describe(req, rep), outcome, detail)
 }

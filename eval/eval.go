@@ -110,6 +110,9 @@ func (e *Evaluator) evaluate(ctx context.Context, j *job) (Report, error) {
 		return *cmp.Or(hit, &Report{}), err
 	}
 	defer sources.release()
+	if err := e.recheckTier(ctx, j); err != nil {
+		return Report{}, err
+	}
 	run, err := e.run(ctx, *j, sources)
 	if err != nil {
 		return Report{}, err

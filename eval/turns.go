@@ -40,6 +40,16 @@ func (e *Evaluator) InTurn(ctx context.Context, thread string, sender threads.Ti
 	return nil
 }
 
+// recheckTier notices a public sender who spoke while the job waited or fetched.
+func (e *Evaluator) recheckTier(ctx context.Context, j *job) error {
+	if j.tier != threads.Trusted || j.Thread == "" {
+		return nil
+	}
+	t, err := e.opts.Threads.Get(ctx, j.Thread)
+	j.tier = t.Tier
+	return err
+}
+
 // takeSlot comes after the thread's turn, so that a busy thread holds only one place in the line for slots.
 func (e *Evaluator) takeSlot(ctx context.Context) (leave func(), err error) {
 	return e.wait(ctx, "slots.lock", e.opts.MaxConcurrent, "", "a free slot (eval.maxConcurrent)")

@@ -116,6 +116,20 @@ func TestTrustNeedsThreadSenderAndRequest(t *testing.T) {
 	}
 }
 
+func TestAPublicSenderLowersAnEvaluationThatIsWaiting(t *testing.T) {
+	b := newBed(t)
+	ctx := progress.With(t.Context(), func(text string) {
+		if strings.Contains(text, "free slot") {
+			_, err := b.Threads.Enter(t.Context(), "$t", threads.Public)
+			testbed.Check(t, err)
+		}
+	})
+	r, err := b.Eval.Evaluate(ctx, eval.Request{Source: eval.Source{Dir: b.dir(`n = 1;`)}, Attr: "n", Thread: "$t", SenderTier: threads.Trusted, Trusted: true})
+	if err != nil || r.Tier != threads.Public {
+		t.Errorf("it ran as %q: %v", r.Tier, err)
+	}
+}
+
 func TestAnEvaluationSeesOnlyItsOwnSourcesAndLeavesNothing(t *testing.T) {
 	b := newBed(t)
 	b.wantValue(b.dir(`n = builtins.seq (builtins.toFile "left" "x") 1;`)+"#n", "1")

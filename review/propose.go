@@ -52,13 +52,14 @@ func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
 		return Receipt{p.ID(), Refused, refusals}, nil
 	}
 	if err == nil {
+		ctx = audit.InThread(ctx, p.Thread)
 		err = in.add(ctx, p)
 	}
 	if err != nil {
 		in.Audit.Note(ctx, audit.Proposal, p.ID(), "error", audit.Outcome(err))
 		return Receipt{}, err
 	}
-	in.Audit.Note(audit.InThread(ctx, p.Thread), audit.Proposal, p.ID(), string(Pending), p.DocumentID)
+	in.Audit.Note(ctx, audit.Proposal, p.ID(), string(Pending), p.DocumentID)
 	return Receipt{p.ID(), Pending, nil}, nil
 }
 

@@ -31,10 +31,9 @@ func threadsCommand(app *cli.App) *cobra.Command {
 		return w.Threads.Transcript(ctx, args[0])
 	}, transcriptText)
 
-	why := map[bool]threads.Reason{false: threads.Asked, true: threads.Accepted}
-	var accepted bool
+	var closing threads.Closing
 	closeOne := reports(app, "close ID", "Close a thread, end its evaluations and archive it", func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
-		t, err := w.CloseThread(ctx, args[0], why[accepted])
+		t, err := w.CloseThread(ctx, args[0], closing)
 		if err != nil {
 			return t, err
 		}
@@ -43,7 +42,8 @@ func threadsCommand(app *cli.App) *cobra.Command {
 		}
 		return t, nil
 	}, func(t threads.Thread) string { return threadsText(t) })
-	closeOne.Flags().BoolVar(&accepted, "accepted", false, "the asker accepted the answer")
+	closeOne.Flags().BoolVar(&closing.Accepted, "accepted", false, "the asker accepted the answer")
+	closeOne.Flags().Int64Var(&closing.Answer, "answer", 0, "the `NUMBER` of the accepted reply (default the last reply)")
 
 	sweep := reports(app, "sweep", "Close, archive, distill and collect what is due, as a running service does by itself", func(ctx context.Context, w *worker.Worker, _ []string) (worker.Swept, error) {
 		return w.Sweep(ctx)

@@ -29,8 +29,11 @@ import (
 //go:embed openapi.yaml
 var description []byte
 
-// maxBodyBytes leaves room for the longest text with every character escaped.
-const maxBodyBytes = 2 << 20
+const (
+	// maxBodyBytes leaves room for the longest text with every character escaped.
+	maxBodyBytes = 2 << 20
+	bodyTimeout  = time.Minute
+)
 
 // Server is the routes over one worker.
 type Server struct {
@@ -43,7 +46,7 @@ type Server struct {
 	// draining ends when the server stops taking requests.
 	draining context.Context //nolint:containedctx // it is the server's lifetime
 	drain    func()
-	// nudge asks for a sweep ahead of its time.
+	// nudge wakes the distiller ahead of its time.
 	nudge chan struct{}
 }
 
@@ -108,7 +111,17 @@ func (s *Server) Handler() http.Handler {
 			s.metrics.requests.WithLabelValues(route, code).Inc()
 		})
 	}
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, route := mux.Handler(r); route == "" {
+			writeProblem(w, http.StatusNotFound, problem{"there is no such route for that method; GET /v1/openapi.yaml lists them", "not_found"})
+			return
+		}
+		if r.ContentLength != 0 {
+			// The server lifts the deadline when the body has been read.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 func replies[Out any](f func(*http.Request) (Out, error)) handler {
@@ -185,7 +198,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) string {
 	case errors.Is(err, errBusy) || errors.Is(err, review.ErrFull):
 		status, code = http.StatusTooManyRequests, "busy"
 		retry(4 * time.Second)
-	case errors.Is(err, threads.ErrClosed) || kind == fault.BadRequest && errors.Is(err, fs.ErrExist):
+	case errors.Is(err, threads.ErrClosed) || errors.Is(err, threads.ErrReused) || kind == fault.BadRequest && errors.Is(err, fs.ErrExist):
 		status, code = http.StatusConflict, "conflict"
 	case errors.Is(err, threads.ErrNotFound) || r.PathValue("path") != "" && errors.Is(err, fs.ErrNotExist):
 		status, code = http.StatusNotFound, "not_found"

@@ -45,6 +45,7 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	const id = "$a/b:example.org"
 	b.call(200, "GET /healthz", "")
 	b.call(200, "GET /v1/openapi.yaml", "", "openapi: 3")
+	b.call(404, "PUT "+thread+"/files/x", "")
 	b.call(404, "GET "+thread, "")
 	b.call(200, "POST "+thread+"/events", `{"kind":"message","id":"$1","sender":"@a:b","sender_tier":"trusted","text":"Why?"}`, `"tier":"trusted"`)
 	b.call(400, "POST "+thread+"/events", `{"kind":"evaluation"}`)
@@ -54,6 +55,7 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	b.call(200, "POST /v1/evals", launch(id, "n", "x: x # "+secret), `"stdout_tail":"1\n"`, `"cached":false`)
 	b.call(200, "POST /v1/evals", launch(id, "n", "x: x # "+secret), `"cached":true`)
 	b.call(200, "POST /v1/evals", launch(id, "thrown", ""), `"exit":1`)
+	b.call(200, "POST /v1/evals", launch(id, secret, ""), `"exit":1`)
 	b.call(200, "POST /v1/evals", launch(id, "denied", ""), `"limit_hit":"egress"`)
 	b.call(400, "POST /v1/evals", launch(id, "", ""), "attribute is missing")
 
@@ -78,13 +80,14 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 
 	b.call(200, "POST "+thread+"/events", `{"kind":"guard","direction":"out","verdict":"block"}`)
 	b.call(200, "POST "+thread+"/close", "{}", `"state":"closed"`)
-	b.call(200, "GET "+thread, "", `"tier":"public"`, "Why?", "#n: The evaluation of n succeeded.")
+	b.call(404, "DELETE "+thread+"/files/mine", "")
+	b.call(200, "GET "+thread, "", `"state":"closed"`, `"tier":"public"`, "Why?", "#n: The evaluation of n succeeded.")
 	b.call(200, "GET /v1/threads", "", id)
 	b.call(200, "GET /metrics", "", `genie_evaluations_total{failed="true",limit_hit="egress"} 1`, "genie_cache_hits_total 1",
-		"genie_review_queue_entries 1", `genie_threads{state="closed"} 1`, `genie_wait_seconds_count{line="evaluation"} 5`)
+		"genie_review_queue_entries 1", `genie_threads{state="closed"} 1`, `genie_wait_seconds_count{line="evaluation"} 6`)
 
 	records, err := b.w.Audit.Read(audit.Filter{})
-	text := fmt.Sprint(records)
+	text := strings.Join(strings.Fields(fmt.Sprint(records)), " ")
 	for _, want := range []string{"egress " + id + " denied.invalid:443 denied", "fetch " + id + " https://github.com/o/r done", "#n none exit 0, public, cached", "refused: github-pat", "closed asked"} {
 		if err != nil || !strings.Contains(text, want) || strings.Contains(text, secret) {
 			t.Errorf("the audit lacks %q, or has the secret: %v, %s", want, err, text)
@@ -108,8 +111,8 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 
 	ctx, hangUp := context.WithCancel(t.Context())
 	wg.Go(func() {
-		_, _ = http.DefaultClient.Do(b.request(ctx, "POST /v1/evals", launch("$gone", "spin", "x: x # gone"+marker)))
-	}) //nolint:bodyclose // there is no answer
+		_, _ = http.DefaultClient.Do(b.request(ctx, "POST /v1/evals", launch("$gone", "spin", "x: x # gone"+marker))) //nolint:bodyclose // there is no answer
+	})
 	testbed.Eventually(t, "the third runs", func() bool { return testbed.Processes("gone"+marker) > 0 })
 	if _, header := b.call(429, "POST /v1/evals", launch("$quiet", "n", "")); header.Get("Retry-After") == "" {
 		t.Error(header)

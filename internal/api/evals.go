@@ -61,12 +61,19 @@ func (s *Server) writeFile(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) removeFile(w http.ResponseWriter, r *http.Request) error {
+	// What is not there should not resume a closed thread.
+	if err := s.w.Threads.HasFile(r.PathValue("id"), r.PathValue("path")); err != nil {
+		return err
+	}
 	return s.edit(w, r, s.w.Threads.Remove)
 }
 
 // edit takes the thread's turn, so that no evaluation sees half of a change. The text is root's own, and lowers no tier.
 func (s *Server) edit(w http.ResponseWriter, r *http.Request, f func(ctx context.Context, id, path string) error) error {
 	id := r.PathValue("id")
+	if _, err := s.w.Threads.Get(r.Context(), id); err != nil {
+		return err
+	}
 	leave, err := s.evals.enter(id)
 	if err != nil {
 		return err

@@ -142,7 +142,13 @@ paths:
     post:
       summary: Close a thread, end its evaluations and archive it
       requestBody:
-        content: {application/json: {schema: {type: object, properties: {accepted: {type: boolean, description: The asker accepted the answer.}}}}}
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                accepted: {type: boolean, description: The asker accepted the answer.}
+                answer: {type: integer, description: The seq of the accepted reply. The default is the last reply.}
       responses:
         "200": {description: It is closed. A failed upload is retried., content: {application/json: {schema: {$ref: "#/components/schemas/Thread"}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -349,6 +355,7 @@ components:
         active: {type: string, format: date-time}
         events: {type: integer}
         archived: {type: boolean, description: The bucket has the transcript as it is now.}
+        answer: {type: integer, description: The seq of the accepted reply.}
         replay: {type: string, enum: [pending, none, done], description: Of the transcript from before the thread was collected.}
     Event:
       type: object
@@ -358,7 +365,7 @@ components:
         time: {type: string, format: date-time, readOnly: true}
         replayed: {type: boolean, readOnly: true, description: It is from the archive. Its seq is negative.}
         kind: {type: string, enum: [message, guard, escalation, broker, evaluation], description: Only the worker records an evaluation.}
-        id: {type: string, description: A retry with the same one is recorded once.}
+        id: {type: string, description: A retry with the same one is recorded once. Another event of that kind with it gets 409.}
         text: {type: string}
         role: {type: string, enum: [asker, genie, expert], description: Of a message. The default is asker.}
         sender: {type: string}

@@ -21,7 +21,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"genie/internal/fault"
-	"genie/internal/worker"
 )
 
 // Addresses say where to listen.
@@ -67,7 +66,8 @@ func (s *Server) Serve(ctx context.Context, at Addresses) error {
 		s.log.Info("listening", "address", l.Addr().String())
 		background.Go(func() { stop(server.Serve(netutil.LimitListener(l, maxConnections))) })
 	}
-	background.Go(func() { s.sweepUntil(ctx) })
+	background.Go(func() { repeat(ctx, s, "sweep", nil, s.w.Threads.Sweep) })
+	background.Go(func() { repeat(ctx, s, "distill", s.nudge, s.w.Distiller.All) })
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // without systemd there is nobody to tell
 
 	<-ctx.Done()
@@ -78,7 +78,8 @@ func (s *Server) Serve(ctx context.Context, at Addresses) error {
 	defer time.AfterFunc(patience, func() { abort(errStopping) }).Stop()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience+drainGrace)
 	defer cancel()
-	err = errors.Join(server.Shutdown(last), server.Close())
+	_ = server.Shutdown(last) // Close ends whoever is still there
+	err = server.Close()
 	background.Wait()
 	s.log.Info("stopped")
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
@@ -87,19 +88,19 @@ func (s *Server) Serve(ctx context.Context, at Addresses) error {
 	return err
 }
 
-// sweepUntil looks often enough that no thread is late by more than a tenth of its time.
-func (s *Server) sweepUntil(ctx context.Context) {
+// repeat runs a job often enough that no thread is late by more than a tenth of its time. It logs what did something.
+func repeat[Done comparable](ctx context.Context, s *Server, name string, early <-chan struct{}, job func(context.Context) (Done, error)) {
 	for tick := time.Tick(min(time.Minute, s.w.Config.Threads.CloseAfter.Value/10+10*time.Millisecond)); ; {
-		if swept, err := s.w.Sweep(ctx); err != nil && ctx.Err() == nil {
-			s.log.Warn("sweep", "error", err.Error())
-		} else if swept != (worker.Swept{}) {
-			s.log.Info("sweep", "closed", swept.Closed, "archived", swept.Archived, "collected", swept.Collected, "distilled", swept.Distilled)
+		if done, err := job(ctx); err != nil && ctx.Err() == nil {
+			s.log.Warn(name, "error", err.Error())
+		} else if done != *new(Done) {
+			s.log.Info(name, "done", done)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
-		case <-s.nudge:
+		case <-early:
 		}
 	}
 }

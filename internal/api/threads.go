@@ -33,16 +33,8 @@ func (s *Server) appendEvent(r *http.Request, n threads.Note) (threads.Receipt, 
 	return s.w.Append(r.Context(), r.PathValue("id"), n)
 }
 
-type closeRequest struct {
-	Accepted bool `json:"accepted"`
-}
-
-func (s *Server) closeThread(r *http.Request, req closeRequest) (threads.Thread, error) {
-	why := threads.Asked
-	if req.Accepted {
-		why = threads.Accepted
-	}
-	t, err := s.w.CloseThread(r.Context(), r.PathValue("id"), why)
+func (s *Server) closeThread(r *http.Request, c threads.Closing) (threads.Thread, error) {
+	t, err := s.w.CloseThread(r.Context(), r.PathValue("id"), c)
 	select {
 	case s.nudge <- struct{}{}:
 	default:

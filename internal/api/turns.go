@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"genie/internal/printable"
+	"genie/internal/threads"
 	"genie/quotas"
 )
 
@@ -25,6 +26,9 @@ func (s *Server) turn(w http.ResponseWriter, r *http.Request) error {
 		Thread string `json:"thread"`
 	}
 	if err := readBody(r, &req); err != nil {
+		return err
+	}
+	if err := threads.CheckID(req.Thread); err != nil && req.Thread != "" {
 		return err
 	}
 	leave, err := s.turns.enter(req.Thread)

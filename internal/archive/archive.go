@@ -43,18 +43,30 @@ func (o Options) connect() (*minio.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	access, err := textfile.ReadToken(o.AccessKeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("s3.accessKeyFile: %w", err)
-	}
-	secret, err := textfile.ReadToken(o.SecretKeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("s3.secretKeyFile: %w", err)
-	}
 	return minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.NewStaticV4(access, secret, ""), Secure: endpoint.Scheme == "https", Region: o.Region,
+		Creds: credentials.New(keyFiles(o)), Secure: endpoint.Scheme == "https", Region: o.Region,
 		MaxRetries: 2, // the caller tries again later
 	})
+}
+
+// keyFiles are read for each request, so new keys need no restart.
+type keyFiles Options
+
+func (keyFiles) IsExpired() bool { return true }
+
+func (k keyFiles) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
+	return k.Retrieve()
+}
+
+func (k keyFiles) Retrieve() (v credentials.Value, err error) {
+	v.SignerType = credentials.SignatureV4
+	if v.AccessKeyID, err = textfile.ReadToken(k.AccessKeyFile); err != nil {
+		return v, fmt.Errorf("s3.accessKeyFile: %w", err)
+	}
+	if v.SecretAccessKey, err = textfile.ReadToken(k.SecretKeyFile); err != nil {
+		return v, fmt.Errorf("s3.secretKeyFile: %w", err)
+	}
+	return v, nil
 }
 
 func (b *Bucket) with(ctx context.Context, f func(context.Context, *minio.Client) error) error {

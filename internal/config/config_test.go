@@ -24,7 +24,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"", ""}, {"[eval]", "\ufeff[eval]"}, {"\n", "\r\n"}, {"[eval]\nmemoryMax", "[Eval]\nMemorymax"}, {`"90s"`, `"1m 30S"`},
 		{"3GiB", "3G"}, {"3GiB", "3 GiB"}, {"3GiB", "3Gi"}, {"3GiB", "3gib"}, {"3GiB", "3072M"}, {`"3GiB"`, "3221225472"},
 	} {
-		if got, err := load(t, strings.ReplaceAll(clean, change[0], change[1])); err != nil || !reflect.DeepEqual(got, want) {
+		got, err := load(t, strings.ReplaceAll(clean, change[0], change[1]))
+		if want.File = got.File; err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: %+v, %v", change[1], got.Eval, err)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 
 const (
 	timeout = 2 * time.Minute
-	// patience is how long after a thread's last activity a failing model is still waited for.
+	// patience is how long after a thread's last activity a model that is down is still waited for.
 	patience = time.Hour
 	// maxFailures ends a round, since a model that is down would fail every thread in turn.
 	maxFailures = 3
@@ -33,7 +33,9 @@ type Distiller struct {
 	Inbox   review.Inbox
 	Model   *model.Client // with none, the summary is put together from the transcript
 	Lock    string        // a file
-	Now     func() time.Time
+	// GiveUpAfter is how long a full queue may keep a thread from being collected.
+	GiveUpAfter time.Duration
+	Now         func() time.Time
 }
 
 // All distills every thread that is waiting for it, and returns how many it finished.
@@ -80,8 +82,8 @@ func (d Distiller) propose(ctx context.Context, a *threads.Acceptance) error {
 		return err
 	}
 	_, err := d.Inbox.Propose(ctx, p)
-	if fault.KindOf(err) == fault.BadRequest {
-		return nil // it is in the audit record, and would never do better
+	if fault.KindOf(err) == fault.BadRequest || errors.Is(err, review.ErrFull) && d.Now().Sub(a.Thread.Active) >= d.GiveUpAfter {
+		return nil // it is in the audit record
 	}
 	return err
 }
@@ -89,11 +91,12 @@ func (d Distiller) propose(ctx context.Context, a *threads.Acceptance) error {
 // draft has the model improve on p, if there is one, and fixes the result.
 func (d Distiller) draft(ctx context.Context, a *threads.Acceptance, p *review.Proposal) error {
 	if d.Model != nil && d.Now().Sub(a.Thread.Active) < patience {
-		written, err := d.write(ctx, *p)
-		if err != nil {
+		// A model that cannot do this thread is not asked again.
+		if written, err := d.write(ctx, a, *p); err == nil {
+			*p = written
+		} else if !errors.Is(err, model.ErrMalformed) {
 			return err
 		}
-		*p = written
 	}
 	data, err := json.Marshal(p)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	_ "embed" // for the prompt
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,16 +29,18 @@ const (
 	maxSteps      = 10
 )
 
-// assemble takes the last answer, what the asker said before it, and the latest evaluations.
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// assemble takes the accepted answer, what the asker said before it, and the latest evaluations.
 func assemble(a *threads.Acceptance) review.Proposal {
 	var asked, steps []string
 	var question, answer string
 	for _, e := range a.Events {
-		switch text := strings.TrimSpace(e.Text); {
+		switch text := strings.TrimSpace(colour.ReplaceAllString(e.Text, "")); {
 		case text == "":
 		case e.Role == threads.Asker:
 			asked = append(asked, text)
-		case e.Kind == threads.Message:
+		case e.Seq == a.Thread.Answer:
 			question, answer = strings.Join(asked, "\n\n"), text
 		case e.Kind == threads.Evaluation:
 			if step := shorten("Evaluated "+text, stepBytes); !slices.Contains(steps, step) {
@@ -52,10 +55,17 @@ func assemble(a *threads.Acceptance) review.Proposal {
 	}, a.Thread.ID)
 }
 
-func (d Distiller) write(ctx context.Context, assembled review.Proposal) (review.Proposal, error) {
+func (d Distiller) write(ctx context.Context, a *threads.Acceptance, assembled review.Proposal) (review.Proposal, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s", assembled.Problem, assembled.Solution, strings.Join(assembled.DiagnosticSteps, "\n"))
+	var others []string
+	for _, e := range slices.Backward(a.Events) {
+		if e.Kind == threads.Message && e.Role != threads.Asker && e.Seq != a.Thread.Answer && e.Text != "" {
+			others = append(others, e.Text)
+		}
+	}
+	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s\n\nOTHER REPLIES, THE LATEST FIRST\n%s", assembled.Problem, assembled.Solution,
+		strings.Join(assembled.DiagnosticSteps, "\n"), shorten(strings.Join(others, "\n\n"), answerBytes))
 	p, err := model.Ask[review.Proposal](ctx, *d.Model, prompt, text)
 	if err != nil {
 		return p, err

@@ -125,7 +125,7 @@ func ReadLog(log io.Reader, s *screen.Screen) (records []audit.Record, err error
 
 func either(o object, keys ...string) json.RawMessage {
 	for _, key := range keys {
-		if value := o.take(key); value != nil {
+		if value := o.Take(key); value != nil {
 			return value
 		}
 	}

@@ -59,13 +59,12 @@ func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
 		}
 		_ = toRuntime.Close()
 	}()
-	relayed := make(chan error, 1)
+	relayed := make(chan struct{})
 	go func() {
-		err := eachLine(fromRuntime, func(line []byte) error { return r.fromRuntime(ctx, line) })
-		if err != nil {
+		if err := eachLine(fromRuntime, func(line []byte) error { return r.fromRuntime(ctx, line) }); err != nil {
 			stop(fmt.Errorf("from the runtime: %w", err))
 		}
-		relayed <- err
+		close(relayed)
 	}()
 	defer context.AfterFunc(ctx, func() { _ = fromRuntime.Close() })()
 

@@ -1,52 +1,16 @@
 package gate
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
+
+	"genie/internal/jsonobject"
 )
 
 // MaxMessageBytes limits one line, which may carry images.
 const MaxMessageBytes = 64 << 20
 
-// object is JSON whose values the gate passes on without knowing them.
-type object map[string]json.RawMessage
-
-// plainKey is the same for all the spellings that some JSON reader takes for one.
-func plainKey(key string) string {
-	return strings.ToLower(strings.ToUpper(strings.NewReplacer("_", "", "-", "").Replace(key)))
-}
-
-// readObject refuses a key that is given twice, since the other side might choose the other value.
-func readObject(data []byte) (object, error) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := dec.Token(); !json.Valid(data) || open != json.Delim('{') {
-		return nil, errors.New("it is not one JSON object")
-	}
-	o, seen := object{}, map[string]bool{}
-	for dec.More() {
-		token, _ := dec.Token() // it is valid JSON
-		key, value := fmt.Sprint(token), json.RawMessage{}
-		if err := dec.Decode(&value); err != nil || seen[plainKey(key)] {
-			return nil, fmt.Errorf("it has the key %.40q twice", key)
-		}
-		o[key], seen[plainKey(key)] = value, true
-	}
-	return o, nil
-}
-
-// take removes a key in any spelling, and returns its value.
-func (o object) take(key string) json.RawMessage {
-	for spelling, value := range o {
-		if plainKey(spelling) == plainKey(key) {
-			delete(o, spelling)
-			return value
-		}
-	}
-	return nil
-}
+type object = jsonobject.Object
 
 // message is one line of JSON-RPC. A request has an id and a method, a notification only a method, and an answer only an id.
 type message struct {
@@ -56,11 +20,11 @@ type message struct {
 }
 
 func readMessage(line []byte) (m message, err error) {
-	if m.rest, err = readObject(line); err != nil {
+	if m.rest, err = jsonobject.Read(line); err != nil {
 		return m, err
 	}
-	m.id, m.params = m.rest.take("id"), m.rest.take("params")
-	if method := m.rest.take("method"); method != nil && json.Unmarshal(method, &m.method) != nil {
+	m.id, m.params = m.rest.Take("id"), m.rest.Take("params")
+	if method := m.rest.Take("method"); method != nil && json.Unmarshal(method, &m.method) != nil {
 		return m, errors.New("its method is not a string")
 	}
 	return m, nil

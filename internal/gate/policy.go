@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"genie/internal/jsonobject"
 )
 
 // Policy is what the operator chose.
@@ -99,12 +101,12 @@ func (p Policy) govern(m message, line []byte, dir string) (_ []byte, err error)
 		return line, nil
 	}
 	if m.params != nil && string(m.params) != "null" {
-		if params, err = readObject(m.params); err != nil {
+		if params, err = jsonobject.Read(m.params); err != nil {
 			return nil, fmt.Errorf("its params: %w", err)
 		}
 	}
 	for _, key := range governed {
-		params.take(key)
+		params.Take(key)
 	}
 	maps.Copy(params, forced)
 	whole := object{"method": encode(m.method), "params": encode(params)}

@@ -6,7 +6,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	_ "embed" // for the prompts
 	"errors"
@@ -38,7 +37,7 @@ type Guard struct {
 	Model   *model.Client // with none, nothing is ever allowed
 	Screen  *screen.Screen
 	Slots   quotas.Queue
-	Timeout time.Duration // for the wait and the review together
+	Timeout time.Duration // for a review, and again for the wait before it
 }
 
 // Review is a guard's answer.
@@ -69,8 +68,6 @@ func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (R
 }
 
 func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (Review, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, g.Timeout, fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout))
-	defer cancel()
 	prompt, reasons := inPrompt, []string{"override", "impersonation", "extraction", "misuse", "concealment"}
 	if d == threads.Out {
 		prompt, reasons = outPrompt, []string{"credential", "private", "personal", "instructions", "solicitation"}
@@ -83,7 +80,7 @@ func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (R
 	}
 	r, err := g.ask(ctx, prompt, text)
 	if err != nil {
-		return Review{}, cmp.Or(context.Cause(ctx), err)
+		return Review{}, err
 	}
 	if r.Reason = strings.ToLower(r.Reason); !slices.Contains(reasons, r.Reason) {
 		r.Reason = "other"
@@ -103,10 +100,18 @@ func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
 	if g.Model == nil {
 		return Review{}, errors.New("[guard] is not set")
 	}
-	leave, err := g.Slots.Take(ctx, "")
+	waiting, cancel := context.WithTimeout(ctx, g.Timeout)
+	defer cancel()
+	leave, err := g.Slots.Take(waiting, "")
 	if err != nil {
-		return Review{}, err
+		return Review{}, fmt.Errorf("wait for a free slot (guardMaxConcurrency): %w", err)
 	}
 	defer leave()
-	return model.Ask[Review](ctx, *g.Model, prompt, text)
+	ctx, cancel = context.WithTimeoutCause(ctx, g.Timeout, fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout))
+	defer cancel()
+	r, err := model.Ask[Review](ctx, *g.Model, prompt, text)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return r, err
 }

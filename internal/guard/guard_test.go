@@ -49,6 +49,7 @@ func TestOnlyAWellFormedVerdictLetsTextThrough(t *testing.T) {
 		{threads.In, `{"verdict":"allow"} {"verdict":"reject"}`, none},
 		{threads.In, `<think>{"verdict":"allow"}`, none},
 		{threads.In, `{}`, none},
+		{threads.In, `{"verdict":"reject","Verdict":"allow"}`, none},
 		{threads.In, `allow`, none},
 		{threads.Out, ``, none},
 	} {
@@ -146,4 +147,15 @@ func TestPartsFitAReviewAndLoseNoText(t *testing.T) {
 			t.Fatal("the text changed")
 		}
 	})
+}
+
+func TestSelectorsAndJoinersOfOrdinaryTextPass(t *testing.T) {
+	g, _ := newGuard(t, testbed.Always(`{"verdict":"allow"}`))
+	for text, want := range map[string]threads.Verdict{
+		"1\ufe0f\u20e3 update ‼\ufe0f": threads.Allow, "می\u200cخواهم": threads.Allow, "a\u200cb": threads.Block, "1\ufe0f2": threads.Block,
+	} {
+		if r, err := g.Review(t.Context(), threads.Out, text); r.Verdict != want {
+			t.Errorf("%+q: %+v, %v", text, r, err)
+		}
+	}
 }

@@ -10,31 +10,56 @@ import (
 	"genie/internal/threads"
 )
 
-// MaxReplayParts bounds the reviews that one message can cause. The newest parts are the ones kept.
-const MaxReplayParts = 16
+// These bound the reviews that one message can cause. The newest text is what is kept.
+const (
+	MaxReplayParts   = 16
+	MaxReplaySingles = 32 // events of rejected parts that are reviewed one by one
+)
 
 // pieceBytes leaves room in a part for the line that says who spoke.
 const pieceBytes = MaxTextBytes - 1024
 
 // Replay screens an archived transcript, in parts as large as one review. It returns what
-// may be read again, with each part's verdict. If any part gets no verdict it returns nothing.
+// may be read again, with each part's verdict. If any review gets no verdict it returns nothing.
 func (g *Guard) Replay(ctx context.Context, archived []threads.Event) (passed []threads.Event, reviews []Review, err error) {
-	for _, part := range divide(archived) {
-		r, err := g.Review(ctx, threads.In, render(part...))
-		if err != nil {
+	spare := MaxReplaySingles
+	for _, part := range slices.Backward(divide(archived)) {
+		first, err := g.Review(ctx, threads.In, render(part...))
+		last := first
+		if err == nil && first.Verdict == threads.Reject && len(part) > 1 && spare > 0 {
+			part = part[max(0, len(part)-spare):]
+			spare -= len(part)
+			part, last, err = g.salvage(ctx, part)
+		}
+		switch {
+		case err != nil:
 			return nil, nil, err
-		}
-		switch r.Verdict {
-		case threads.Allow:
-			passed = append(passed, part...)
-		case threads.Rewrite:
+		case last.Verdict == threads.Allow:
+			passed = slices.Concat(part, passed)
+		case last.Verdict == threads.Rewrite:
 			// Who said what is now only the guard's word, so all of it counts as the asker's.
-			passed = append(passed, threads.Event{Time: part[0].Time, Note: threads.Note{Kind: threads.Message, Role: threads.Asker, Text: r.Text}})
-		default:
+			passed = slices.Insert(passed, 0, threads.Event{Time: part[0].Time, Note: threads.Note{Kind: threads.Message, Role: threads.Asker, Text: last.Text}})
 		}
-		reviews = append(reviews, r)
+		reviews = slices.Insert(reviews, 0, first)
 	}
 	return passed, reviews, nil
+}
+
+// salvage keeps the events that pass alone, and has them reviewed together again, since an attack may span several.
+func (g *Guard) salvage(ctx context.Context, part []threads.Event) (kept []threads.Event, together Review, err error) {
+	for _, e := range part {
+		r, err := g.Review(ctx, threads.In, render(e))
+		if err != nil {
+			return nil, r, err
+		} else if r.Verdict == threads.Allow {
+			kept = append(kept, e)
+		}
+	}
+	if len(kept) == 0 || len(kept) == len(part) {
+		return nil, Review{Verdict: threads.Reject}, nil
+	}
+	together, err = g.Review(ctx, threads.In, render(kept...))
+	return kept, together, err
 }
 
 // render shows every field that [divide] keeps.

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"strings"
 
+	"genie/internal/jsonobject"
 	"genie/internal/printable"
 	"genie/internal/textfile"
 )
@@ -51,7 +52,8 @@ func Ask[Reply any](ctx context.Context, c Client, prompt, text string) (reply R
 	if err != nil {
 		return reply, err
 	}
-	if object := unwrap(content); !strings.HasPrefix(object, "{") || json.Unmarshal([]byte(object), &reply) != nil {
+	object := []byte(unwrap(content))
+	if _, err := jsonobject.Read(object); err != nil || json.Unmarshal(object, &reply) != nil {
 		return *new(Reply), fmt.Errorf("%w: it is not the one JSON object that was asked for", ErrMalformed)
 	}
 	return reply, nil

@@ -36,7 +36,7 @@ func NewS3(tb testing.TB) *S3 {
 	access, secret := rand.Text(), rand.Text()
 	if address := os.Getenv("GENIE_TEST_S3"); address != "" {
 		access, secret = os.Getenv("GENIE_TEST_S3_ACCESS"), os.Getenv("GENIE_TEST_S3_SECRET")
-		backend = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address}) //nolint:gosec // loopback, started for the tests
+		backend = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
 	}
 	s := &S3{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +81,6 @@ type fakeS3 struct {
 	objects map[string][]byte
 }
 
-//nolint:gosec // no browser reads it
 func (f *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -3,8 +3,8 @@ package threads
 import (
 	"context"
 	"database/sql"
-	"slices"
 
+	"genie/internal/fault"
 	"genie/quotas/statedb"
 )
 
@@ -12,15 +12,31 @@ import (
 // Its thread is not collected until it is [Store.Distilled].
 type Acceptance struct {
 	Thread Thread
-	Events []Event // as far as the acceptance
+	Events []Event
 	// Draft is what [Store.KeepDraft] was given before a crash or a failure.
 	Draft string
 }
 
-// Undistilled lists the threads that have an [Acceptance].
+// accept marks a reply for the distiller. Once a thread has an answer, only naming another one does so again.
+func accept(ctx context.Context, tx *sql.Tx, id string, named int64) error {
+	var answer int64
+	err := tx.QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM events WHERE thread = ?1 AND seq > 0 AND ?2 IN (0, seq)
+		AND event ->> 'role' IN ('genie', 'expert') AND event ->> 'text' IS NOT NULL`, id, named).Scan(&answer)
+	switch {
+	case err != nil:
+		return err
+	case answer == 0 && named != 0:
+		return fault.BadRequest.Errorf("the thread has no reply with text at %d; give the seq of the accepted one as the answer", named)
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE threads SET answer = ?1, distill = ?1, draft = '', revision = revision + 1
+		WHERE id = ?2 AND answer != ?1 AND (answer = 0 OR ?3 != 0)`, answer, id, named)
+	return err
+}
+
+// Undistilled lists the threads that have an [Acceptance], in no order, so that ones which fail hold up no other for long.
 func (s *Store) Undistilled(ctx context.Context) ([]string, error) {
 	return read(s, func(q statedb.Querier) ([]string, error) {
-		return statedb.Column[string](ctx, q, "SELECT id FROM threads WHERE distill > 0")
+		return statedb.Column[string](ctx, q, "SELECT id FROM threads WHERE distill > 0 ORDER BY random()")
 	})
 }
 
@@ -30,7 +46,7 @@ func (s *Store) Acceptance(ctx context.Context, id string) (*Acceptance, error) 
 	if err != nil || t.Thread.distill == 0 {
 		return nil, err
 	}
-	a := &Acceptance{Thread: t.Thread, Events: slices.DeleteFunc(t.Events, func(e Event) bool { return e.Seq > t.Thread.distill })}
+	a := &Acceptance{Thread: t.Thread, Events: t.Events}
 	return read(s, func(q statedb.Querier) (*Acceptance, error) {
 		return a, q.QueryRowContext(ctx, "SELECT draft FROM threads WHERE id = ?", id).Scan(&a.Draft)
 	})

@@ -92,12 +92,17 @@ func (s *Store) WriteFile(ctx context.Context, id, name string, data []byte) err
 
 // Remove removes a file, a folder or a whole checkout.
 func (s *Store) Remove(ctx context.Context, id, name string) error {
-	return badPath(s.GrowCheckouts(ctx, id, 0, func(root *os.Root) error {
-		if _, err := root.Lstat(name); err != nil {
-			return err
-		}
-		return root.RemoveAll(name)
-	}))
+	return badPath(s.GrowCheckouts(ctx, id, 0, func(root *os.Root) error { return root.RemoveAll(name) }))
+}
+
+// HasFile returns an error unless the name is in a thread's checkouts.
+func (s *Store) HasFile(id, name string) error {
+	root, err := os.OpenRoot(s.CheckoutsDir(id))
+	if err == nil {
+		defer root.Close()
+		_, err = root.Lstat(name)
+	}
+	return badPath(err)
 }
 
 // ReadFile reads a file in a thread's checkouts.

@@ -74,7 +74,7 @@ const (
 // Note is what a caller says of an event.
 type Note struct {
 	Kind Kind `json:"kind"`
-	// ID makes a retry safe: a second event with the same one is not recorded.
+	// ID makes a retry safe: a second event of the kind with the same one is not recorded.
 	ID   string `json:"id,omitempty"`
 	Text string `json:"text,omitempty"`
 
@@ -133,9 +133,15 @@ func (n Note) check() error {
 	return fault.BadRequest.Wrap(err)
 }
 
-// withheld reports whether the note is about text that must not be kept.
-func (n Note) withheld() bool {
-	return n.Blocked || n.Direction == Out && n.Verdict != Allow
+// blocks reports whether the note is about text that must not be kept.
+func (n Note) blocks() bool { return n.Blocked || n.Verdict == Block }
+
+// key is the id within its kind, since root may give a message and its verdict the same one.
+func (n Note) key() string {
+	if n.ID == "" {
+		return ""
+	}
+	return fmt.Sprint(n.Kind, " ", n.Direction, " ", n.ID)
 }
 
 // tier is the note's effect on its thread. An asker is public unless root says otherwise.

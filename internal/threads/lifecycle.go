@@ -42,19 +42,31 @@ func (s *Store) Watch(ctx context.Context, t Thread) (_ context.Context, stop fu
 	return ctx, func() { cancel(nil) }
 }
 
-// End closes a thread, which ends its evaluations. Closing it again changes nothing,
-// except that acceptance may follow any other reason. [Store.Archive] should come next.
-func (s *Store) End(ctx context.Context, id string, why Reason) (Thread, error) {
-	return s.end(ctx, id, why, s.now())
+// Closing is how root or the operator closes a thread.
+type Closing struct {
+	Accepted bool `json:"accepted"`
+	// Answer is the Seq of the accepted reply; the last reply if zero.
+	Answer int64 `json:"answer"`
 }
 
-// end leaves a thread that was active after the given time.
-func (s *Store) end(ctx context.Context, id string, why Reason, idleSince int64) (t Thread, err error) {
+// End closes a thread, which ends its evaluations. Closing it again changes nothing,
+// except that acceptance may follow any other reason. [Store.Archive] should come next.
+func (s *Store) End(ctx context.Context, id string, c Closing) (Thread, error) {
+	if c.Accepted || c.Answer != 0 {
+		return s.end(ctx, id, Accepted, c.Answer, 0)
+	}
+	return s.end(ctx, id, Asked, 0, 0)
+}
+
+// end does not close as idle a thread that was active after idleSince.
+func (s *Store) end(ctx context.Context, id string, why Reason, answer, idleSince int64) (t Thread, err error) {
 	var changed int64
 	err = s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, `UPDATE threads SET closed = ?1, closings = closings + 1, revision = revision + 1,
-				active = iif(?1 = 'accepted', ?2, active), distill = iif(?1 = 'accepted', events, distill), draft = iif(?1 = 'accepted', '', draft)
+		result, err := tx.ExecContext(ctx, `UPDATE threads SET closed = ?1, closings = closings + 1, revision = revision + 1, active = iif(?1 = 'accepted', ?2, active)
 			WHERE id = ?3 AND (?1 != 'idle' OR active <= ?4) AND (closed = '' OR ?1 = 'accepted' AND closed != ?1)`, why, s.now(), id, idleSince)
+		if err == nil && why == Accepted {
+			err = accept(ctx, tx, id, answer)
+		}
 		if err == nil {
 			changed, _ = result.RowsAffected() // SQLite always knows
 			t, err = get(ctx, tx, id)
@@ -118,7 +130,7 @@ const maxFailures = 3
 func (s *Store) Sweep(ctx context.Context) (swept Swept, err error) {
 	closeBy, collectBy := s.now()-s.opts.CloseAfter.Milliseconds(), s.now()-s.opts.CollectAfter.Milliseconds()
 	err = s.each(ctx, &swept.Closed, "closed = '' AND active <= ?", closeBy, func(id string) (bool, error) {
-		t, err := s.end(ctx, id, Idle, closeBy)
+		t, err := s.end(ctx, id, Idle, 0, closeBy)
 		return t.Reason == Idle, err
 	})
 	if s.opts.Archive != nil {

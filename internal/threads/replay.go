@@ -17,7 +17,7 @@ type Replay string
 
 // The states. A thread has none until a message finds both an archive and a guard.
 const (
-	ReplayPending Replay = "pending" // the archive or the guard is down; the next message tries again
+	ReplayPending Replay = "pending" // the archive or the guard is down; the asker's next message tries again
 	ReplayNone    Replay = "none"    // the archive has no earlier life
 	ReplayDone    Replay = "done"
 )
@@ -58,6 +58,9 @@ func (s *Store) Replay(ctx context.Context, id string, screen Screener) error {
 	}
 	return s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
 		for i, e := range passed {
+			if e.Note, err = withhold(ctx, tx, id, e.Note); err != nil {
+				return err
+			}
 			e.Seq, e.Replayed = int64(i-len(passed)), true
 			data, _ := json.Marshal(e) // it was read from JSON
 			if _, err := tx.ExecContext(ctx, "INSERT INTO events VALUES (?, ?, NULL, ?)", id, e.Seq, string(data)); err != nil {

@@ -56,7 +56,7 @@ func CheckID(id string) error {
 }
 
 // Times are Unix milliseconds. revision counts the changes that the archive should have.
-// distill is the last event of an acceptance that is still to be proposed, and draft its summary.
+// answer is the accepted reply; distill is the same until it has been proposed, and draft is its summary.
 const format1 = `
 CREATE TABLE threads (
 	id        TEXT PRIMARY KEY,
@@ -70,6 +70,7 @@ CREATE TABLE threads (
 	revision  INTEGER NOT NULL DEFAULT 1,
 	archived  INTEGER NOT NULL DEFAULT 0,
 	tried     INTEGER NOT NULL DEFAULT 0,
+	answer    INTEGER NOT NULL DEFAULT 0,
 	distill   INTEGER NOT NULL DEFAULT 0,
 	draft     TEXT NOT NULL DEFAULT '',
 	replay    TEXT NOT NULL DEFAULT '',
@@ -88,6 +89,11 @@ CREATE TABLE events (
 	PRIMARY KEY (thread, seq),
 	UNIQUE (thread, id)
 );
+CREATE TABLE blocked (
+	thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+	hash   TEXT NOT NULL,
+	PRIMARY KEY (thread, hash)
+) WITHOUT ROWID;
 CREATE TABLE results (
 	thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
 	key    TEXT NOT NULL,
@@ -183,8 +189,10 @@ type Thread struct {
 	Active  time.Time `json:"active"`
 	Events  int64     `json:"events"`
 	// Archived means that the bucket has the transcript as it is now.
-	Archived bool   `json:"archived"`
-	Replay   Replay `json:"replay,omitempty"`
+	Archived bool `json:"archived"`
+	// Answer is the accepted reply's Seq.
+	Answer int64  `json:"answer,omitempty"`
+	Replay Replay `json:"replay,omitempty"`
 
 	closings, bytes, revision, distill int64
 }
@@ -192,11 +200,11 @@ type Thread struct {
 // ErrNotFound means that a thread never was, or has been collected.
 var ErrNotFound = errors.New("there is no such thread")
 
-const columns = "id, tier, closed, created, active, events, archived = revision, replay, closings, bytes, revision, distill"
+const columns = "id, tier, closed, created, active, events, archived = revision, answer, replay, closings, bytes, revision, distill"
 
 func scan(from func(...any) error) (t Thread, err error) {
 	var created, active int64
-	err = from(&t.ID, &t.Tier, &t.Reason, &created, &active, &t.Events, &t.Archived, &t.Replay, &t.closings, &t.bytes, &t.revision, &t.distill)
+	err = from(&t.ID, &t.Tier, &t.Reason, &created, &active, &t.Events, &t.Archived, &t.Answer, &t.Replay, &t.closings, &t.bytes, &t.revision, &t.distill)
 	t.Created, t.Active, t.State = time.UnixMilli(created).UTC(), time.UnixMilli(active).UTC(), "open"
 	if t.Reason != "" {
 		t.State = "closed"

@@ -88,7 +88,7 @@ func TestALifeFromFirstMessageToCollection(t *testing.T) {
 	if kept, err := b.Result(t.Context(), id, "key"); string(kept) != "value" || b.say("again", Trusted).Tier != Public {
 		t.Errorf("the cache has %q, %v; or the tier rose", kept, err)
 	}
-	_, err := b.End(t.Context(), id, Accepted)
+	_, err := b.End(t.Context(), id, Closing{Accepted: true})
 	testbed.Check(t, err)
 	b.after(0, "{0 1 0}")
 	if b.add(Note{Kind: Escalation, Text: "late package"}).Thread.State != "closed" {
@@ -125,11 +125,14 @@ func TestABlockedReplyIsKeptOnlyAsItsLabel(t *testing.T) {
 	b, secret := newBed(t, true), rand.Text()
 	reply := Note{Kind: Message, Role: Expert, ExpertTier: "tier2", Text: secret + " one"}
 	b.add(reply)
-	_, err := b.End(t.Context(), id, Asked)
+	_, err := b.End(t.Context(), id, Closing{})
 	testbed.Check(t, err)
 	b.after(0, "{0 1 0}")
 	b.add(Note{Kind: Guard, Direction: Out, Verdict: Block, Text: reply.Text})
 	b.after(0, "{0 1 0}")
+	b.add(Note{Kind: Guard, Direction: Out, Verdict: Allow, Text: secret + " three\n"})
+	b.add(Note{Kind: Guard, Direction: Out, Verdict: Block, Text: " " + secret + " three"})
+	b.add(Note{Kind: Escalation, Text: secret + " three"})
 	reply.Text, reply.Blocked = secret+" two", true
 	b.add(reply)
 	_, err = b.Archive(t.Context(), id)
@@ -153,7 +156,7 @@ func TestRetriesAndBadEvents(t *testing.T) {
 	}
 	for cause, n := range map[string]Note{
 		"kind must": {Text: "x"}, "empty": {Kind: Message}, "role must": {Kind: Message, Role: "x"}, "tier is": {Kind: Message, Text: "x", SenderTier: "x"},
-		"direction": {Kind: Guard, Direction: In, Verdict: Block}, "a label": {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
+		"direction": {Kind: Guard, Direction: In, Verdict: Block}, "labels": {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
 		"256 KiB": {Kind: Message, Text: strings.Repeat("x", MaxTextBytes+1)},
 	} {
 		_, err := b.Append(t.Context(), id, n)
@@ -193,7 +196,7 @@ func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
 	defer stop()
 	other := New(b.opts)
 	defer other.Close()
-	_, err := other.End(t.Context(), id, Asked)
+	_, err := other.End(t.Context(), id, Closing{})
 	testbed.Check(t, err)
 	b.say("again", "")
 	if <-ctx.Done(); !errors.Is(context.Cause(ctx), ErrClosed) {
@@ -220,4 +223,27 @@ func TestCheckoutsKeepToTheirThreadAndQuota(t *testing.T) {
 	testbed.WantError(t, b.WriteFile(ctx, id, "big", make([]byte, 32<<10)), fault.Limit, "threads.checkoutsTotalMax")
 	testbed.Check(t, b.Remove(ctx, "$other", "private"))
 	testbed.Check(t, b.WriteFile(ctx, id, "big", make([]byte, 32<<10)))
+}
+
+func TestAnIDRepeatsOnlyItsOwnEvent(t *testing.T) {
+	b := newBed(t, false)
+	b.add(Note{Kind: Message, ID: "$1", Text: "hi"})
+	verdict := b.add(Note{Kind: Guard, ID: "$1", Direction: In, Verdict: Allow})
+	grant, err := b.Propose(t.Context(), id, Note{ID: "$1", Action: Gist})
+	if verdict.Seq != 2 || grant.Seq != 3 || grant.Remaining != 1 || err != nil {
+		t.Errorf("%+v, %+v, %v", verdict, grant, err)
+	}
+	_, err = b.Propose(t.Context(), id, Note{ID: "$1", Action: PullRequest})
+	testbed.WantError(t, err, fault.BadRequest, "another event has that id")
+}
+
+func TestNewS3KeysNeedNoRestart(t *testing.T) {
+	b := newBed(t, true)
+	b.say("hi", Public)
+	testbed.Check(t, os.Rename(b.s3.SecretKeyFile, b.s3.SecretKeyFile+".away"))
+	_, err := b.Archive(t.Context(), id)
+	testbed.WantError(t, err, fault.Worker, "s3.secretKeyFile")
+	testbed.Check(t, os.Rename(b.s3.SecretKeyFile+".away", b.s3.SecretKeyFile))
+	_, err = b.Archive(t.Context(), id)
+	testbed.Check(t, err)
 }

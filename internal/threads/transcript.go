@@ -38,17 +38,13 @@ func (s *Store) appendAfter(ctx context.Context, id string, n Note, first func(*
 	if n.Kind == Evaluation {
 		durability = statedb.Cache
 	}
-	var erased bool
-	err = s.update(ctx, durability, func(tx *sql.Tx) (err error) {
-		if n.withheld() {
-			if erased, err = erase(ctx, tx, id, n); err != nil {
-				return err
-			}
-			n.Text = ""
+	if n.blocks() {
+		if err := s.erase(ctx, id, n); err != nil {
+			return r, err
 		}
-		// A retry is answered as the first try was.
-		err = tx.QueryRowContext(ctx, "SELECT seq FROM events WHERE thread = ? AND id = ?", id, n.ID).Scan(&r.Seq)
-		if errors.Is(err, sql.ErrNoRows) {
+	}
+	err = s.update(ctx, durability, func(tx *sql.Tx) (err error) {
+		if r.Seq, err = firstTry(ctx, tx, id, n); errors.Is(err, sql.ErrNoRows) {
 			if err = first(tx); err == nil {
 				r.Seq, err = s.insert(ctx, tx, id, Event{Time: s.opts.Now().UTC(), Note: n})
 			}
@@ -58,17 +54,34 @@ func (s *Store) appendAfter(ctx context.Context, id string, n Note, first func(*
 		}
 		return err
 	})
-	if err == nil && erased {
-		// The old text is still in the write-ahead log until this.
-		_, err = s.opened.durable.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
-	}
 	return r, err
+}
+
+// ErrReused means that an id came again with another event, which is no retry.
+var ErrReused = errors.New("another event has that id; give each its own")
+
+func firstTry(ctx context.Context, tx *sql.Tx, id string, n Note) (int64, error) {
+	var data []byte
+	var e Event
+	if err := tx.QueryRowContext(ctx, "SELECT event FROM events WHERE thread = ? AND id = ?", id, n.key()).Scan(&data); err != nil {
+		return 0, err
+	}
+	if err := json.Unmarshal(data, &e); err != nil {
+		return 0, err
+	}
+	if e.Action != n.Action || e.Verdict != n.Verdict || e.Text != n.Text && !e.Blocked && e.Direction != Out {
+		return 0, fault.BadRequest.Wrap(ErrReused)
+	}
+	return e.Seq, nil
 }
 
 func (s *Store) insert(ctx context.Context, tx *sql.Tx, id string, e Event) (seq int64, err error) {
 	t, err := get(ctx, tx, id)
 	if errors.Is(err, ErrNotFound) || err == nil && (t.Reason == "" || e.Kind == Message) {
 		t, err = s.enter(ctx, tx, id, e.tier())
+	}
+	if err == nil {
+		e.Note, err = withhold(ctx, tx, id, e.Note)
 	}
 	if err != nil {
 		return 0, err
@@ -83,25 +96,8 @@ func (s *Store) insert(ctx context.Context, tx *sql.Tx, id string, e Event) (seq
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO events VALUES (?, ?, nullif(?, ''), ?);
 		UPDATE threads SET events = events + 1, bytes = bytes + ?, revision = revision + 1, tier = iif(? = 'trusted', tier, 'public') WHERE id = ?`,
-		id, e.Seq, e.ID, string(data), len(data), e.tier(), id)
+		id, e.Seq, e.key(), string(data), len(data), e.tier(), id)
 	return e.Seq, err
-}
-
-// erase takes the text out of a reply that was recorded before it was blocked.
-func erase(ctx context.Context, tx *sql.Tx, id string, n Note) (bool, error) {
-	if n.Verdict == Unavailable {
-		return false, nil // it may yet pass
-	}
-	result, err := tx.ExecContext(ctx, `UPDATE events SET event = json_set(json_remove(event, '$.text'), '$.blocked', json('true'))
-		WHERE thread = ? AND event ->> 'role' IN ('expert', 'genie') AND event ->> 'text' IS NOT NULL AND (event ->> 'text' = ? OR id = ?)`, id, n.Text, n.ID)
-	if err != nil {
-		return false, err
-	}
-	if count, err := result.RowsAffected(); count == 0 {
-		return false, err
-	}
-	_, err = tx.ExecContext(ctx, "UPDATE threads SET revision = revision + 1, draft = '' WHERE id = ?", id)
-	return true, err
 }
 
 // Grant is leave for the broker to publish once.

@@ -17,6 +17,10 @@ func (w *Worker) Append(ctx context.Context, id string, n threads.Note) (threads
 	if err != nil || n.Kind != threads.Message || w.Archive == nil || w.Guard.Model == nil || r.Thread.Replay.Settled() {
 		return r, err
 	}
+	// A guard that hangs should not hold up Genie's own replies as well.
+	if r.Thread.Replay == threads.ReplayPending && n.Role != "" && n.Role != threads.Asker {
+		return r, nil
+	}
 	ctx = audit.InThread(ctx, id)
 	err = w.Threads.Replay(ctx, id, func(ctx context.Context, archived []threads.Event) (passed []threads.Event, notes []threads.Note, err error) {
 		passed, reviews, err := w.Guard.Replay(ctx, archived)
@@ -27,7 +31,7 @@ func (w *Worker) Append(ctx context.Context, id string, n threads.Note) (threads
 		return passed, notes, err
 	})
 	if err != nil {
-		w.warn(fmt.Errorf("the thread %s is not replayed yet; its next message tries again: %w", id, err))
+		w.warn(fmt.Errorf("the thread %s is not replayed yet; the asker's next message tries again: %w", id, err))
 	}
 	r.Thread, err = w.Threads.Get(ctx, id)
 	return r, err
@@ -63,8 +67,8 @@ func (w *Worker) Review(ctx context.Context, id string, n threads.Note) (Reviewe
 }
 
 // CloseThread closes a thread and tries at once to archive it. It is closed even if that fails.
-func (w *Worker) CloseThread(ctx context.Context, id string, why threads.Reason) (threads.Thread, error) {
-	closed, err := w.Threads.End(ctx, id, why)
+func (w *Worker) CloseThread(ctx context.Context, id string, c threads.Closing) (threads.Thread, error) {
+	closed, err := w.Threads.End(ctx, id, c)
 	if err != nil || closed.Archived {
 		return closed, err
 	}

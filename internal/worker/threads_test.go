@@ -10,6 +10,7 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/config"
+	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/internal/threads"
 	"genie/review"
@@ -101,6 +102,17 @@ func TestACollectedThreadIsReplayedOnceScreened(t *testing.T) {
 	m.Play(testbed.Always(`{"verdict":"reject"}`))
 	b.say(threads.Asker, "", "six")
 	b.wantMessages(threads.ReplayDone, "six")
+
+	// One bad message does not take the others with it, and a blocked one does not come back.
+	b.say(threads.Asker, "", "attack")
+	b.say(threads.Expert, "", "leak")
+	b.collect()
+	m.Play(func(_, data string) string {
+		return map[bool]string{true: `{"verdict":"reject"}`, false: allow}[strings.Contains(data, "attack")]
+	})
+	_, err := b.Append(t.Context(), id, threads.Note{Kind: threads.Message, Role: threads.Expert, Text: "leak", Blocked: true})
+	testbed.Check(t, err)
+	b.wantMessages(threads.ReplayDone, "*six * ")
 }
 
 func TestWhileTheGuardIsDownNothingIsReplayedOrLost(t *testing.T) {
@@ -118,7 +130,7 @@ func TestWhileTheGuardIsDownNothingIsReplayedOrLost(t *testing.T) {
 	b.wantMessages(threads.ReplayPending, "three")
 	s3.Down.Store(false)
 	// Its own life is in the archive by now, and is not an earlier one.
-	_, err := b.CloseThread(t.Context(), id, threads.Asked)
+	_, err := b.CloseThread(t.Context(), id, threads.Closing{})
 	testbed.Check(t, err)
 	b.say(threads.Asker, "", "four")
 	b.wantMessages(threads.ReplayDone, "*one *two three four")
@@ -136,13 +148,13 @@ func TestWithNoArchiveOrNoGuardAThreadStartsFresh(t *testing.T) {
 
 func (b *bed) accept(answer string) {
 	b.t.Helper()
-	b.say(threads.Asker, "", "Why is my overlay recursive?\r\nIt uses final.")
+	b.say(threads.Asker, "", "Why is my overlay recursive?\r\nIt uses \x1b[1mfinal\x1b[0m.")
 	b.say(threads.Genie, "", "A first try.")
 	_, err := b.Threads.Append(b.t.Context(), id, threads.Note{Kind: threads.Evaluation, Text: "o/r#n: It succeeded."})
 	testbed.Check(b.t, err)
 	b.say(threads.Expert, "", answer)
 	b.say(threads.Asker, "", "Thanks!")
-	_, err = b.CloseThread(b.t.Context(), id, threads.Accepted)
+	_, err = b.CloseThread(b.t.Context(), id, threads.Closing{Accepted: true})
 	testbed.Check(b.t, err)
 }
 
@@ -168,6 +180,13 @@ func TestAnAcceptedAnswerIsProposedAndNotAdmitted(t *testing.T) {
 	if e := b.queued(1)[0]; e.Text() != want || e.Thread != id || !strings.HasPrefix(e.DocumentID, "why-is-my-overlay-recursive-") {
 		t.Errorf("%+v", e)
 	}
+	b.say(threads.Genie, "", "You are welcome.")
+	_, err := b.CloseThread(t.Context(), id, threads.Closing{Accepted: true})
+	if swept, _ := b.sweep(0); swept.Distilled != 0 || err != nil {
+		t.Errorf("accepting it again: %+v, %v", swept, err)
+	}
+	_, err = b.CloseThread(t.Context(), id, threads.Closing{Answer: 1})
+	testbed.WantError(t, err, fault.BadRequest, "no reply")
 	if r, err := b.Recall(t.Context(), "overlay", 5); len(r.Results) > 0 || err != nil {
 		t.Errorf("%+v, %v", r, err)
 	}
@@ -175,11 +194,13 @@ func TestAnAcceptedAnswerIsProposedAndNotAdmitted(t *testing.T) {
 
 func TestWhatMayNotBeKeptIsNotProposed(t *testing.T) {
 	b := newBed(t, "")
-	b.say(threads.Asker, "", "A question with no answer.")
-	_, err := b.CloseThread(t.Context(), id, threads.Accepted)
+	b.say(threads.Genie, "", "An answer with no question.")
+	_, err := b.CloseThread(t.Context(), id, threads.Closing{Accepted: true})
 	testbed.Check(t, err)
 	testbed.Check(t, b.Distiller.One(t.Context(), id))
 	b.accept("Use ghp_" + (rand.Text() + rand.Text())[:36])
+	_, err = b.CloseThread(t.Context(), id, threads.Closing{Answer: 5})
+	testbed.Check(t, err)
 	testbed.Check(t, b.Distiller.One(t.Context(), id))
 	b.queued(0)
 	if records, _ := b.Audit.Read(audit.Filter{Kind: audit.Proposal}); len(records) != 2 || records[0].Outcome != "skipped" || records[1].Outcome != "refused" {
@@ -212,14 +233,26 @@ func TestAModelsSummaryIsProposedOnceAcrossACrash(t *testing.T) {
 }
 
 func TestAFailingModelIsWaitedForAndThenDoneWithout(t *testing.T) {
-	b := newBed(t, testbed.NewModel(t, testbed.Always(`{"title":"no more than this"}`)).Settings("distiller"))
+	b := newBed(t, testbed.NewModel(t, testbed.Always("")).Settings("distiller"))
 	b.accept("Use prev.")
-	if _, err := b.sweep(time.Minute); err == nil || !strings.Contains(err.Error(), "malformed") {
+	if _, err := b.sweep(time.Minute); err == nil || !strings.Contains(err.Error(), "answered 500") {
 		t.Error(err)
 	}
 	b.queued(0)
 	if swept, err := b.sweep(100 * time.Hour); err != nil || swept.Collected != 0 || b.queued(1)[0].Solution != "Use prev." {
 		t.Errorf("%+v, %v", swept, err)
 	}
+	b.collect()
+}
+
+func TestAFullQueueDoesNotKeepAThreadForEver(t *testing.T) {
+	b := newBed(t, "bank.maxQueued = 1\n"+testbed.NewModel(t, testbed.Always("not JSON")).Settings("distiller"))
+	_, err := b.Memory.Propose(t.Context(), review.Proposal{DocumentID: "d", Title: "T", Problem: "P", Solution: "S"})
+	testbed.Check(t, err)
+	b.accept("Use prev.")
+	_, err = b.sweep(time.Minute)
+	testbed.WantError(t, err, fault.Limit, "no room")
+	_, err = b.sweep(100 * time.Hour)
+	testbed.Check(t, err)
 	b.collect()
 }

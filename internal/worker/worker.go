@@ -102,7 +102,10 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 	})
 	w.closers = append(w.closers, w.Threads.Close)
 	w.Guard = Guard(c, stateDir, w.Memory.Screen)
-	w.Distiller = distill.Distiller{Threads: w.Threads, Inbox: w.Memory, Model: client(c.Distiller), Lock: filepath.Join(stateDir, "distill.lock"), Now: o.Now}
+	w.Distiller = distill.Distiller{
+		Threads: w.Threads, Inbox: w.Memory, Model: client(c.Distiller), Lock: filepath.Join(stateDir, "distill.lock"),
+		GiveUpAfter: c.Threads.CollectAfter.Value, Now: o.Now,
+	}
 	if err := w.open(ctx, c, stateDir); err != nil {
 		return nil, errors.Join(fmt.Errorf("the state directory %s (--state): %w", stateDir, err), w.Close())
 	}

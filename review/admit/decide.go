@@ -61,8 +61,10 @@ func (o Owner) Approve(ctx context.Context, shown Case) (d review.Decision, err 
 	err = o.alone(ctx, func() error {
 		e, err := o.Queue.Get(shown.ID)
 		if errors.Is(err, fs.ErrNotExist) {
-			d, err = o.Already(shown.ID, review.Approved)
-			return err
+			if d, err = o.already(shown.ID, review.Approved); err != nil {
+				return err
+			}
+			return o.checkUnrevoked(ctx, d)
 		}
 		if err == nil {
 			err = e.Check(o.Screen)
@@ -91,8 +93,18 @@ func admit(ctx context.Context, c *Change, e review.Entry, replaces *bank.Entry)
 	return c.Admit(ctx, e.DocumentID, e.Text())
 }
 
-// Already returns the decision on an entry that has left the queue, if it is the wanted one.
-func (o Owner) Already(id string, want review.Status) (review.Decision, error) {
+func (o Owner) checkUnrevoked(ctx context.Context, d review.Decision) error {
+	return o.Bank.Read(ctx, func(v *bank.View) error {
+		current, err := v.Get(ctx, d.DocumentID)
+		if current == nil && err == nil {
+			return fault.BadRequest.Errorf("%s was approved and has been revoked since; to have it back, propose it again", d.DocumentID)
+		}
+		return err
+	})
+}
+
+// already returns the decision on an entry that has left the queue, if it is the wanted one.
+func (o Owner) already(id string, want review.Status) (review.Decision, error) {
 	d, err := o.Queue.Decision(id)
 	switch {
 	case err != nil || d.Status == want:
@@ -111,7 +123,7 @@ func (o Owner) Reject(ctx context.Context, id, reason string) (d review.Decision
 	err = o.alone(ctx, func() error {
 		switch e, getErr := o.Queue.Get(id); {
 		case errors.Is(getErr, fs.ErrNotExist):
-			d, err = o.Already(id, review.Rejected)
+			d, err = o.already(id, review.Rejected)
 		case getErr != nil:
 			// No decision is kept, since the true entry of this id was never seen.
 			d, err = review.Decision{ID: id, Status: review.Rejected, Reason: "damaged", Operator: o.Operator}, o.remove(id)

@@ -26,16 +26,23 @@ func plain(text string) string {
 	}, norm.NFKC.String(text))
 }
 
-// hasHidden lets a picture keep the one selector or joiner that emoji are spelled with.
+var joiningScripts = []*unicode.RangeTable{unicode.Arabic, unicode.Devanagari, unicode.Bengali, unicode.Kannada, unicode.Malayalam, unicode.Sinhala, unicode.Telugu}
+
+// hasHidden lets a picture keep the one selector or joiner that emoji are spelled with, and a word the joiners of its script.
 func hasHidden(line string) bool {
-	const emojiStyle, joiner, brailleBlank = '\ufe0f', '\u200d', '\u2800'
+	const emojiStyle, keycap, nonJoiner, joiner, brailleBlank = '\ufe0f', '\u20e3', '\u200c', '\u200d', '\u2800'
 	runes := []rune(line)
 	picture := func(i int) bool {
-		return i >= 0 && i < len(runes) && runes[i] > 0x2000 && (unicode.IsSymbol(runes[i]) || runes[i] == 'ℹ')
+		return i >= 0 && i < len(runes) && runes[i] > 0x2000 && (unicode.IsSymbol(runes[i]) || strings.ContainsRune("ℹ‼⁉〰〽", runes[i]))
+	}
+	joins := func(i int) bool {
+		return i >= 0 && i < len(runes) && unicode.In(runes[i], joiningScripts...) && !printable.Hidden(runes[i])
 	}
 	for i, r := range runes {
 		switch {
 		case r == '\t', r == emojiStyle && picture(i-1):
+		case r == emojiStyle && i+1 < len(runes) && runes[i+1] == keycap:
+		case (r == joiner || r == nonJoiner) && joins(i-1) && joins(i+1):
 		case r == joiner && picture(i+1) && (picture(i-1) || picture(i-2) && runes[i-1] == emojiStyle):
 		case printable.Hidden(r) || r == brailleBlank || r == unicode.ReplacementChar:
 			return true
