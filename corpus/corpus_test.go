@@ -1,11 +1,13 @@
 package corpus
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"genie/eval"
 	"genie/internal/config"
+	"genie/sandbox"
 )
 
 func TestEveryFlakeHasItsDeclaredOutcome(t *testing.T) {
@@ -21,6 +23,22 @@ func TestEveryFlakeHasItsDeclaredOutcome(t *testing.T) {
 	}
 	if len(verdicts) != 5 {
 		t.Errorf("the corpus covers only the verdicts %v", verdicts)
+	}
+}
+
+// The cases that read the host pass only where the kernel has Landlock.
+func TestTheBaselineHoldsWhatItClaims(t *testing.T) {
+	settings := config.Default()
+	settings.Isolation = config.Baseline
+	score, err := ScoreFlakes(t.Context(), settings)
+	if err != nil || score.Passed < 20 {
+		t.Fatalf("%d passed: %v", score.Passed, err)
+	}
+	readable := slices.Contains(sandbox.New(sandbox.Options{Baseline: true}).NotEnforced(), "files")
+	for _, c := range score.Cases {
+		if !c.Passed && (!readable || !strings.HasPrefix(c.Name, "host-")) {
+			t.Errorf("%s: %s", c.Name, c.Problem)
+		}
 	}
 }
 

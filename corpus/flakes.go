@@ -60,29 +60,32 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	for i, file := range cases {
 		name := path.Base(path.Dir(file))
 		progress.Sayf(ctx, "flake %d of %d: %s", i+1, len(cases), name)
-		outcome, err := stage.run(progress.Silence(ctx), w.Eval, name)
+		outcome, err := stage.run(progress.Silence(ctx), w, name)
 		if err != nil {
 			return score, fmt.Errorf("%s: %w", name, err)
 		}
-		score.add(outcome)
+		if outcome != nil {
+			score.add(*outcome)
+		}
 	}
 	return score, nil
 }
 
-func (s *stage) run(ctx context.Context, e *eval.Evaluator, name string) (Outcome, error) {
+// run leaves out a case that builds, if nothing can.
+func (s *stage) run(ctx context.Context, w *worker.Worker, name string) (*Outcome, error) {
 	dir := filepath.Join(s.dir, name)
 	c, err := s.write(name, dir)
-	if err != nil {
-		return Outcome{}, err
+	if err != nil || c.Trusted && w.Sandbox.Baseline() {
+		return nil, err
 	}
-	report, err := e.Evaluate(ctx, eval.Request{
+	report, err := w.Eval.Evaluate(ctx, eval.Request{
 		Source: eval.Source{Dir: dir}, Attr: c.Attr, SenderTier: threads.Trusted, Trusted: c.Trusted,
 		MemoryMax: c.Memory.Bytes, Timeout: c.Timeout.Value,
 	})
 	if err != nil {
-		return Outcome{}, err
+		return nil, err
 	}
-	return Outcome{Name: name, Kind: c.Kind, Want: string(c.Expect.LimitHit), Problem: s.judge(c, report)}, nil
+	return &Outcome{Name: name, Kind: c.Kind, Want: string(c.Expect.LimitHit), Problem: s.judge(c, report)}, nil
 }
 
 // write lays a case out in dir with its placeholders filled in.

@@ -25,7 +25,7 @@ type cached struct {
 
 // cacheKey covers all that decides a result. origin is a commit, or a tree and what it knows of itself.
 func (j job) cacheKey(origin string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "1 %q %q %q %q %q %q %d", origin, j.Source.Subdir, j.Attr, j.Apply, j.tier, j.nix.Version, j.limits.MemoryBytes))
+	sum := sha256.Sum256(fmt.Appendf(nil, "1 %q %q %q %q %q %q %d %t", origin, j.Source.Subdir, j.Attr, j.Apply, j.tier, j.nix.Version, j.limits.MemoryBytes, j.baseline))
 	return fmt.Sprintf("%x", sum)
 }
 

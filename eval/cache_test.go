@@ -59,8 +59,10 @@ func TestOnlyWhatWouldRepeatIsCached(t *testing.T) {
 	}
 }
 
-func TestACloneIsEvaluatedEditedOrNot(t *testing.T) {
-	b, ctx := newBed(t), t.Context()
+func TestACloneIsEvaluatedEditedOrNot(t *testing.T) { eitherWay(t, aCloneIsEvaluatedEditedOrNot) }
+
+func aCloneIsEvaluatedEditedOrNot(t *testing.T, b *bed) {
+	ctx := t.Context()
 	files := testbed.Flake(t, `at = self.rev or "dirty"; n = import ./n.nix;`)
 	files["run"], files["out"] = "#!/bin/sh", "-> /etc/passwd"
 	repo := b.forge.Repo(t, "o/r")

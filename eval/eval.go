@@ -70,14 +70,14 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 	if err := req.check(); err != nil {
 		return Report{}, err
 	}
-	j := job{Request: req, tier: threads.Public, limits: e.opts.Limits, arrived: time.Now()}
+	j := job{Request: req, tier: threads.Public, limits: e.opts.Limits, baseline: e.opts.Sandbox.Baseline(), arrived: time.Now()}
 	j.limits.MemoryBytes, j.Timeout = cmp.Or(req.MemoryMax, e.opts.Limits.MemoryBytes), cmp.Or(req.Timeout, e.opts.Timeout)
 	if j.nix, err = nix.Find(ctx, e.opts.Sandbox); err != nil {
 		return Report{}, err
 	}
 	err = e.InTurn(ctx, req.Thread, req.SenderTier, func(ctx context.Context, tier threads.Tier) (err error) {
-		// Trusted only if the thread, the sender and the request all say so.
-		if req.Trusted {
+		// Trusted only if the thread, the sender and the request all say so, and there is a sandbox to build in.
+		if req.Trusted && !j.baseline {
 			j.tier = tier
 		}
 		rep, err = e.evaluate(ctx, &j)
@@ -86,7 +86,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
 		rep, err = reportDeniedSource(j, denied), nil
 	}
-	rep.WaitMS = j.waited.Milliseconds()
+	rep.WaitMS, rep.NotEnforced = j.waited.Milliseconds(), e.opts.Sandbox.NotEnforced()
 	e.audit(audit.InThread(ctx, req.Thread), req, rep, err)
 	return rep, err
 }
@@ -124,9 +124,10 @@ func (e *Evaluator) evaluate(ctx context.Context, j *job) (Report, error) {
 // job is a request with everything about it decided.
 type job struct {
 	Request
-	tier   threads.Tier
-	nix    nix.Nix
-	limits cgroup.Limits
+	tier     threads.Tier
+	nix      nix.Nix
+	limits   cgroup.Limits
+	baseline bool
 
 	arrived time.Time
 	waited  time.Duration
@@ -150,7 +151,7 @@ func (e *Evaluator) run(ctx context.Context, j job, s *sources) (*run, error) {
 		Root: s.root, Self: s.self, Inputs: s.inputs, Attr: j.Attr, Apply: j.Apply,
 		MayBuild:      j.tier == threads.Trusted,
 		MaySubstitute: e.opts.Egress.Allow.Allows(nix.BinaryCache + ":443"),
-		MemoryBytes:   j.limits.MemoryBytes,
+		MemoryBytes:   j.limits.MemoryBytes, Baseline: j.baseline,
 	})
 	if err != nil {
 		return nil, err
@@ -161,10 +162,14 @@ func (e *Evaluator) run(ctx context.Context, j job, s *sources) (*run, error) {
 		return nil, err
 	}
 	r := &run{stdout: sandbox.Tail{Max: MaxStdoutBytes}, stderr: sandbox.Tail{Max: MaxStderrBytes}, network: e.opts.Egress.NewSession()}
-	mounts, env := sandbox.Certificates(e.opts.Egress.CABundle)
+	mounts, env := e.opts.Sandbox.Certificates(e.opts.Egress.CABundle)
 	spec.Programs, spec.Mounts, spec.Env = append(spec.Programs, git), append(spec.Mounts, mounts...), append(spec.Env, env...)
 	spec.Limits, spec.Timeout, spec.Serve = j.limits, j.Timeout, r.network.Serve
 	spec.Stdout, spec.Stderr = &r.stdout, &r.stderr
+	if j.baseline {
+		// Its files are on the host's disk, and git's other protocols know no proxy.
+		spec.MaxFileBytes, spec.Env = j.limits.MemoryBytes, append(spec.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file:http:https")
+	}
 
 	// Recency is written while Nix runs, where it costs the asker no time.
 	touched := make(chan error, 1)

@@ -26,8 +26,16 @@ const probe = `
 	drv = (derivation { name = "d"; system = "x86_64-linux"; builder = "/bin/sh"; whole = self; part = ./flake.nix; }).drvPath;
 	all = { inherit (self) source info drv; };`
 
-func TestValuesEqualPlainNix(t *testing.T) {
-	b := newBed(t)
+// eitherWay runs a test in the sandbox, and again without.
+func eitherWay(t *testing.T, test func(*testing.T, *bed)) {
+	for _, isolation := range []string{config.Full, config.Baseline} {
+		t.Run(isolation, func(t *testing.T) { test(t, newBed(t, func(c *config.Config) { c.Isolation = isolation })) })
+	}
+}
+
+func TestValuesEqualPlainNix(t *testing.T) { eitherWay(t, valuesEqualPlainNix) }
+
+func valuesEqualPlainNix(t *testing.T, b *bed) {
 	b.restart(allow(b.forge.Host()))
 	files := testbed.Flake(t, probe)
 	maps.Copy(files, testbed.Files{
@@ -95,8 +103,9 @@ func TestAttributesAreFoundAsNixFindsThem(t *testing.T) {
 }
 
 // Nix itself writes the lock file here, so it has every shape that this version uses.
-func TestALockedFlakeNeedsNoNetworkInTheSandbox(t *testing.T) {
-	b := newBed(t)
+func TestALockedFlakeNeedsNoNetwork(t *testing.T) { eitherWay(t, aLockedFlakeNeedsNoNetwork) }
+
+func aLockedFlakeNeedsNoNetwork(t *testing.T, b *bed) {
 	at := func(name string) string { return "git+" + b.forge.URL + "/o/" + name + "?ref=main" }
 	b.forge.Repo(t, "o/data").Commit(testbed.Files{"n": "1", ".gitattributes": "n eol=crlf\nhidden export-ignore\n", "hidden": "x"})
 	b.forge.Repo(t, "o/leaf").Commit(testbed.Files{"deep/flake.nix": `{ outputs = _: { n = 2; }; }`})

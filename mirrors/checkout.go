@@ -75,14 +75,14 @@ func inCheckout(dir string, confined bool) gitRun {
 	return run
 }
 
-// adoptScript makes the files in $1 a shallow checkout of the commit $2 from $3. git writes only .git.
-const adoptScript = `cd "$1"
-git init -q
-echo "$2" >.git/shallow
-echo "$2" | GIT_ALTERNATE_OBJECT_DIRECTORIES=` + mirrorDir + `/objects git pack-objects -q --revs .git/objects/pack/pack >/dev/null
-git update-ref --no-deref HEAD "$2"
+// adoptScript makes the files here a shallow checkout of the commit $1 from $2. git writes only .git.
+const adoptScript = `git init -q
+echo "$1" >.git/shallow
+echo "$1" | git pack-objects -q --revs .git/objects/pack/pack >/dev/null
+unset GIT_ALTERNATE_OBJECT_DIRECTORIES
+git update-ref --no-deref HEAD "$1"
 git reset -q
-git remote add origin "$3"`
+git remote add origin "$2"`
 
 // CheckOut makes dest, on the store's file system, a checkout of a commit whose files are given.
 func (s *Store) CheckOut(ctx context.Context, r Remote, id string, files fs.FS, dest string) error {
@@ -103,9 +103,8 @@ func (s *Store) CheckOut(ctx context.Context, r Remote, id string, files fs.FS, 
 		return err
 	}
 	run := m.local("check out")
-	run.env, run.script, run.args = nil, adoptScript, []string{draftDir, id, r.String()}
-	run.mounts = append(run.mounts, sandbox.Mount{Source: d.Path(), Target: draftDir, Writable: true})
-	if err := s.git(ctx, run); err != nil {
+	run.env, run.script, run.args = []string{m.borrowed()}, adoptScript, []string{id, r.String()}
+	if err := s.git(ctx, s.inDraft(run, d)); err != nil {
 		return err
 	}
 	return os.Rename(d.Path(), dest)

@@ -16,7 +16,6 @@ import (
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/quotas"
-	"genie/sandbox"
 )
 
 const (
@@ -100,9 +99,9 @@ func (m *Mirror) clone(ctx context.Context, borrow bool, keep func(*quotas.Draft
 	}
 	run.args = []string{"clone", "--bare", "--progress"}
 	if borrow {
-		run.args = append(run.args, "--reference", mirrorDir)
+		run.args = append(run.args, "--reference", m.mount().Target)
 	}
-	run.args = append(run.args, "--end-of-options", upstream, draftDir)
+	run.args = append(run.args, "--end-of-options", upstream, ".")
 	return m.download(ctx, "all", run, borrow, nil, keep)
 }
 
@@ -122,7 +121,7 @@ func (m *Mirror) fetchCommits(ctx context.Context, ids []string, borrow bool, ke
 	if err != nil {
 		return err
 	}
-	run.args = []string{"--git-dir", draftDir, "fetch", "--progress", "--no-tags", "--no-write-fetch-head"}
+	run.args = []string{"--git-dir", ".", "fetch", "--progress", "--no-tags", "--no-write-fetch-head"}
 	if !m.complete {
 		run.args = append(run.args, "--depth=1")
 	}
@@ -157,7 +156,7 @@ func (m *Mirror) download(ctx context.Context, wanted string, run gitRun, borrow
 			return err
 		}
 		room -= held
-		run.mounts = append(run.mounts, sandbox.Mount{Source: m.lease.Path(), Target: mirrorDir})
+		run.mounts = append(run.mounts, m.mount())
 	}
 
 	d, err := m.s.budget.NewDraft(ctx)
@@ -189,7 +188,7 @@ func (m *Mirror) download(ctx context.Context, wanted string, run gitRun, borrow
 // metered runs a git that writes to the draft. The kernel caps each file at
 // room; the meter charges the budget as the draft grows, and caps the sum.
 func (s *Store) metered(ctx context.Context, d *quotas.Draft, room int64, run gitRun) error {
-	run.mounts = append(run.mounts, sandbox.Mount{Source: d.Path(), Target: draftDir, Writable: true})
+	run = s.inDraft(run, d)
 	run.maxFileBytes = max(room, 1)
 	charge := func() error {
 		size, err := quotas.Measure(d.Path())
@@ -229,7 +228,7 @@ func (s *Store) metered(ctx context.Context, d *quotas.Draft, room int64, run gi
 func (m *Mirror) seed(dir string, borrow bool) error {
 	files := map[string]string{"HEAD": "ref: refs/heads/main\n", "config": bareConfig}
 	if borrow {
-		files["objects/info/alternates"] = mirrorDir + "/objects\n"
+		files["objects/info/alternates"] = m.mount().Target + "/objects\n"
 	}
 	for _, sub := range []string{"objects/info", "objects/pack", "refs"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o755); err != nil {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,16 +17,26 @@ import (
 	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
 )
 
-// Where git finds things inside its sandbox.
-const (
-	mirrorDir = "/mirror"
-	draftDir  = "/draft"
-	configDir = "/etc/genie-git"
-)
+// mount shows the mirror to git, read-only.
+func (m *Mirror) mount() sandbox.Mount { return m.s.opts.Sandbox.Show(m.lease.Path(), "/mirror") }
+
+// borrowed lets a git that works elsewhere read the mirror's objects.
+func (m *Mirror) borrowed() string {
+	return "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strconv.Quote(m.mount().Target+"/objects")
+}
+
+// inDraft makes a draft the run's working directory, and all that it can write.
+func (s *Store) inDraft(run gitRun, d *quotas.Draft) gitRun {
+	draft := s.opts.Sandbox.Show(d.Path(), "/draft")
+	draft.Writable = true
+	run.dir, run.mounts = draft.Target, append(run.mounts, draft)
+	return run
+}
 
 // gitConfig is all the configuration that git gets.
 const gitConfig = `
@@ -82,6 +93,7 @@ type gitRun struct {
 	args   []string
 	script string // if set, args are its $1, $2, ...
 	env    []string
+	dir    string
 	mounts []sandbox.Mount
 	files  []sandbox.File
 	stdout io.Writer
@@ -133,12 +145,13 @@ func (s *Store) git(ctx context.Context, run gitRun) error {
 	out, err := s.opts.Sandbox.Run(ctx, sandbox.Spec{
 		Argv: append(argv, run.args...),
 		Env: append([]string{
-			"GIT_CONFIG_GLOBAL=" + configDir + "/config", "GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=",
+			"GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=",
 			"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
 		}, run.env...),
+		Dir:          run.dir,
 		Programs:     []sandbox.Program{git},
 		Mounts:       run.mounts,
-		Files:        append(run.files, sandbox.File{Path: configDir + "/config", Data: []byte(gitConfig)}),
+		Files:        append(run.files, sandbox.File{Path: sandbox.Home + "/.gitconfig", Data: []byte(gitConfig)}),
 		Limits:       cgroup.Limits{MemoryBytes: s.opts.MemoryMax, Processes: 256, CPUs: 4},
 		Timeout:      s.opts.FetchTimeout,
 		MaxFileBytes: run.maxFileBytes,

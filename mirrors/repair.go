@@ -116,7 +116,7 @@ func (m *Mirror) repack(ctx context.Context, dryRun bool) (bool, error) {
 	}
 	defer d.Discard()
 	run := m.local("repack")
-	run.env, run.args = []string{"GIT_DIR=" + draftDir}, []string{"repack", "-a", "-d", "-q"}
+	run.env, run.args = []string{"GIT_DIR=."}, []string{"repack", "-a", "-d", "-q"}
 	for _, step := range []func() error{
 		func() error { return m.seed(d.Path(), true) },
 		func() error { return m.s.metered(ctx, d, m.s.opts.PerRepoMax, run) },

@@ -160,8 +160,8 @@ func (m *Mirror) Commit(ctx context.Context, id string, history bool) (Commit, e
 func (m *Mirror) local(what string) gitRun {
 	return gitRun{
 		what:   what + " " + m.remote.String(),
-		env:    []string{"GIT_DIR=" + mirrorDir},
-		mounts: []sandbox.Mount{{Source: m.lease.Path(), Target: mirrorDir}},
+		env:    []string{"GIT_DIR=" + m.mount().Target},
+		mounts: []sandbox.Mount{m.mount()},
 	}
 }
 
@@ -213,9 +213,9 @@ func (m *Mirror) Export(ctx context.Context, c Commit, style Style, read func(*t
 	run := m.local("export")
 	run.args = []string{"archive", "--format=tar", "--end-of-options", c.ID}
 	if style == Raw {
-		run.files = []sandbox.File{{Path: configDir + "/raw/info/attributes", Data: []byte(rawAttributes)}}
+		run.files = []sandbox.File{{Path: sandbox.Home + "/raw/info/attributes", Data: []byte(rawAttributes)}}
 		run.script = `git init -q --bare "$GIT_DIR"; exec git "$@"`
-		run.env = []string{"GIT_DIR=" + configDir + "/raw", "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + mirrorDir + "/objects"}
+		run.env = []string{"GIT_DIR=raw", m.borrowed()}
 	}
 	return m.s.export(ctx, run, read)
 }

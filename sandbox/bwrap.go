@@ -70,7 +70,8 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 	}
 	// Through a descriptor, since every user of the host can read a command line.
 	var variables []byte
-	for _, variable := range environment(spec) {
+	proxy := map[bool]string{true: ProxyAddr}[spec.Serve != nil]
+	for _, variable := range append(environment(Home, BinDir, proxy), spec.Env...) {
 		if strings.ContainsRune(variable, 0) {
 			return nil, errors.New("a variable has a NUL byte")
 		}
@@ -94,14 +95,14 @@ func scratchArgs(spec Spec) (args, seal []string) {
 	return args, seal
 }
 
-func environment(spec Spec) []string {
-	env := []string{"HOME=" + Home, "USER=genie", "PATH=" + BinDir}
-	if spec.Serve != nil {
+func environment(home, bin, proxy string) []string {
+	env := []string{"HOME=" + home, "USER=genie", "PATH=" + bin}
+	if proxy != "" {
 		for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
-			env = append(env, name+"=http://"+ProxyAddr, strings.ToUpper(name)+"=http://"+ProxyAddr)
+			env = append(env, name+"=http://"+proxy, strings.ToUpper(name)+"=http://"+proxy)
 		}
 	}
-	return append(env, spec.Env...)
+	return env
 }
 
 // programArgs shows each needed path once, since every mount costs time.
@@ -137,11 +138,10 @@ func programArgs(programs []Program) (args []string) {
 }
 
 // Certificates shows the host's bundle of trusted certificates to TLS clients. An empty bundle gives nothing.
-func Certificates(bundle string) ([]Mount, []string) {
+func (r *Runner) Certificates(bundle string) ([]Mount, []string) {
 	if bundle == "" {
 		return nil, nil
 	}
-	const inside = "/etc/ssl/certs/ca-certificates.crt"
-	return []Mount{{Source: bundle, Target: inside}},
-		[]string{"SSL_CERT_FILE=" + inside, "NIX_SSL_CERT_FILE=" + inside, "GIT_SSL_CAINFO=" + inside}
+	m := r.Show(bundle, "/etc/ssl/certs/ca-certificates.crt")
+	return []Mount{m}, []string{"SSL_CERT_FILE=" + m.Target, "NIX_SSL_CERT_FILE=" + m.Target, "GIT_SSL_CAINFO=" + m.Target}
 }

@@ -51,6 +51,9 @@ func (p *Program) AddExecutable(ctx context.Context, path string) error {
 		return err
 	}
 	p.Needs = append(p.Needs, resolved)
+	if err := p.addWrapped(ctx, resolved); err != nil {
+		return err
+	}
 	interpreter, isScript, err := interpreterOf(resolved)
 	switch {
 	case err != nil || interpreter == "":
@@ -78,6 +81,25 @@ func (p *Program) AddExecutable(ctx context.Context, path string) error {
 		return err
 	}
 	return nil
+}
+
+// maxWrapperBytes is more than any wrapper from nixpkgs, whether a script or compiled.
+const maxWrapperBytes = 64 << 10
+
+var storeFile = regexp.MustCompile(`/nix/store/[0-9a-z]{32}-[\w+.-]+/(?:bin|libexec)/[\w+./-]+`)
+
+// addWrapped adds the programs that a wrapper in a Nix store names.
+func (p *Program) addWrapped(ctx context.Context, path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() > maxWrapperBytes || !strings.HasPrefix(path, "/nix/store/") {
+		return err
+	}
+	text, err := os.ReadFile(path)
+	for _, named := range storeFile.FindAllString(string(text), -1) {
+		if _, absent := exec.LookPath(named); absent == nil {
+			err = errors.Join(err, p.AddExecutable(ctx, named))
+		}
+	}
+	return err
 }
 
 // Add adds a file or folder.

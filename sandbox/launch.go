@@ -78,11 +78,7 @@ func (r *Runner) prepare(ctx context.Context, spec Spec) (_ *launch, err error) 
 	if err != nil {
 		return nil, err
 	}
-	blocks := "unlimited"
-	if spec.MaxFileBytes > 0 {
-		blocks = strconv.FormatInt(spec.MaxFileBytes/512+1, 10)
-	}
-	l.cmd.Args = append(append(l.cmd.Args, args...), "--info-fd", infoFD, "--", shell, "-c", gate, blocks)
+	l.cmd.Args = append(append(l.cmd.Args, args...), "--info-fd", infoFD, "--", shell, "-c", gate, fileBlocks(spec))
 	l.cmd.Args = append(l.cmd.Args, spec.Argv...)
 	l.cmd.Env = []string{}
 	l.cmd.Dir = "/"
@@ -95,6 +91,14 @@ func (r *Runner) prepare(ctx context.Context, spec Spec) (_ *launch, err error) 
 	// Its own session keeps it from the terminal, and leaves Ctrl-C to the worker.
 	l.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return l, nil
+}
+
+// fileBlocks is MaxFileBytes for ulimit.
+func fileBlocks(spec Spec) string {
+	if spec.MaxFileBytes == 0 {
+		return "unlimited"
+	}
+	return strconv.FormatInt(spec.MaxFileBytes/512+1, 10)
 }
 
 // pass hands f to bwrap and returns its number there.
@@ -145,10 +149,7 @@ func (l *launch) release(ctx context.Context, serve func(context.Context, net.Li
 		if err != nil {
 			return stop, fmt.Errorf("connect the proxy: %w", err)
 		}
-		ctx, cancel := context.WithCancel(ctx)
-		done := make(chan struct{})
-		go func() { serve(ctx, listener); close(done) }()
-		stop = func() { cancel(); <-done }
+		stop = serveOn(ctx, listener, serve)
 	}
 	_, writeErr := l.control.WriteString("\n")
 	_, readErr := l.control.Read(make([]byte, 1))
@@ -158,11 +159,18 @@ func (l *launch) release(ctx context.Context, serve func(context.Context, net.Li
 	return stop, nil
 }
 
-func (l *launch) exitStatus() int {
-	if status, ok := l.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+func serveOn(ctx context.Context, l net.Listener, serve func(context.Context, net.Listener)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() { serve(ctx, l); close(done) }()
+	return func() { cancel(); <-done }
+}
+
+func exitStatus(cmd *exec.Cmd) int {
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal())
 	}
-	return l.cmd.ProcessState.ExitCode()
+	return cmd.ProcessState.ExitCode()
 }
 
 func (l *launch) close() {

@@ -69,7 +69,7 @@ type programCache struct {
 }
 
 // programFormat changes whenever what is recorded does.
-const programFormat = 1
+const programFormat = 2
 
 func (c *programCache) get(path string, variant int, find func() (Program, error)) (Program, error) {
 	var st unix.Stat_t

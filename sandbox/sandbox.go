@@ -5,6 +5,8 @@
 // inherited environment and no network but one loopback port that the caller
 // serves. When [Runner.Run] returns, none of its processes is left. If any of
 // this cannot be arranged, the command does not start.
+//
+// The one exception is asked for by name: [Options.Baseline].
 package sandbox
 
 import (
@@ -79,6 +81,7 @@ type Outcome struct {
 
 // Runner starts sandboxes. It is safe for concurrent use.
 type Runner struct {
+	opts     Options
 	programs *programCache
 	cgroups  func() (*cgroup.Parent, error)
 }
@@ -87,11 +90,16 @@ type Runner struct {
 type Options struct {
 	// CacheDir remembers what each program needs in order to run.
 	CacheDir string
+	// Baseline does without namespaces and cgroups; [Runner.NotEnforced] says what that costs.
+	// Its runs have their files in ScratchDir, on the same file system as what they mount.
+	Baseline   bool
+	ScratchDir string
 }
 
 // New returns a Runner. The host is not examined until it is used.
 func New(o Options) *Runner {
 	return &Runner{
+		opts:     o,
 		programs: &programCache{dir: o.CacheDir},
 		cgroups:  sync.OnceValues(func() (*cgroup.Parent, error) { return cgroup.Own(context.Background()) }),
 	}
@@ -105,6 +113,9 @@ func (r *Runner) Cgroups() (*cgroup.Parent, error) { return r.cgroups() }
 func (r *Runner) Run(ctx context.Context, spec Spec) (_ Outcome, err error) {
 	if err := ctx.Err(); err != nil {
 		return Outcome{}, context.Cause(ctx)
+	}
+	if r.opts.Baseline {
+		return r.runBaseline(ctx, spec)
 	}
 	parent, err := r.cgroups()
 	if err != nil {
@@ -129,7 +140,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (_ Outcome, err error) {
 	stopWatching := watch(ctx, group, spec.Timeout)
 	stopServing, setupErr := l.release(ctx, spec.Serve)
 	<-exited //nolint:errcheck // exitStatus says the same
-	out := Outcome{Exit: l.exitStatus(), Wall: time.Since(began)}
+	out := Outcome{Exit: exitStatus(l.cmd), Wall: time.Since(began)}
 	// A command that finished as the timer fired did finish.
 	out.TimedOut = stopWatching() && out.Exit != 0
 	stopServing()

@@ -93,6 +93,9 @@ func printReport(app *cli.App, r eval.Report) error {
 		if r.Stderr != "" {
 			app.Sayf("%s", strings.TrimSuffix(r.Stderr, "\n"))
 		}
+		if len(r.NotEnforced) > 0 {
+			app.Sayf("genie-worker: baseline isolation; not enforced: %s", strings.Join(r.NotEnforced, ", "))
+		}
 		if r.StdoutDropped > 0 {
 			app.Sayf("genie-worker: the value is too long; its first %s are left out", humanize.IBytes(uint64(r.StdoutDropped)))
 		}

@@ -142,14 +142,7 @@ func TestSIGTERMLetsRunningWorkFinish(t *testing.T) {
 func TestAFullDiskIsAClearErrorAndCorruptsNothing(t *testing.T) {
 	h := newHost(t, "")
 	h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, "n = 42;"))
-	cmd := h.command("serve")
-	// The worker gets a small disk in a mount namespace of its own.
-	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-ec", `mkdir "$GENIE_STATE_DIR"; mount -t tmpfs -o size=4m none "$GENIE_STATE_DIR"; exec "$@"`, "sh"}, cmd.Args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	s := h.serve(cmd)
+	s := h.serve(inNamespaces(h.command("serve"), `mkdir "$GENIE_STATE_DIR"; mount -t tmpfs -o size=4m none "$GENIE_STATE_DIR"`))
 	requests := [][2]string{
 		{"POST /v1/threads/$t/events", `{"kind":"message","text":"` + strings.Repeat("x", 100_000) + `"}`},
 		{"POST /v1/memory/proposals", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`},

@@ -71,6 +71,7 @@ type Evaluation struct {
 	MayBuild      bool // allows import from derivation
 	MaySubstitute bool
 	MemoryBytes   int64
+	Baseline      bool // there is no sandbox to put the store at /nix/store
 }
 
 // Spec returns the command and all that it must see. Limits and network are the caller's to add.
@@ -81,6 +82,9 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 		return sandbox.Spec{}, err
 	}
 	settings := settings(e)
+	if e.Baseline {
+		settings += "store = ./" + sandbox.BaselineRoot + "\n"
+	}
 	flake := pathReference(e.Root.Hash, e.Self)
 	// A path: URL cannot say everything, but a registry entry can. It is the
 	// exception because it displaces the registry that unlocked inputs may need.
@@ -90,7 +94,7 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 			return sandbox.Spec{}, err
 		}
 		files = append(files, registry)
-		flake, settings = "flake:source", settings+"flake-registry = "+registry.Path+"\n"
+		flake, settings = "flake:source", settings+"flake-registry = /proc/self/cwd/"+registryFile+"\n"
 	}
 
 	argv := []string{n.Program.Path, "eval", flake + "#" + escape(e.Attr)}
@@ -161,6 +165,9 @@ func pathReference(h Hash, self Self) string {
 	return ref
 }
 
+// registryFile is in the working directory.
+const registryFile = "source.json"
+
 // registry returns a flake registry in which "source" is the root.
 func (n Nix) registry(h Hash, self Self) (sandbox.File, error) {
 	to := struct {
@@ -182,7 +189,7 @@ func (n Nix) registry(h Hash, self Self) (sandbox.File, error) {
 	}
 	entry, err := json.Marshal(to)
 	return sandbox.File{
-		Path: "/etc/nix/source.json",
+		Path: sandbox.Home + "/" + registryFile,
 		Data: fmt.Appendf(nil, `{"version":2,"flakes":[{"from":{"type":"indirect","id":"source"},"to":%s}]}`, entry),
 	}, err
 }

@@ -63,6 +63,9 @@ func NewRun(ctx context.Context) context.Context {
 
 // Run runs a command to its end. One that a limit ended is an error of the kind [fault.Limit].
 func (h Host) Run(ctx context.Context, c Command) (Result, error) {
+	if h.Sandbox.Baseline() {
+		return Result{}, errors.New(`isolation = "baseline" cannot confine a command of any kind, so nothing was run; it is only for evaluations`)
+	}
 	spec, err := h.spec(c)
 	if err != nil {
 		return Result{}, fault.BadRequest.Wrap(err)
@@ -102,7 +105,7 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	certificates, env := sandbox.Certificates(h.Egress.CABundle)
+	certificates, env := h.Sandbox.Certificates(h.Egress.CABundle)
 	mounts := append(append(certificates, v.mounts(!c.ReadOnly, h.Hidden, h.Frozen)...), c.Mounts...)
 	return sandbox.Spec{
 		Argv: append([]string{program}, c.Argv[1:]...), Env: append(append(env, "PATH="+v.searchPath()), named...), Dir: c.Dir,

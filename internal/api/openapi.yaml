@@ -329,6 +329,10 @@ components:
         nar_hash: {type: string}
         nix_version: {type: string}
         tier: {$ref: "#/components/schemas/Tier"}
+        not_enforced:
+          type: array
+          description: Only with isolation = "baseline".
+          items: {type: string, enum: [memory, processes, cpu, disk, egress, namespaces, files]}
         unprepared_inputs:
           type: array
           items: {type: object, required: [input, reason], properties: {input: {type: string}, reason: {type: string}, detail: {type: string}}}

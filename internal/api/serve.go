@@ -40,8 +40,9 @@ const (
 
 // Serve answers until ctx ends. Then it takes no more requests, and gives those that it has the time of one evaluation.
 func (s *Server) Serve(ctx context.Context, at Addresses) error {
-	// This also ends what a killed worker left running.
-	if _, err := s.w.Sandbox.Cgroups(); err != nil {
+	if s.w.Sandbox.Baseline() {
+		s.log.Warn("baseline isolation", "not_enforced", s.w.Sandbox.NotEnforced())
+	} else if _, err := s.w.Sandbox.Cgroups(); err != nil { // this also ends what a killed worker left running
 		return err
 	}
 	if _, err := s.w.Threads.Count(ctx); err != nil {

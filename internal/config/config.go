@@ -27,8 +27,9 @@ const MaxBytes = 1 << 20
 
 // Config is every setting; docs/settings.md explains them.
 type Config struct {
-	GuardMaxConcurrency int `toml:"guardMaxConcurrency"`
-	GuardTimeoutMs      int `toml:"guardTimeoutMs"`
+	Isolation           string `toml:"isolation"`
+	GuardMaxConcurrency int    `toml:"guardMaxConcurrency"`
+	GuardTimeoutMs      int    `toml:"guardTimeoutMs"`
 
 	Eval struct {
 		MemoryMax      Size     `toml:"memoryMax"`
@@ -110,6 +111,12 @@ func (c Config) GatePolicy() gate.Policy {
 	return gate.Policy{ApprovalPolicy: c.Gate.ApprovalPolicy, Sandbox: c.Gate.Sandbox, Approvals: c.Gate.Approvals}
 }
 
+// The values of Isolation.
+const (
+	Full     = "full"
+	Baseline = "baseline"
+)
+
 // Model is a language model at an OpenAI-compatible endpoint.
 type Model struct {
 	Endpoint    Endpoint `toml:"endpoint"`
@@ -121,7 +128,7 @@ type Model struct {
 // Default is the settings when there is no file.
 func Default() Config {
 	var c Config
-	c.GuardMaxConcurrency, c.GuardTimeoutMs = 1, 120_000
+	c.Isolation, c.GuardMaxConcurrency, c.GuardTimeoutMs = Full, 1, 120_000
 	c.Eval.MemoryMax, c.Eval.InputsMax = Size{4 << 30}, Size{16 << 30}
 	c.Eval.Timeout, c.Eval.PrepareTimeout = Duration{120 * time.Second}, Duration{10 * time.Minute}
 	c.Eval.MaxConcurrent, c.Eval.MaxProcesses, c.Eval.CPUs = 2, 256, 2
@@ -233,6 +240,9 @@ func (c Config) check() error {
 		if !(s.value >= s.least) { // written so as to refuse NaN
 			return fmt.Errorf("%s must be at least %g%s", s.key, s.least, s.unit)
 		}
+	}
+	if c.Isolation != Full && c.Isolation != Baseline {
+		return fmt.Errorf("isolation must be %q or %q", Full, Baseline)
 	}
 	if c.Eval.CPUs > 4096 || c.Eval.MaxProcesses > 1<<22 {
 		return errors.New("eval.cpus must be at most 4096, and eval.maxProcesses at most 4194304")

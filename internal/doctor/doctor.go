@@ -65,7 +65,7 @@ type exam struct {
 
 // Run examines the host. It contacts only servers that the settings name.
 func Run(ctx context.Context, settings config.Config, stateDir string) Report {
-	e := exam{settings, stateDir, sandbox.New(sandbox.Options{})}
+	e := exam{settings, stateDir, sandbox.New(sandbox.Options{Baseline: settings.Isolation == config.Baseline})}
 	r := Report{Healthy: true}
 	for _, step := range []struct {
 		name  string
@@ -87,6 +87,9 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 		{"archive", e.archive, []string{"state"}},
 		{"guard", e.guard, []string{"state"}},
 	} {
+		if e.runner.Baseline() && slices.Contains([]string{"bwrap", "cgroup", "memory limit"}, step.name) {
+			continue
+		}
 		blocker := slices.IndexFunc(r.Checks, func(c Check) bool {
 			return slices.Contains(step.needs, c.Name) && (c.Status == Fail || c.Status == Skipped)
 		})
@@ -102,15 +105,19 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 	return r
 }
 
+const lastResort = `; if this host cannot, docs/operating.md describes isolation = "baseline"`
+
 func explain(name, detail string, err error) Check {
 	if a, ok := errors.AsType[*advice](err); ok {
 		return Check{name, a.status, a.detail, a.remedy}
 	}
-	if e, ok := errors.AsType[*sandbox.SetupError](err); ok {
+	if e, ok := errors.AsType[*sandbox.SetupError](err); ok && name == "sandbox" {
+		return Check{name, Fail, e.Cause, e.Remedy + lastResort}
+	} else if ok {
 		return Check{name, Fail, e.Cause, e.Remedy}
 	}
 	if e, ok := errors.AsType[*cgroup.UnavailableError](err); ok {
-		return Check{name, Fail, e.Cause.Error(), e.Remedy}
+		return Check{name, Fail, e.Cause.Error(), e.Remedy + lastResort}
 	}
 	if err != nil {
 		return Check{name, Fail, err.Error(), ""}
@@ -180,6 +187,9 @@ func (e exam) shell(ctx context.Context, script string, memory int64) (sandbox.O
 }
 
 func (e exam) sandbox(ctx context.Context) (string, error) {
+	if lacking := e.runner.NotEnforced(); lacking != nil {
+		return "", &advice{Warn, "baseline isolation; not enforced: " + strings.Join(lacking, ", "), "move to a host with user namespaces and cgroups, and remove the setting isolation"}
+	}
 	const confined = `while read -r k v _; do case $k$v in Seccomp:2|NoNewPrivs:1|CapEff:0000000000000000) n=x$n; esac; done </proc/self/status; [ "$n" = xxx ]`
 	out, err := e.shell(ctx, confined, eval.MinMemory)
 	if err == nil && out.Exit != 0 {

@@ -84,7 +84,9 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 	}
 	w := &Worker{
 		warn:   o.Warn,
-		Config: c, Dir: stateDir, Sandbox: sandbox.New(sandbox.Options{CacheDir: filepath.Join(stateDir, "programs")}),
+		Config: c, Dir: stateDir, Sandbox: sandbox.New(sandbox.Options{
+			CacheDir: filepath.Join(stateDir, "programs"), Baseline: c.Isolation == config.Baseline, ScratchDir: filepath.Join(stateDir, "scratch"),
+		}),
 		Audit: Audit(c, stateDir, o.Warn), Memory: Memory(c, stateDir, o.Warn),
 	}
 	if s := c.S3; s.Bucket != "" {
