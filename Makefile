@@ -3,11 +3,11 @@ TESTFLAGS ?=
 # BENCH picks benchmarks by name, as in: make bench BENCH=FirstFetch
 BENCH ?= .
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench package clean
 
 build:
 	@scripts/install-deps run
-	go build -o bin/ ./cmd/...
+	go build -buildvcs=auto -o bin/ ./cmd/...
 
 demo: build
 	@scripts/demo
@@ -25,6 +25,9 @@ bench: build
 	@scripts/install-deps test
 	go test -c -o bin/bench/ ./cmd/genie-worker ./review/admit
 	@scripts/bench '$(BENCH)'
+
+package: build
+	@packaging/build-deb
 
 clean:
 	rm -rf bin dist

@@ -26,7 +26,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 			}
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
 				t.Worker = w
-				return t.Serve(progress.Silence(cmd.Context()), cmd.Root().Version)
+				return t.Serve(progress.Silence(cmd.Context()), cli.Version)
 			})
 		},
 	}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -39,6 +38,9 @@ type App struct {
 type Exit fault.Kind
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// extras are commands that a build tag adds.
+var extras []*cobra.Command
 
 // Main runs the program whose commands root builds, and returns its exit status.
 func Main(root func(*App) *cobra.Command) int {
@@ -84,7 +86,9 @@ func (a *App) addGlobals(cmd *cobra.Command) {
 	flags.StringVar(&a.StateDir, "state", "", "the state `DIR` (default $GENIE_STATE_DIR, or $XDG_STATE_HOME/genie)")
 	flags.BoolVar(&a.JSON, "json", false, "print the result as JSON")
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
-	cmd.Version = version()
+	cmd.Version = Version
+	cmd.SetVersionTemplate(versionLine())
+	cmd.AddCommand(extras...)
 	cmd.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
 		a.running = true
 		if a.Config, err = config.Load(cmp.Or(configFile, os.Getenv("GENIE_CONFIG"))); err != nil {
@@ -95,13 +99,6 @@ func (a *App) addGlobals(cmd *cobra.Command) {
 		}
 		return err
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // Group returns a command that only holds others. Without one of them it is a usage error.
