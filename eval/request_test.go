@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"genie/eval/nix"
 	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/testbed"
@@ -149,4 +151,29 @@ func TestTailIsCharactersAndValid(t *testing.T) {
 			t.Errorf("%.10q: %d characters, %.10q", input, utf8.RuneCountInString(got), got)
 		}
 	}
+}
+
+func FuzzTargetIsRefusedOrHarmless(f *testing.F) {
+	for _, seed := range []string{`o/r#a."b.c"`, "github:o/r/v1?dir=sub#-x", "git+https://h.test/r?ref=--x&shallow=1#a", "sourcehut:~o/r#a%20b", "path:./x?dir=y#a#b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, target string) {
+		s, attr, err := ParseTarget(target)
+		if err == nil {
+			err = Request{Source: s, Attr: attr}.check()
+		}
+		if err != nil {
+			testbed.WantError(t, err, fault.BadRequest)
+			return
+		}
+		if remote := s.Remote.String(); strings.HasPrefix(s.Rev, "-") || !filepath.IsLocal("./"+s.Subdir) || s.Dir == "" && !strings.HasPrefix(remote, "http") {
+			t.Errorf("accepted %+v", s)
+		}
+		// Whatever the attribute, Nix gets it whole, as the fragment of one argument.
+		spec, err := nix.Nix{}.Spec(nix.Evaluation{Attr: attr, Self: nix.Self{Subdir: s.Subdir}})
+		testbed.Check(t, err)
+		if ref, err := url.Parse(spec.Argv[2]); attr != nix.Checks && (err != nil || ref.Fragment != attr) {
+			t.Errorf("%q became %q", attr, spec.Argv)
+		}
+	})
 }

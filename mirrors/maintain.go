@@ -14,6 +14,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/quotas"
+	"genie/quotas/statedb"
 )
 
 // Action is one thing that maintenance did to a mirror, or would do.
@@ -129,7 +130,9 @@ func (s *Store) maintainOne(ctx context.Context, key string, r *Maintained, dryR
 		return nil
 	}
 	m := &Mirror{s: s, lease: lease}
-	if _, m.remote, err = readLabel(lease.Path()); err != nil || m.remote.key() != key {
+	if _, m.remote, err = readLabel(lease.Path()); errors.Is(err, statedb.ErrNewer) {
+		return err
+	} else if err != nil || m.remote.key() != key {
 		r.Damage, r.Actions = labelFile+" does not say which repository this is", append(r.Actions, Removed)
 		if dryRun {
 			return nil

@@ -21,6 +21,7 @@ import (
 	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/quotas"
+	"genie/quotas/statedb"
 	"genie/sandbox"
 )
 
@@ -80,6 +81,9 @@ func readLabel(dir string) (label, Remote, error) {
 	if err := json.Unmarshal(data, &l); err != nil {
 		return l, Remote{}, fmt.Errorf("%s: %w", labelFile, err)
 	}
+	if l.Format > labelFormat {
+		return l, Remote{}, fmt.Errorf("%s: %w", dir, statedb.ErrNewer)
+	}
 	r, err := parseRemote(l.URL)
 	return l, r, err
 }
@@ -97,6 +101,10 @@ type Mirror struct {
 func (s *Store) Lease(ctx context.Context, r Remote) (*Mirror, error) {
 	lease, err := s.budget.Hold(ctx, r.key())
 	if err != nil {
+		return nil, err
+	}
+	if _, _, err := readLabel(lease.Path()); errors.Is(err, statedb.ErrNewer) {
+		lease.Release()
 		return nil, err
 	}
 	m := &Mirror{s: s, lease: lease, remote: r}

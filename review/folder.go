@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"genie/internal/fault"
+	"genie/internal/lazy"
 	"genie/internal/progress"
 	"genie/internal/textfile"
 	"genie/review/screen"
@@ -73,9 +73,9 @@ func CheckFolder(ctx context.Context, s *screen.Screen, dir string) (FolderRepor
 
 var (
 	// homePath is someone's in particular: not a variable, a placeholder, or part of a URL or relative path.
-	homePath = regexp.MustCompile(`(?:^|[^\w.~/}-]|file://|/var|/mnt|/persist)/(?:home|Users)/[\pL\pN_]|(?i:\b[a-z]:[\\/]+users[\\/]+\w)`)
-	isEntry  = regexp.MustCompile(`(?i)\.(md|markdown)$`)
-	isReadme = regexp.MustCompile(`(?i)^readme\.\w+$`)
+	homePath = lazy.Regexp(`(?:^|[^\w.~/}-]|file://|/var|/mnt|/persist)/(?:home|Users)/[\pL\pN_]|(?i:\b[a-z]:[\\/]+users[\\/]+\w)`)
+	isEntry  = lazy.Regexp(`(?i)\.(md|markdown)$`)
+	isReadme = lazy.Regexp(`(?i)^readme\.\w+$`)
 )
 
 var remedies = map[string]string{
@@ -110,11 +110,11 @@ func checkFile(s *screen.Screen, root *os.Root, name string, d fs.DirEntry) (pro
 		problems = append(problems, Problem{Line: max(f.Line-1, 1), Rule: f.Rule, Remedy: remedy})
 	}
 	for i, line := range strings.Split(text, "\n") {
-		if homePath.MatchString(line) {
+		if homePath().MatchString(line) {
 			problems = append(problems, Problem{Line: i + 1, Rule: "home-path", Remedy: "write ~ or /home/<user>"})
 		}
 	}
-	if remedy := checkFrontmatter(text); remedy != "" && isEntry.MatchString(name) && !isReadme.MatchString(name) {
+	if remedy := checkFrontmatter(text); remedy != "" && isEntry().MatchString(name) && !isReadme().MatchString(name) {
 		problems = append(problems, Problem{Line: 1, Rule: "frontmatter", Remedy: remedy})
 	}
 	return problems, err
@@ -126,11 +126,11 @@ type Frontmatter struct {
 	Description string `yaml:"description"`
 }
 
-var frontmatter = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\z)`)
+var frontmatter = lazy.Regexp(`(?s)\A\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\z)`)
 
 // checkFrontmatter returns the remedy, or "". The parser's own message could quote a secret.
 func checkFrontmatter(text string) string {
-	match := frontmatter.FindStringSubmatch(text)
+	match := frontmatter().FindStringSubmatch(text)
 	if match == nil {
 		return "start the file with name: and description: between two lines of ---"
 	}

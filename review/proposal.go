@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"genie/bank"
 	"genie/internal/fault"
+	"genie/internal/lazy"
 	"genie/internal/textfile"
 	"genie/internal/threads"
 	"genie/review/screen"
@@ -85,13 +85,13 @@ func (p Proposal) ID() string {
 	return string(bank.Sum(data))
 }
 
-var kebabCase = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+var kebabCase = lazy.Regexp(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
 // validate quotes no field, since none has been screened.
 func (p Proposal) validate() error {
 	badLine := func(s string) bool { return len(s) > MaxLineBytes || strings.Contains(s, "\n") }
 	switch {
-	case len(p.DocumentID) > MaxIDBytes || !kebabCase.MatchString(p.DocumentID):
+	case len(p.DocumentID) > MaxIDBytes || !kebabCase().MatchString(p.DocumentID):
 		return fmt.Errorf("document_id must be kebab-case, such as flake-lock-conflict, and at most %d bytes", MaxIDBytes)
 	case p.Title == "" || p.Problem == "" || p.Solution == "":
 		return errors.New("title, problem and solution must each have text")

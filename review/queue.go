@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"genie/internal/fault"
+	"genie/internal/lazy"
 	"genie/internal/textfile"
 	"genie/quotas/statedb"
 )
@@ -114,7 +114,9 @@ func (q Queue) Get(id string) (Entry, error) {
 
 // Decision returns the zero Decision if none has been made.
 func (q Queue) Decision(id string) (d Decision, err error) {
-	if err := readJSON(q.Decided().Path(id), &d); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := readJSON(q.Decided().Path(id), &d); d.Format > Format {
+		return Decision{}, fmt.Errorf("%s: %w", q.Decided().Path(id), statedb.ErrNewer)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Decision{}, fmt.Errorf("%s: %w; remove it", q.Decided().Path(id), err)
 	}
 	return d, nil
@@ -123,7 +125,7 @@ func (q Queue) Decision(id string) (d Decision, err error) {
 // MinPrefix is the shortest start of an id that names an entry.
 const MinPrefix = 4
 
-var isID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var isID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // Resolve returns the one id that starts with prefix, among the pending entries or else the decided ones.
 func (q Queue) Resolve(prefix string) (string, error) {
@@ -133,7 +135,7 @@ func (q Queue) Resolve(prefix string) (string, error) {
 			return prefix, err
 		}
 		ids = slices.DeleteFunc(ids, func(id string) bool {
-			return len(prefix) < MinPrefix || !isID.MatchString(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
+			return len(prefix) < MinPrefix || !isID().MatchString(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
 		})
 		if len(ids) > 1 {
 			return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(ids), prefix)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"genie/eval"
+	"genie/internal/api"
 	"genie/internal/config"
 	"genie/internal/testbed"
 	"genie/internal/worker"
@@ -106,7 +107,7 @@ func BenchmarkEvaluation(b *testing.B) {
 	}
 	plain := func() { want42(nix.Run("eval", large.plain)) }
 	cli := func(in bigInput) func() { return func() { want42(h.run("eval", in.target)) } }
-	api := func(target string) func() {
+	goAPI := func(target string) func() {
 		return func() {
 			source, attr, err := eval.ParseTarget(target)
 			testbed.Check(b, err)
@@ -131,7 +132,7 @@ func BenchmarkEvaluation(b *testing.B) {
 		}
 	}
 	uncached, cached := socket(func() string { return fmt.Sprint("x: x # ", time.Now()) }), socket(func() string { return "" })
-	m := testbed.Medians(61, testbed.Timed, plain, api(large.target), cli(large), api(small.target), cli(small), api(itself), uncached, cached)
+	m := testbed.Medians(61, testbed.Timed, plain, goAPI(large.target), cli(large), goAPI(small.target), cli(small), goAPI(itself), uncached, cached)
 	testbed.Ratio("socket / warm nix eval", m[6], m[0], 0, 1.5)
 	testbed.Ratio("warm nix eval / socket, cached", m[0], m[7], 20, 0)
 	testbed.Ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
@@ -232,6 +233,7 @@ func BenchmarkService(b *testing.B) {
 		}
 		ask("POST /v1/evals", launch("$t1", "o/r", rev, "n", ""))
 		ask("POST /v1/memory/proposals", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`)
+		time.Sleep(api.IdleAfter + time.Second)
 		mib := residentKiB(b, s.Process.Pid) >> 10
 		testbed.Figure(fmt.Sprintf("idle service's MiB, with %d threads", threads), fmt.Sprint(mib), "", "under 50", mib < 50)
 		return func() {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -46,6 +47,8 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// By default the first collection comes while the sandbox is starting, and takes a core from it.
+			debug.SetGCPercent(250)
 			req, err := f.request(args)
 			if err != nil {
 				return err

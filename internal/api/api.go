@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -35,6 +36,9 @@ const (
 	bodyTimeout  = time.Minute
 )
 
+// IdleAfter is how long the server must be quiet before it counts as idle.
+const IdleAfter = 2 * time.Second
+
 // Server is the routes over one worker.
 type Server struct {
 	w       *worker.Worker
@@ -48,6 +52,8 @@ type Server struct {
 	drain    func()
 	// nudge wakes the distiller ahead of its time.
 	nudge chan struct{}
+	// idle gives memory back once no request has ended for [IdleAfter].
+	idle *time.Timer
 }
 
 // New returns a server that is not listening yet.
@@ -58,7 +64,7 @@ func New(w *worker.Worker, log *slog.Logger) *Server {
 		evals: newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued), turns: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
 		reviews: newAdmission(c.GuardMaxConcurrency, c.Eval.MaxQueued),
 	}
-	s.metrics = newMetrics(s)
+	s.metrics, s.idle = newMetrics(s), time.AfterFunc(IdleAfter, debug.FreeOSMemory)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	return s
 }
@@ -98,6 +104,7 @@ func (s *Server) Handler() http.Handler {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 			began := time.Now()
 			err := handle(w, r)
+			s.idle.Reset(IdleAfter)
 			level, code := slog.LevelDebug, "ok"
 			if err != nil {
 				level, code = slog.LevelInfo, fail(w, r, err)

@@ -41,7 +41,7 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_secure_delete=on&_sync=" + string(d)}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_secure_delete=on&_stmt_cache_size=32&_sync=" + string(d)}
 	db, err := sql.Open("sqlite3", dsn.String())
 	if err != nil {
 		return nil, err

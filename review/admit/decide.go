@@ -11,6 +11,7 @@ import (
 	"genie/bank"
 	"genie/internal/durable"
 	"genie/internal/fault"
+	"genie/quotas/statedb"
 	"genie/review"
 )
 
@@ -124,6 +125,8 @@ func (o Owner) Reject(ctx context.Context, id, reason string) (d review.Decision
 		switch e, getErr := o.Queue.Get(id); {
 		case errors.Is(getErr, fs.ErrNotExist):
 			d, err = o.already(id, review.Rejected)
+		case errors.Is(getErr, statedb.ErrNewer):
+			err = getErr
 		case getErr != nil:
 			// No decision is kept, since the true entry of this id was never seen.
 			d, err = review.Decision{ID: id, Status: review.Rejected, Reason: "damaged", Operator: o.Operator}, o.remove(id)

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"genie/internal/lazy"
 	"genie/internal/printable"
 )
 
@@ -53,14 +54,14 @@ func hasHidden(line string) bool {
 
 var (
 	// glue is what code and prose put between the pieces of one string.
-	glue  = regexp.MustCompile(`\$\{""\}|\\n|[\s"'` + "`" + `+,\\|*#>]+`)
-	blank = regexp.MustCompile(`\s+`)
+	glue  = lazy.Regexp(`\$\{""\}|\\n|[\s"'` + "`" + `+,\\|*#>]+`)
+	blank = lazy.Regexp(`\s+`)
 )
 
 // disguises returns the other readings of a text, each of which undoes one way to hide a secret.
 func disguises(text string) []string {
-	squeezed := blank.ReplaceAllString(text, "")
-	joined := glue.ReplaceAllString(html.UnescapeString(text), "")
+	squeezed := blank().ReplaceAllString(text, "")
+	joined := glue().ReplaceAllString(html.UnescapeString(text), "")
 	backwards := []rune(text)
 	slices.Reverse(backwards)
 	return []string{
@@ -69,11 +70,11 @@ func disguises(text string) []string {
 	}
 }
 
-var tokenStart = regexp.MustCompile(`gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tskey-|npm_|hf_|sk-|[sr]k_live_|sy[tr]_|AIza|eyJ|A[KS]IA[A-Z2-7]{16}`)
+var tokenStart = lazy.Regexp(`gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tskey-|npm_|hf_|sk-|[sr]k_live_|sy[tr]_|AIza|eyJ|A[KS]IA[A-Z2-7]{16}`)
 
 // spaceOut gives back the word boundaries that patterns look for, where squeezing took them from a token.
 func spaceOut(squeezed string) string {
-	return tokenStart.ReplaceAllStringFunc(squeezed, func(start string) string {
+	return tokenStart().ReplaceAllStringFunc(squeezed, func(start string) string {
 		if strings.HasPrefix(start, "A") && start != "AIza" {
 			return " " + start + " "
 		}
@@ -108,7 +109,7 @@ var encodings = sync.OnceValue(func() []encoding {
 	}
 })
 
-var readable = regexp.MustCompile(`[ -~\n]{14,}`)
+var readable = lazy.Regexp(`[ -~\n]{14,}`)
 
 // decodeAll finds the text in encoded runs. gitleaks decodes only a run that is clean from end to end.
 func decodeAll(text string) string {
@@ -117,7 +118,7 @@ func decodeAll(text string) string {
 		for _, run := range e.run.FindAllString(text, -1) {
 			for shift := range e.block {
 				raw, _ := e.decode(run[shift:]) // what came before a ragged end is returned
-				found = append(found, readable.FindAllString(string(raw), -1)...)
+				found = append(found, readable().FindAllString(string(raw), -1)...)
 			}
 		}
 	}
