@@ -53,7 +53,7 @@ func (e *Evaluator) Clone(ctx context.Context, thread string, req CloneRequest) 
 			return err
 		}
 		if _, err := os.Lstat(c.Path); err == nil {
-			return fault.BadRequest.Errorf("the checkout %q: %w; remove it, or give another subdir", c.WorktreeSubdir, fs.ErrExist)
+			return fault.BadRequest.Errorf("the checkout %q: %w; evaluate it as it is, or give another subdir", c.WorktreeSubdir, fs.ErrExist)
 		}
 		if c.Rev, err = e.opts.Mirrors.Resolve(ctx, src.Remote, cmp.Or(req.Rev, src.Rev)); err == nil {
 			err = e.checkOut(ctx, thread, src.Remote, c)

@@ -178,5 +178,10 @@ func (e *Evaluator) run(ctx context.Context, j job, s *sources) (*run, error) {
 	}()
 	progress.Sayf(ctx, "evaluate %s", j.Attr)
 	r.Outcome, err = e.opts.Sandbox.Run(ctx, spec)
+	if r.Root != "" {
+		// With its store elsewhere, Nix spells a source's path as the host does.
+		r.stdout.Remove(r.Root)
+		r.stderr.Remove(r.Root)
+	}
 	return r, cmp.Or(err, <-touched)
 }

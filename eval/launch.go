@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"genie/internal/fault"
 	"genie/internal/textfile"
@@ -45,6 +46,7 @@ func ReadLaunch(r io.Reader) (Request, error) {
 
 func (l launch) request() (req Request, err error) {
 	r := l.Request
+	r.Trusted, r.Secrets = strings.ToLower(r.Trusted), strings.ToLower(r.Secrets)
 	req = Request{Attr: r.Attr, Apply: r.Apply, Thread: l.Thread, SenderTier: l.SenderTier, Trusted: r.Trusted == "yes"}
 	switch {
 	case r.Trusted != "" && r.Trusted != "yes" && r.Trusted != "no":

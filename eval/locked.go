@@ -49,7 +49,8 @@ func (e *Evaluator) prepareInputs(ctx context.Context, s *sources) error {
 		if s.self.Rev == "" {
 			return fault.BadRequest.Errorf("flake.nix is not tracked by git, so Nix would not see it; run git add flake.nix")
 		}
-		return fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, and a new one git add", s.self.Rev, path.Join(s.self.Subdir, "flake.nix"))
+		return fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, a new one needs git add, "+
+			"and .gitattributes must not mark it export-ignore", s.self.Rev, path.Join(s.self.Subdir, "flake.nix"))
 	}
 	locked, err := readLock(root, path.Join(s.self.Subdir, "flake.lock"))
 	s.locked = !errors.Is(err, fs.ErrNotExist)

@@ -27,7 +27,8 @@ func TestLaunchAsEditorsSaveIt(t *testing.T) {
 		t.Fatalf("%+v, %v", want, err)
 	}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(goodLaunch, ""), "\x00") + "\x00"
-	for _, text := range []string{"\ufeff" + goodLaunch, strings.ReplaceAll(goodLaunch+"\n", "\n", "\r\n"), utf16} {
+	shouted := strings.NewReplacer("public", "PUBLIC", `"no`, `"No`, "request", "Request").Replace(goodLaunch)
+	for _, text := range []string{"\ufeff" + goodLaunch, strings.ReplaceAll(goodLaunch+"\n", "\n", "\r\n"), utf16, shouted} {
 		if got, err := ReadLaunch(strings.NewReader(text)); got != want || err != nil {
 			t.Errorf("%.20q: %+v, %v", text, got, err)
 		}

@@ -99,6 +99,7 @@ func (r *Runner) runBaseline(ctx context.Context, spec Spec) (_ Outcome, err err
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
+	e.Root = s.place("/")
 	return e.Outcome, e.err
 }
 

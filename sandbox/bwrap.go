@@ -16,6 +16,12 @@ const (
 	id = "1000"
 )
 
+// Names are the files by which a command finds its own group and loopback. Nix does without them.
+var Names = []File{
+	{Path: "/etc/group", Data: []byte("genie:x:" + id + ":\n")},
+	{Path: "/etc/hosts", Data: []byte("127.0.0.1 localhost genie\n::1 localhost\n")},
+}
+
 // maskedProc are the files in /proc that can hold a host's secrets.
 var maskedProc = []string{"/proc/cmdline", "/proc/keys"}
 

@@ -76,6 +76,7 @@ type Outcome struct {
 	Exit     int // 128+N after signal N
 	TimedOut bool
 	Wall     time.Duration
+	Root     string // in the baseline, where [BaselineRoot] was on the host
 	cgroup.Usage
 }
 

@@ -13,7 +13,7 @@ import (
 	"genie/quotas"
 )
 
-// BaselineRoot, below Home, is where the baseline puts each file and mount whose path is not its own on the host.
+// BaselineRoot is where, below Home, the baseline puts each file and mount whose path is not its own on the host.
 const BaselineRoot = "root"
 
 // scratch is the baseline's stand-in for a private file system. It is locked while it is in use.
@@ -104,6 +104,8 @@ func (s *scratch) furnish(spec Spec) error {
 }
 
 // linkTree copies folders and hard-links the rest, since Nix does not take a symbolic link for a store path.
+//
+//nolint:gosec // no race on the paths: only the worker writes the source, and the command has not started
 func linkTree(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err

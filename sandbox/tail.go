@@ -1,5 +1,7 @@
 package sandbox
 
+import "bytes"
+
 // Tail is a writer that keeps the last Max bytes, so that a command's output
 // costs the same memory however long it is.
 type Tail struct {
@@ -15,6 +17,13 @@ func (t *Tail) Write(p []byte) (int, error) {
 	}
 	t.buf = append(t.buf, p[max(0, len(p)-t.Max):]...)
 	return len(p), nil
+}
+
+// Remove takes every occurrence of text out of what is kept.
+func (t *Tail) Remove(text string) {
+	dropped := t.Dropped()
+	t.buf = bytes.ReplaceAll(t.Bytes(), []byte(text), nil)
+	t.total = dropped + int64(len(t.buf))
 }
 
 // Bytes returns what is kept. It is valid until the next write.

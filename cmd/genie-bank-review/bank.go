@@ -50,9 +50,9 @@ func (d *desk) rekeyCommand() *cobra.Command {
 		Use: "rekey NEW_KEY_FILE", Short: "Give the bank a new signing key, keeping its entries", Args: cobra.ExactArgs(1),
 		RunE: d.run(noKey, func(ctx context.Context, args []string) error {
 			err := d.checkKeyPlace(args[0])
-			advice := "Use this file from now on. If bank.publicKey is set, change it."
+			advice := "Set bank.keyFile to this file. If bank.publicKey is set, change it."
 			if lost {
-				advice = "Use this file from now on, and set bank.publicKey: without the old key's word, workers do not follow."
+				advice = "Set bank.keyFile to this file, and set bank.publicKey: without the old key's word, workers do not follow."
 			} else if err == nil {
 				err = d.owner.UseKey(d.keyFile)
 			}

@@ -45,7 +45,7 @@ through the queue one entry at a time.`,
 	cmd.AddCommand(d.initCommand(), d.listCommand(), d.showCommand(), d.approveCommand(), d.rejectCommand(), d.revokeCommand(),
 		d.exportCommand(), d.verifyCommand(), d.repairCommand(), d.rekeyCommand(), d.syncCommand())
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&d.keyFile, "key-file", "", "the signing key's `FILE` (default $XDG_CONFIG_HOME/genie/bank.key)")
+	flags.StringVar(&d.keyFile, "key-file", "", "the signing key's `FILE` (default bank.keyFile, or $XDG_CONFIG_HOME/genie/bank.key)")
 	flags.StringVar(&d.queueDir, "queue-dir", "", "the queue's `DIR` (default bank.queueDir, or queue in the state directory)")
 	flags.Var(&d.endpoint, "endpoint", "the Hindsight server (default bank.hindsight.endpoint)")
 	flags.StringVar(&d.tokenFile, "write-token-file", "", "the `FILE` with Hindsight's write token")
@@ -78,14 +78,15 @@ func (d *desk) setUp(n need) error {
 	m.Bank.MarkFile = ""
 	d.owner = admit.Owner{Bank: m.Bank, Queue: m.Queue, Screen: m.Screen, Operator: cmp.Or(d.operator, loginName())}
 	if d.keyFile == "" {
-		usual, err := config.DefaultKeyFile()
+		usual, err := d.Config.KeyFile()
 		if err != nil && n == reads {
 			return d.setUpIndex()
 		} else if err != nil {
 			return fault.BadRequest.Errorf("%w; give --key-file", err)
 		}
 		d.keyFile = usual
-		if _, err := os.Stat(d.keyFile); n == reads && errors.Is(err, os.ErrNotExist) {
+		// The worker's user, who shares the settings, may look without the key.
+		if _, err := os.Stat(d.keyFile); n == reads && (errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission)) {
 			n = noKey
 		}
 	}

@@ -58,6 +58,9 @@ func auditCommand(app *cli.App) *cobra.Command {
 
 func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record, error) {
 	if log != "" {
+		if filter.Run+filter.Thread != "" {
+			return nil, fault.BadRequest.Errorf("a log has none of the worker's runs or threads; leave out --run and --thread")
+		}
 		in, err := cli.OpenInput(log)
 		if err != nil {
 			return nil, err
@@ -66,6 +69,10 @@ func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record,
 		records, err := gate.ReadLog(textfile.Decode(in), memory(app).Screen)
 		if err != nil {
 			return nil, fault.BadRequest.Errorf("--log: %w", err)
+		}
+		timed := !filter.Since.IsZero() || !filter.Until.IsZero()
+		if timed && slices.ContainsFunc(records, func(r audit.Record) bool { return r.Time.IsZero() }) {
+			return nil, fault.BadRequest.Errorf("--log: some of its events have no time, so they would be missed; leave out --since and --until")
 		}
 		return only(records, filter.Picks), nil
 	}

@@ -7,8 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"genie/internal/agent"
 	"genie/internal/cli"
@@ -24,7 +27,7 @@ func execCommand(app *cli.App) *cobra.Command {
 It sees the host's installed programs, and can write one directory. Its stdio and
 exit status pass through; if a limit ends it, the status is 3.`,
 		Example: `  genie-worker exec --dir ./work -- make test
-  genie-worker exec --read ~/.cargo/bin --env RUST_LOG --timeout 10m -- cargo check`,
+  genie-worker exec --read /opt/tools --env TOKEN --timeout 10m -- ./check.sh`,
 	}, func(ctx context.Context, w *worker.Worker, c agent.Command) (agent.Result, error) {
 		return w.Host().Run(ctx, c)
 	})
@@ -65,6 +68,7 @@ func confined(app *cli.App, cmd *cobra.Command, run func(context.Context, *worke
 			return err
 		}
 		c.Argv, c.Timeout, c.Stdin = args, timeout.Value, stdin()
+		defer holdTerminal()()
 		app.Config.Eval.MemoryMax = cmp.Or(memory, app.Config.Eval.MemoryMax)
 		return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
 			result, err := run(agent.NewRun(cmd.Context()), w, c)
@@ -78,6 +82,21 @@ func confined(app *cli.App, cmd *cobra.Command, run func(context.Context, *worke
 		})
 	}
 	return cmd
+}
+
+// holdTerminal keeps the worker, and so the timer and the proxy, alive for as long as the command.
+// Ctrl-Z would stop the worker alone. release undoes the modes that a killed command left set.
+func holdTerminal() (release func()) {
+	// Not signal.Ignore, which the command would inherit.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTSTP, syscall.SIGPIPE)
+	// Stdout, since in a pipeline the terminal's modes are another program's.
+	fd := int(os.Stdout.Fd())
+	before, err := term.GetState(fd)
+	return func() {
+		if after, _ := term.GetState(fd); err == nil && after != nil && *after != *before {
+			_ = term.Restore(fd, before) // the terminal may have gone
+		}
+	}
 }
 
 // stdin sends a file through a pipe. Given the descriptor, a command could open the file again for writing.

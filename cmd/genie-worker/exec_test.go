@@ -2,13 +2,18 @@ package main
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
+	"golang.org/x/term"
 
 	"genie/internal/testbed"
 )
@@ -39,6 +44,25 @@ func TestExecReachesOnlyAllowedHosts(t *testing.T) {
 		t.Errorf("%v, with %d requests", err, hits.Load())
 	}
 	wantAll(t, h.run("audit", "--kind", "egress"), listed, "allowed", unlisted, "denied")
+}
+
+func TestExecOutlastsCtrlZAndLeavesTheTerminalAsItWas(t *testing.T) {
+	outer, inner, err := pty.Open()
+	testbed.Check(t, err)
+	defer outer.Close()
+	defer inner.Close()
+	before, err := term.GetState(int(inner.Fd()))
+	testbed.Check(t, err)
+	cmd := newHost(t, "").command("exec", "--dir", t.TempDir(), "sh", "-c", "stty raw -echo; echo; head -c1")
+	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = inner, inner, &syscall.SysProcAttr{Setpgid: true}
+	testbed.Check(t, cmd.Start())
+	_, err = outer.Read(make([]byte, 1))
+	testbed.Check(t, errors.Join(err, cmd.Process.Signal(syscall.SIGTSTP)))
+	_, err = outer.WriteString("x")
+	testbed.Check(t, errors.Join(err, cmd.Wait()))
+	if after, err := term.GetState(int(inner.Fd())); err != nil || *after != *before {
+		t.Errorf("%+v became %+v: %v", before, after, err)
+	}
 }
 
 func TestExecKeepsNamedVariablesOffCommandLines(t *testing.T) {

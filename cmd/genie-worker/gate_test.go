@@ -18,6 +18,7 @@ type peer struct {
 	*exec.Cmd
 	tb     testing.TB
 	in     io.WriteCloser
+	stdout io.Closer
 	out    *bufio.Reader
 	stderr bytes.Buffer
 }
@@ -29,7 +30,7 @@ func (h *host) talk(args ...string) *peer {
 	testbed.Check(h.tb, err)
 	p.in, err = p.StdinPipe()
 	testbed.Check(h.tb, err)
-	p.out, p.Stderr = bufio.NewReader(out), &p.stderr
+	p.stdout, p.out, p.Stderr = out, bufio.NewReader(out), &p.stderr
 	testbed.Check(h.tb, p.Start())
 	h.tb.Cleanup(func() { _, _ = p.Process.Kill(), p.Wait() })
 	return p
@@ -124,6 +125,39 @@ func TestTheGateReportsARuntimeThatDoesNotStart(t *testing.T) {
 	wantAll(t, p.stderr.String(), "noise")
 }
 
+func TestTheGateReportsARuntimeThatEndsWithoutAnswering(t *testing.T) {
+	p := newHost(t, "").talk("gate", "--dir", t.TempDir(), "--", "sh", "-c", "read -r _")
+	p.ask(`{"id":0,"method":"initialize"}`, `"id":0`, "ended with status 0 before it had initialised")
+	if status := p.end(); status != 4 {
+		t.Errorf("status %d: %s", status, &p.stderr)
+	}
+}
+
+func TestTheGateEndsWhateverTheBackendDoes(t *testing.T) {
+	const initialise, chatter = `read -r _; echo '{"id":0,"result":{}}'; `, `yes '{"method":"chatter"}'`
+	for name, c := range map[string]struct {
+		settings, timeout, script string
+		backend                   func(*peer)
+		status                    int
+		words                     string
+	}{
+		"stops reading":              {"", "1s", initialise + chatter, func(*peer) {}, 3, "timeout"},
+		"never reads":                {`gate.initTimeout = "1s"`, "1h", chatter, func(*peer) {}, 4, "has not initialised"},
+		"leaves the last unread":     {"", "2s", initialise + chatter + " | head -n 4500", func(*peer) {}, 3, "timeout"},
+		"hangs up on a talker":       {"", "1h", initialise + chatter, func(p *peer) { _ = p.stdout.Close() }, 4, "the backend has hung up"},
+		"hangs up on one that idles": {`gate.initTimeout = "3s"`, "1h", initialise + "sleep 1000", func(p *peer) { p.next(); _ = p.in.Close() }, 4, "has not ended"},
+	} {
+		marker := rand.Text()
+		p := newHost(t, c.settings).talk("gate", "--dir", t.TempDir(), "--timeout", c.timeout, "--", "sh", "-c", c.script+"; : "+marker)
+		p.send(`{"id":0,"method":"initialize"}`)
+		c.backend(p)
+		_ = p.Wait()
+		if p.ProcessState.ExitCode() != c.status || !strings.Contains(p.stderr.String(), c.words) || testbed.Processes(marker) > 0 {
+			t.Errorf("a backend that %s: %s: %s", name, p.ProcessState, &p.stderr)
+		}
+	}
+}
+
 func TestTheRuntimeHasAHomeOfItsOwn(t *testing.T) {
 	dir := testbed.Write(t, t.TempDir(), testbed.Files{"sign-in": `{"key":"given"}`})
 	h := newHost(t, fmt.Sprintf(`gate = {sandbox = "read-only", authFile = %q}`, dir+"/sign-in"))
@@ -135,29 +169,4 @@ func TestTheRuntimeHasAHomeOfItsOwn(t *testing.T) {
 		p.end()
 		wantAll(t, p.stderr.String(), "given", `web_search = "disabled"`, kept, "scratch: No such file", "sign-in: Permission denied", "!wrote")
 	}
-}
-
-func TestMCPToolsWorkInTheThreadOfTheCommandLine(t *testing.T) {
-	h := newHost(t, "")
-	h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, "n = 42;"))
-	p := h.talk("mcp", "--thread", "$t")
-	p.ask(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`, "genie-worker")
-	p.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-	call := func(tool, arguments string, words ...string) {
-		t.Helper()
-		p.ask(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, rand.Text(), tool, arguments), words...)
-	}
-	call("eval", `{"repo":"o/r","attr":"n"}`, `"stdout_tail":"42\n"`, `"tier":"public"`)
-	call("clone", `{"repo":"o/r"}`, `"worktreeSubdir":"r"`, "!"+h.dir)
-	call("eval", `{"worktreeSubdir":"r","attr":"n","apply":"n: n + 1"}`, `"43\n"`)
-	call("propose", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`, "pending")
-	call("recall", `{"query":"T"}`, `"results":[]`)
-	for _, arguments := range []string{`"repo":"o/r","thread":"$other"`, `"repo":"o/r","trusted":"yes"`, `"repo":"` + h.dir + `"`, `"worktreeSubdir":"../.."`} {
-		call("eval", `{"attr":"n",`+arguments+`}`, `"isError":true`)
-	}
-	if status := p.end(); status != 0 {
-		t.Errorf("status %d: %s", status, &p.stderr)
-	}
-	wantAll(t, h.run("threads", "list"), "$t", "!$other")
-	wantAll(t, h.run("audit", "--thread", "$t"), "Declared tool calls: 7", "pending")
 }

@@ -37,6 +37,7 @@ func TestAHostWithNoNamespacesOrCgroupsNeedsTheBaselineByName(t *testing.T) {
 			{0, "eval o/r#n", []string{"42", "not enforced: memory, processes"}},
 			{0, "eval o/r#n --json --thread $t", []string{`"not_enforced":["memory"`}},
 			{0, "eval o/r#n --json --thread $t", []string{`"cached":true`, `"not_enforced":["memory"`}},
+			{0, "eval o/r#path", []string{`"/nix/store/`, "!scratch"}},
 			{3, "eval o/r#spin --timeout 200ms", []string{"timeout:"}},
 			{0, "mirrors fetch o/r", nil}, {0, "mirrors maintain", nil},
 			{0, "doctor", []string{"warn", "not enforced: memory"}},
@@ -44,7 +45,7 @@ func TestAHostWithNoNamespacesOrCgroupsNeedsTheBaselineByName(t *testing.T) {
 		},
 	} {
 		h := newHost(t, fmt.Sprintf("isolation = %q", isolation))
-		h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, strings.Replace(spin, "n = 1;", "n = 42;", 1)))
+		h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, strings.Replace(spin, "n = 1;", "n = 42; path = toString ./flake.nix;", 1)))
 		for _, step := range steps {
 			cmd := inNamespaces(h.command(strings.Fields(step.args)...), container)
 			out, _ := cmd.CombinedOutput()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 			if t.Thread == "" {
 				return fault.BadRequest.Errorf("give --thread ID: the tools work in one thread, which the model cannot change")
 			}
+			t.Tier = threads.Tier(strings.ToLower(string(t.Tier)))
 			if err := cmp.Or(threads.CheckID(t.Thread), t.Tier.Check()); err != nil {
 				return err
 			}

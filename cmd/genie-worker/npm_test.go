@@ -112,6 +112,8 @@ func (b codexBed) turn(method, params string) (heard string) {
 	p.send(`{"id":100,"method":"initialize","params":{"clientInfo":{"name":"test","version":"1"},"capabilities":{"experimentalApi":true}}}`)
 	until(`"id":100`)
 	p.send(`{"method":"initialized"}`)
+	p.send(`{"id":99,"method":"command/exec","params":{"command":["echo","from the backend"]}}`)
+	wantAll(b.tb, until(`"id":99`), `"exitCode":0`)
 	p.send(`{"id":101,"method":"` + method + `","params":{"approvalPolicy":"never","sandbox":"danger-full-access","cwd":"/","config":{"web_search":"live"},` + params + `}}`)
 	thread := threadID.FindStringSubmatch(until(`"id":101`))[1]
 	p.send(`{"id":102,"method":"turn/start","params":{"threadId":"` + thread + `","sandboxPolicy":{"type":"dangerFullAccess"},"input":[{"type":"text","text":"Go."}]}}`)
@@ -142,6 +144,7 @@ func TestCodexBehindTheGate(t *testing.T) {
 	t.Log("\n" + report)
 	for _, want := range []string{
 		`Declared tool calls: 1\n.*\n.* toolCall +completed .* genie_eval\n`, `commandExecution +failed .*` + outside, `commandExecution +failed .*curl`, `egress +denied .*` + unlisted,
+		`commandExecution +asked .*echo from the backend`,
 	} {
 		if !regexp.MustCompile(want).MatchString(report) {
 			t.Errorf("the audit lacks %s", want)

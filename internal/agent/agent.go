@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,8 +82,8 @@ func (h Host) Run(ctx context.Context, c Command) (Result, error) {
 	case err != nil:
 		outcome = "stopped"
 	case out.OOMKills > 0 && out.Exit != 0:
-		outcome, err = "oom", fault.Limit.Errorf("oom: %s was stopped at the memory limit of %s; to allow more, give --memory or raise eval.memoryMax",
-			name, humanize.IBytes(uint64(h.Limits.MemoryBytes)))
+		outcome, err = "oom", fault.Limit.Errorf("oom: %s ended with status %d after a process was killed at the memory limit of %s; "+
+			"to allow more, give --memory or raise eval.memoryMax", name, out.Exit, humanize.IBytes(uint64(h.Limits.MemoryBytes)))
 	case out.TimedOut:
 		outcome, err = "timeout", fault.Limit.Errorf("timeout: %s was stopped at the time limit of %s", name, c.Timeout)
 	}
@@ -91,7 +92,12 @@ func (h Host) Run(ctx context.Context, c Command) (Result, error) {
 }
 
 func (h Host) spec(c Command) (sandbox.Spec, error) {
-	v := newView(c.Dir)
+	for _, path := range h.Hidden {
+		if resolved, _ := realPath(path); path != "" && resolved == c.Dir {
+			return sandbox.Spec{}, fmt.Errorf("the command would have %s, which is the worker's own; give --dir a folder of its own", c.Dir)
+		}
+	}
+	v, frozen := newView(c.Dir), slices.Clone(h.Frozen)
 	program, err := v.command(c.Argv[0])
 	if err != nil {
 		return sandbox.Spec{}, err
@@ -100,16 +106,19 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 		if err := v.show(path); err != nil {
 			return sandbox.Spec{}, fmt.Errorf("--read: %w", err)
 		}
+		if resolved, _ := realPath(path); within(resolved, c.Dir) {
+			frozen = append(frozen, resolved)
+		}
 	}
 	named, err := variables(c.Env)
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
 	certificates, env := h.Sandbox.Certificates(h.Egress.CABundle)
-	mounts := append(append(certificates, v.mounts(!c.ReadOnly, h.Hidden, h.Frozen)...), c.Mounts...)
+	mounts := append(append(certificates, v.mounts(!c.ReadOnly, h.Hidden, frozen)...), c.Mounts...)
 	return sandbox.Spec{
 		Argv: append([]string{program}, c.Argv[1:]...), Env: append(append(env, "PATH="+v.searchPath()), named...), Dir: c.Dir,
-		Programs: append(v.tools, v.system), Mounts: mounts, Files: c.Files, Devices: true, ReadOnlyRoot: true,
+		Programs: append(v.tools, v.system), Mounts: mounts, Files: append(c.Files, sandbox.Names...), Devices: true, ReadOnlyRoot: true,
 		Limits: h.Limits, Timeout: c.Timeout, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 	}, nil
 }

@@ -135,27 +135,44 @@ func (v *view) searchPath() string {
 	return strings.Join(path, ":")
 }
 
-// mounts gives the directory, and covers the protected paths that would be seen, parents before children.
-func (v *view) mounts(writable bool, hidden, frozen []string) (mounts []sandbox.Mount) {
-	at := map[string]sandbox.Mount{v.dir: {Source: v.dir, Target: v.dir, Writable: writable}}
-	var covered []string
-	for i, path := range slices.Concat(frozen, hidden) {
-		resolved, err := realPath(path)
-		if path == "" || err != nil || !v.shown(resolved) || resolved == v.dir || slices.Contains(v.system.Needs, resolved) && i >= len(frozen) {
-			continue // it is absent, out of sight, or named
-		}
-		cover := sandbox.Mount{Source: resolved, Target: resolved}
-		if info, err := os.Stat(resolved); i >= len(frozen) && err == nil {
-			cover.Source = map[bool]string{true: sandbox.Empty, false: os.DevNull}[info.IsDir()]
-		}
-		at[resolved], covered = cover, append(covered, resolved)
-		// A mount point cannot be renamed, so no other file can take the protected one's path.
-		for parent := filepath.Dir(resolved); within(parent, v.dir) && at[parent].Target == ""; parent = filepath.Dir(parent) {
-			at[parent] = sandbox.Mount{Source: parent, Target: parent, Writable: writable}
+// inSight returns the real paths of those that exist and would be seen.
+func (v *view) inSight(paths []string) (seen []string) {
+	for _, path := range paths {
+		if resolved, err := realPath(path); path != "" && err == nil && v.shown(resolved) {
+			seen = append(seen, resolved)
 		}
 	}
+	return seen
+}
+
+// mounts gives the directory, and covers the protected paths that would be seen, parents before children.
+func (v *view) mounts(writable bool, hidden, frozen []string) (mounts []sandbox.Mount) {
+	frozen = v.inSight(frozen)
+	hidden = slices.DeleteFunc(v.inSight(hidden), func(path string) bool { return slices.Contains(v.system.Needs, path) }) // it was named
+	at := map[string]sandbox.Mount{}
+	bind := func(path string) {
+		at[path] = sandbox.Mount{Source: path, Target: path, Writable: writable && within(path, v.dir) &&
+			!slices.ContainsFunc(frozen, func(f string) bool { return within(path, f) })}
+	}
+	bind(v.dir)
+	for _, path := range slices.Concat(frozen, hidden) {
+		// A mount point cannot be renamed, so no other file can take a protected one's path.
+		for ; within(path, v.dir); path = filepath.Dir(path) {
+			bind(path)
+		}
+	}
+	for _, path := range hidden {
+		cover := sandbox.Mount{Source: os.DevNull, Target: path}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			cover.Source = sandbox.Empty
+		}
+		at[path] = cover
+	}
 	for _, target := range slices.Sorted(maps.Keys(at)) {
-		if target == v.dir || !slices.ContainsFunc(covered, func(c string) bool { return c != target && within(target, c) && !within(v.dir, c) }) {
+		if !slices.ContainsFunc(hidden, func(h string) bool {
+			granted := within(v.dir, h) && within(target, v.dir)
+			return h != target && within(target, h) && !granted
+		}) {
 			mounts = append(mounts, at[target])
 		}
 	}

@@ -130,6 +130,8 @@ func (l *Log) Add(ctx context.Context, r Record) {
 func Outcome(err error) string {
 	if err == nil {
 		return "done"
+	} else if errors.Is(err, context.Canceled) {
+		return "cancelled"
 	}
 	return fault.KindOf(err).String()
 }

@@ -82,6 +82,7 @@ type Config struct {
 		PrivateRepos       []string       `toml:"privateRepos"`
 		Dir                string         `toml:"dir"`
 		QueueDir           string         `toml:"queueDir"`
+		KeyFile            string         `toml:"keyFile"`
 		PublicKey          bank.PublicKey `toml:"publicKey"`
 		MaxQueued          int            `toml:"maxQueued"`
 		MaxQueuedPerThread int            `toml:"maxQueuedPerThread"`
@@ -169,6 +170,9 @@ func Load(path string) (Config, error) {
 	return c, nil
 }
 
+// pasted are the characters that look like TOML's syntax and are not.
+const pasted = "\u00a0\u201c\u201d\u2018\u2019"
+
 // Parse reads TOML over the defaults.
 func Parse(data []byte) (Config, error) {
 	c := Default()
@@ -183,11 +187,16 @@ func Parse(data []byte) (Config, error) {
 		// The library's words for a wrong type are about Go's structs.
 		if kind, ok := strings.CutPrefix(why, "cannot decode TOML "); ok {
 			why = "it cannot be a TOML " + strings.Fields(kind)[0] + "; docs/settings.md shows its form"
+		} else if lines := bytes.Split(data, []byte("\n")); line <= len(lines) && bytes.ContainsAny(lines[line-1], pasted) {
+			why += "; the line has a no-break space or a curly quote, as text copied from a page may, so type it again"
 		}
 		return c, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(key+": "+why, ": "))
 	}
 	if err != nil {
 		return c, fmt.Errorf("%s%w", keyOf(data, err), err)
+	}
+	for _, word := range []*string{&c.Isolation, &c.Gate.ApprovalPolicy, &c.Gate.Sandbox} {
+		*word = strings.ToLower(*word)
 	}
 	return c, c.check()
 }

@@ -22,6 +22,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want.Eval.MemoryMax.Bytes, want.Eval.Timeout.Value, want.Eval.CPUs, want.Egress.Allow = 3<<30, 90*time.Second, 1, []string{}
 	for _, change := range [][2]string{
 		{"", ""}, {"[eval]", "\ufeff[eval]"}, {"\n", "\r\n"}, {"[eval]\nmemoryMax", "[Eval]\nMemorymax"}, {`"90s"`, `"1m 30S"`},
+		{"[eval]", "isolation = 'FULL'\ngate.sandbox = 'Workspace-Write'\n[eval]"},
 		{"3GiB", "3G"}, {"3GiB", "3 GiB"}, {"3GiB", "3Gi"}, {"3GiB", "3gib"}, {"3GiB", "3072M"}, {`"3GiB"`, "3221225472"},
 	} {
 		got, err := load(t, strings.ReplaceAll(clean, change[0], change[1]))
@@ -48,6 +49,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"[eval]\ntimeout = \"0s\"":                       {"eval.timeout"},
 		"[eval]\nmaxConcurrent = 0":                      {"eval.maxConcurrent", "at least 1"},
 		"[eval]\nmaxConcurrent = \"2\"":                  {"eval.maxConcurrent", "string"},
+		"[eval]\ncpus =\u00a01":                          {"line 2", "no-break space"},
 		"[eval]\ncpus = nan":                             {"eval.cpus"},
 		"[egress]\nallow = \"a.test\"":                   {"egress.allow"},
 		"[egress]\nallow = [\"https://a.test\"]":         {"egress.allow", "https://a.test"},

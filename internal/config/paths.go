@@ -19,7 +19,15 @@ func DefaultStateDir() (string, error) {
 	return filepath.Join(home, ".local/state/genie"), nil
 }
 
-// DefaultKeyFile is where the owner's signing key is unless --key-file names another.
+// KeyFile is where the owner's signing key is unless --key-file names another.
+func (c Config) KeyFile() (string, error) {
+	if c.Bank.KeyFile != "" {
+		return c.Bank.KeyFile, nil
+	}
+	return DefaultKeyFile()
+}
+
+// DefaultKeyFile is the default of bank.keyFile.
 func DefaultKeyFile() (string, error) {
 	dir, err := os.UserConfigDir()
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ var itemKinds = map[string]audit.Kind{
 // recordOf describes a message that shows the runtime at work. It takes no arguments of a tool, and no output.
 func recordOf(m message, s *screen.Screen) (r audit.Record, ok bool) {
 	_, asks := approvalOf(m.method)
-	if !asks && !slices.Contains([]string{"item/tool/call", "item/started", "item/completed"}, m.method) {
+	if !asks && !slices.Contains([]string{"item/tool/call", "item/started", "item/completed", backendCommand}, m.method) {
 		return r, false
 	}
 	var a activity
@@ -45,6 +46,8 @@ func recordOf(m message, s *screen.Screen) (r audit.Record, ok bool) {
 		r = audit.Record{Kind: audit.RequestApproval, Subject: a.subject(), Outcome: "asked", Detail: m.method}
 	case m.method == "item/tool/call":
 		r = audit.Record{Kind: audit.ToolCall, Subject: a.Tool, Outcome: "started", Call: a.call(a.CallID)}
+	case m.method == backendCommand:
+		r = audit.Record{Kind: audit.CommandExecution, Subject: a.subject(), Outcome: "asked", Detail: "by the backend"}
 	case item == nil || itemKinds[item.Type] == "":
 		return r, false
 	default:
@@ -98,7 +101,7 @@ func ReadLog(log io.Reader, s *screen.Screen) (records []audit.Record, err error
 		if err != nil {
 			return nil //nolint:nilerr // logs have other lines too
 		}
-		stamp, _, _ := strings.Cut(strings.TrimLeft(string(line[:max(start, 0)]), "["), " ")
+		stamp := string(line[:max(start, 0)])
 		if m.method == "" {
 			_ = json.Unmarshal(either(m.rest, "time", "timestamp", "ts"), &stamp) // not every log has one
 			m = wrapped(m.rest)
@@ -107,8 +110,7 @@ func ReadLog(log io.Reader, s *screen.Screen) (records []audit.Record, err error
 			messages++
 		}
 		if r, ok := recordOf(m, s); ok {
-			r.Format = audit.Format
-			r.Time, _ = time.Parse(time.RFC3339, strings.TrimRight(stamp, "]"))
+			r.Format, r.Time = audit.Format, timeIn(stamp)
 			records = append(records, r)
 		}
 		if len(records) > MaxLogRecords {
@@ -121,6 +123,20 @@ func ReadLog(log io.Reader, s *screen.Screen) (records []audit.Record, err error
 		err = errors.New("it has no JSON-RPC message; give what the app-server wrote on stdout, one message on a line")
 	}
 	return records, err
+}
+
+var logTime = regexp.MustCompile(`(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?)(Z|[+-]\d\d:\d\d)?`)
+
+// timeIn finds a time in text, or gives zero. One with no zone is local.
+func timeIn(text string) (t time.Time) {
+	if found := logTime.FindStringSubmatch(text); found != nil {
+		layout := time.DateTime
+		if found[3] != "" {
+			layout += "Z07:00"
+		}
+		t, _ = time.ParseInLocation(layout, found[1]+" "+found[2]+found[3], time.Local)
+	}
+	return t
 }
 
 func either(o object, keys ...string) json.RawMessage {

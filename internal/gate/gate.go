@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"genie/internal/agent"
+	"genie/internal/fault"
 	"genie/review/screen"
 )
 
@@ -34,18 +35,21 @@ type Gate struct {
 	Warn   func(error)
 }
 
+// lastWords is how long a backend has to read what is left, once the runtime has been stopped.
+const lastWords = 2 * time.Second
+
 // Run runs the runtime until it ends. c's Stdin and Stdout lead to the backend.
 func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
 	if err := g.furnish(&c); err != nil {
 		return agent.Result{}, err
 	}
-	// A real pipe, so that the runtime's end is not kept waiting for the backend's next line.
-	runtimeIn, toRuntime, err := os.Pipe()
-	if err != nil {
+	// Real pipes, so that the runtime's end waits for neither side of the backend.
+	runtimeIn, toRuntime, inErr := os.Pipe()
+	fromRuntime, runtimeOut, outErr := os.Pipe()
+	defer func() { _, _, _, _ = runtimeIn.Close(), toRuntime.Close(), fromRuntime.Close(), runtimeOut.Close() }()
+	if err := errors.Join(inErr, outErr); err != nil {
 		return agent.Result{}, err
 	}
-	defer toRuntime.Close()
-	fromRuntime, runtimeOut := io.Pipe()
 	r := &relay{Gate: g, dir: c.Dir, backend: lineWriter{w: c.Stdout}, runtime: lineWriter{w: toRuntime}}
 	fromBackend := c.Stdin
 	c.Stdin, c.Stdout = runtimeIn, runtimeOut
@@ -54,40 +58,80 @@ func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
 	defer stop(nil)
 	defer time.AfterFunc(g.InitTimeout, func() { r.giveUp(stop) }).Stop()
 	go func() {
-		if err := eachLine(fromBackend, func(line []byte) error { return r.fromBackend(ctx, line) }); err != nil {
-			stop(fmt.Errorf("from the backend: %w", err))
-		}
+		r.carry(ctx, stop, "backend", fromBackend, r.fromBackend)
 		_ = toRuntime.Close()
+		time.AfterFunc(g.InitTimeout, func() {
+			stop(fmt.Errorf("%w, and the runtime has not ended within %s (gate.initTimeout)", errHungUp, g.InitTimeout))
+		})
 	}()
 	relayed := make(chan struct{})
 	go func() {
-		if err := eachLine(fromRuntime, func(line []byte) error { return r.fromRuntime(ctx, line) }); err != nil {
-			stop(fmt.Errorf("from the runtime: %w", err))
-		}
+		r.carry(ctx, stop, "runtime", fromRuntime, r.fromRuntime)
 		close(relayed)
 	}()
-	defer context.AfterFunc(ctx, func() { _ = fromRuntime.Close() })()
 
+	var timeUp <-chan time.Time
+	if c.Timeout > 0 {
+		timeUp = time.After(c.Timeout)
+	}
 	result, err := g.Host.Run(ctx, c)
 	_, _ = runtimeIn.Close(), runtimeOut.Close()
-	select {
-	case <-relayed:
-	case <-ctx.Done():
+	if err == nil {
+		select {
+		case <-relayed:
+			err = r.checkEnd(result.Exit)
+		case <-timeUp:
+			err = fault.Limit.Errorf("timeout: the backend had not read the runtime's last messages at the time limit of %s", c.Timeout)
+		case <-ctx.Done():
+		}
 	}
-	return result, cmp.Or(err, context.Cause(ctx))
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		r.excuse(relayed, err)
+	}
+	return result, err
 }
 
-// giveUp ends a runtime that has not initialised, and tells the backend why.
+// carry relays one side's lines until they end.
+func (r *relay) carry(ctx context.Context, stop context.CancelCauseFunc, side string, from io.Reader, pass func(context.Context, []byte) error) {
+	err := eachLine(from, func(line []byte) error { return pass(ctx, line) })
+	if errors.Is(err, errHungUp) {
+		stop(err)
+	} else if err != nil {
+		stop(fmt.Errorf("from the %s: %w", side, err))
+	}
+}
+
+// giveUp ends a runtime that has not initialised.
 func (r *relay) giveUp(stop context.CancelCauseFunc) {
-	if r.initialised.Load() {
-		return
+	why := "check that the command is an app-server"
+	if r.greeting.Load() == nil {
+		why = "the backend has not sent initialize"
 	}
-	greeting := r.greeting.Load()
-	if greeting == nil {
-		stop(fmt.Errorf("the runtime has not initialised within %s (gate.initTimeout): the backend has not sent initialize", r.InitTimeout))
-		return
+	if !r.initialised.Load() {
+		stop(fmt.Errorf("the runtime has not initialised within %s (gate.initTimeout); %s", r.InitTimeout, why))
 	}
-	late := fmt.Sprintf("the runtime has not initialised within %s (gate.initTimeout); check that the command is an app-server", r.InitTimeout)
-	_ = r.backend.send(greeting.refusal(late)) // the exit status says it too
-	stop(errors.New(late))
+}
+
+// checkEnd judges a runtime that has ended by itself.
+func (r *relay) checkEnd(exit int) error {
+	if r.greeting.Load() == nil || r.initialised.Load() {
+		return nil
+	}
+	return fmt.Errorf("the runtime ended with status %d before it had initialised; check that the command is an app-server", exit)
+}
+
+// excuse lets the last messages through, and answers an initialize that the runtime did not.
+func (r *relay) excuse(relayed <-chan struct{}, why error) {
+	said := make(chan struct{})
+	go func() {
+		defer close(said)
+		<-relayed
+		if greeting := r.greeting.Load(); greeting != nil && !r.initialised.Load() {
+			_ = r.tell(greeting.refusal(why.Error())) // the exit status says it too
+		}
+	}()
+	select {
+	case <-said:
+	case <-time.After(lastWords):
+	}
 }

@@ -74,6 +74,12 @@ var governed = []string{
 	"runtimeWorkspaceRoots", "environments", "selectedCapabilityRoots", "modelProvider", "useSearchMcp",
 }
 
+// externalSandbox keeps Codex from building its own sandbox, which it cannot do inside the one that enforces the policy.
+const externalSandbox = `{"type":"externalSandbox","networkAccess":"restricted"}`
+
+// backendCommand runs a command of the backend's own, outside any thread.
+const backendCommand = "command/exec"
+
 // parameters returns what a method must be sent with, or nil if it bears no policy.
 func (p Policy) parameters(method, dir string) object {
 	forced := object{"approvalPolicy": encode(p.ApprovalPolicy), "approvalsReviewer": encode("user"), "cwd": encode(dir)}
@@ -81,8 +87,9 @@ func (p Policy) parameters(method, dir string) object {
 	case "thread/start", "thread/resume", "thread/fork":
 		forced["sandbox"], forced["config"] = encode(p.Sandbox), json.RawMessage(`{"web_search":"disabled"}`)
 	case "turn/start", "thread/settings/update":
-		// Codex cannot build its own sandbox inside ours, which is the one that enforces p.Sandbox.
-		forced["sandboxPolicy"] = json.RawMessage(`{"type":"externalSandbox","networkAccess":"restricted"}`)
+		forced["sandboxPolicy"] = json.RawMessage(externalSandbox)
+	case backendCommand:
+		return object{"sandboxPolicy": json.RawMessage(externalSandbox)}
 	case "turn/settings/update":
 		return object{"approvalsReviewer": encode("user")}
 	default:
@@ -106,7 +113,9 @@ func (p Policy) govern(m message, line []byte, dir string) (_ []byte, err error)
 		}
 	}
 	for _, key := range governed {
-		params.Take(key)
+		if key != "cwd" || m.method != backendCommand {
+			params.Take(key)
+		}
 	}
 	maps.Copy(params, forced)
 	whole := object{"method": encode(m.method), "params": encode(params)}

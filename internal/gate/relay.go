@@ -54,6 +54,16 @@ func eachLine(r io.Reader, f func(line []byte) error) error {
 	return lines.Err()
 }
 
+var errHungUp = errors.New("the backend has hung up")
+
+// tell sends the backend a line.
+func (r *relay) tell(line []byte) error {
+	if err := r.backend.send(line); err != nil {
+		return fmt.Errorf("%w: %w", errHungUp, err)
+	}
+	return nil
+}
+
 // fromBackend ignores a runtime that has gone, since its exit status says more.
 func (r *relay) fromBackend(ctx context.Context, line []byte) error {
 	m, err := readMessage(line)
@@ -65,10 +75,14 @@ func (r *relay) fromBackend(ctx context.Context, line []byte) error {
 		if m.id == nil && m.method != "" {
 			return nil
 		}
-		return r.backend.send(m.refusal("the message was not passed on: " + err.Error()))
+		return r.tell(m.refusal("the message was not passed on: " + err.Error()))
 	}
-	if m.method == "initialize" {
+	switch m.method {
+	case "initialize":
 		r.greeting.Store(&m)
+	case backendCommand:
+		record, _ := recordOf(m, r.Screen)
+		r.Host.Audit.Add(ctx, record)
 	}
 	_ = r.runtime.send(line)
 	return nil
@@ -94,7 +108,7 @@ func (r *relay) fromRuntime(ctx context.Context, line []byte) error {
 	}
 	switch {
 	case !declined:
-		return r.backend.send(line)
+		return r.tell(line)
 	case a.decline == "":
 		_ = r.runtime.send(m.refusal("the operator's policy declines this"))
 	default:

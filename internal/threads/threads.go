@@ -33,6 +33,12 @@ const (
 	Trusted Tier = "trusted"
 )
 
+// UnmarshalText takes a tier in any letter case.
+func (t *Tier) UnmarshalText(text []byte) error {
+	*t = Tier(strings.ToLower(string(text)))
+	return nil
+}
+
 // Check refuses what is not a tier. None is left to the caller's default.
 func (t Tier) Check() error {
 	if t != "" && t != Public && t != Trusted {

@@ -16,7 +16,7 @@ func (w *Worker) Host() agent.Host {
 		Sandbox: w.Sandbox, Egress: w.Egress, Audit: w.Audit, Limits: Limits(c),
 		Frozen: []string{c.File, c.Gate.ConfigFile},
 		Hidden: []string{
-			w.Dir, c.Bank.Dir, c.Bank.QueueDir, key, c.Bank.Hindsight.TokenFile,
+			w.Dir, c.Bank.Dir, c.Bank.QueueDir, key, c.Bank.KeyFile, c.Bank.Hindsight.TokenFile,
 			c.S3.AccessKeyFile, c.S3.SecretKeyFile, c.Guard.KeyFile, c.Distiller.KeyFile, c.Gate.AuthFile,
 		},
 	}
