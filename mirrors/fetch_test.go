@@ -212,6 +212,24 @@ func TestLeastRecentlyUsedGoesUnlessInUse(t *testing.T) {
 	b.wantListed("o/d o/a")
 }
 
+func TestEvictingAMirrorThatAnotherIsRemoving(t *testing.T) {
+	b := newBed(t)
+	b.repo("o/a", 0)
+	b.fetch("o/a")
+	remote, second := b.remote("o/a"), make(chan error)
+	b.budget.Evicting = func(ctx context.Context, _ string) {
+		go func() {
+			_, err := b.Evict(ctx, remote)
+			second <- err
+		}()
+		time.Sleep(50 * time.Millisecond) // lets the second see the mirror; it must give the same answer if it does not
+	}
+	_, err := b.Evict(t.Context(), remote)
+	testbed.Check(t, err)
+	testbed.WantError(t, <-second, fault.BadRequest, "there is no mirror of")
+	b.wantListed("")
+}
+
 // stall makes the forge stop after so many bytes of each pack, until the client hangs up.
 func (b *bed) stall(after int64) {
 	b.forge.Before.Store(new(func(r *http.Request, sent int64) {

@@ -180,10 +180,14 @@ func (s *Store) Use(ctx context.Context) (quotas.Use, error) { return s.budget.U
 func (s *Store) Lookup(ctx context.Context, r Remote) (Info, error) {
 	e, err := s.budget.Get(ctx, r.key())
 	if errors.Is(err, quotas.ErrNotFound) {
-		return Info{}, fault.BadRequest.Errorf("there is no mirror of %s; `genie-worker mirrors list` shows those there are", r)
+		return Info{}, noMirror(r)
 	}
 	info, _ := s.info(e)
 	return info, err
+}
+
+func noMirror(r Remote) error {
+	return fault.BadRequest.Errorf("there is no mirror of %s; `genie-worker mirrors list` shows those there are", r)
 }
 
 // Fetch brings every branch and tag of a repository into its mirror.
@@ -208,9 +212,12 @@ func (s *Store) Evict(ctx context.Context, r Remote) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	err = s.budget.Evict(ctx, r.key())
-	if errors.Is(err, quotas.ErrInUse) {
-		err = fault.Worker.Errorf("the mirror of %s is %w; try again when its fetch or evaluation has ended", r, err)
+	switch err := s.budget.Evict(ctx, r.key()); {
+	case errors.Is(err, quotas.ErrNotFound): // another process removed it after the lookup
+		return Info{}, noMirror(r)
+	case errors.Is(err, quotas.ErrInUse):
+		return info, fault.Worker.Errorf("the mirror of %s is %w; try again when its fetch or evaluation has ended", r, err)
+	default:
+		return info, err
 	}
-	return info, err
 }
