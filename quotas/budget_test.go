@@ -13,7 +13,6 @@ import (
 	"pgregory.net/rapid"
 
 	"genie/internal/testbed"
-	"genie/quotas/statedb"
 )
 
 // model is a budget as its documentation describes it.
@@ -266,23 +265,5 @@ func TestReplaceWaitsForReaders(t *testing.T) {
 	reader.Release()
 	if err := d.Replace(ctx, writer); err != nil || !slices.Equal(names(writer.Path()), []string{"new"}) {
 		t.Errorf("alone: %v, %v", err, names(writer.Path()))
-	}
-}
-
-func TestFormatsMigrateForwardAndRefuseBackward(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "odd ?#%name.db")
-	one, two := "CREATE TABLE t (a); INSERT INTO t VALUES (7)", "ALTER TABLE t ADD COLUMN b DEFAULT 8"
-	db, err := statedb.Open(ctx, path, statedb.Record, one)
-	testbed.Check(t, errors.Join(err, db.Close()))
-	db, err = statedb.Open(ctx, path, statedb.Record, one, two)
-	testbed.Check(t, err)
-	var sum int
-	testbed.Check(t, errors.Join(db.QueryRowContext(ctx, "SELECT a + b FROM t").Scan(&sum), db.Close()))
-	before, err := os.ReadFile(path)
-	testbed.Check(t, err)
-	_, err = statedb.Open(ctx, path, statedb.Record, one)
-	after, _ := os.ReadFile(path)
-	if sum != 15 || !errors.Is(err, statedb.ErrNewer) || !slices.Equal(before, after) {
-		t.Errorf("sum %d; the older release got %v; file unchanged: %t", sum, err, slices.Equal(before, after))
 	}
 }

@@ -61,15 +61,19 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 }
 
 func migrate(ctx context.Context, db *sql.DB, path string, formats []string) error {
+	// SQLite does not wait for other processes when it changes the journal mode. Even a
+	// reader can be in its way, by clearing the journal of one that was killed at that step.
+	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if err := lock.RLock(); err != nil {
+		return err
+	}
 	if have, err := format(ctx, db, len(formats)); err != nil || have == len(formats) {
 		return err
 	}
-	// SQLite does not wait for other processes when it changes the journal mode.
-	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
-	if err := lock.Lock(); err != nil {
+	if err := errors.Join(lock.Unlock(), lock.Lock()); err != nil {
 		return err
 	}
-	defer lock.Close()
 	have, err := format(ctx, db, len(formats))
 	if err != nil || have == len(formats) {
 		return err
