@@ -51,7 +51,7 @@ func queueText(l queueListing) string {
 	summary := fmt.Sprintf("%d pending", l.Pending)
 	if l.Pending > 0 {
 		rows = append(rows, "ID\tQUEUED\tDOCUMENT\tTITLE")
-		summary += "; the oldest came " + humanize.Time(l.Entries[0].QueuedAt)
+		summary += "; oldest queued: " + humanize.Time(l.Entries[0].QueuedAt)
 	}
 	for _, e := range l.Entries {
 		rows = append(rows, fmt.Sprintf("%.*s\t%s\t%.100s\t%.100s", shortID, e.ID, humanize.Time(e.QueuedAt), printable.Line(e.DocumentID), printable.Line(e.Title)))

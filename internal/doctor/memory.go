@@ -40,7 +40,7 @@ func (e exam) queue(context.Context) (string, error) {
 	l, err := worker.Memory(e.settings, e.stateDir, nil).Queue.List()
 	detail := fmt.Sprintf("%d pending, of at most %d", len(l.Entries), e.settings.Bank.MaxQueued)
 	if len(l.Entries) > 0 {
-		detail += "; the oldest came " + humanize.Time(l.Entries[0].QueuedAt)
+		detail += "; oldest queued: " + humanize.Time(l.Entries[0].QueuedAt)
 	}
 	if len(l.Damaged) > 0 {
 		detail += fmt.Sprintf("; %d damaged", len(l.Damaged))

@@ -145,7 +145,7 @@ func (o Owner) Revoke(ctx context.Context, documentID, reason string) (r bank.Re
 			if current, err := c.unindex(ctx, documentID); err != nil {
 				return err
 			} else if !current {
-				return fault.BadRequest.Errorf("the bank has no entry %.120q; genie-bank-review list --bank shows those it has", documentID)
+				return fault.BadRequest.Errorf("the bank has no entry with the document id %.120q; genie-bank-review list --bank shows those it has", documentID)
 			}
 			err := c.append(ctx, bank.Record{Kind: bank.Revoke, DocumentID: documentID, Reason: reason}, "")
 			r = c.Head
