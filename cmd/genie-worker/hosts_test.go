@@ -32,9 +32,9 @@ func TestAHostWithNoNamespacesOrCgroupsNeedsTheBaselineByName(t *testing.T) {
 		args   string
 		words  []string
 	}{
-		"full": {{4, "eval o/r#n", []string{"!42"}}, {4, "doctor", []string{`isolation = "baseline"`}}},
+		"full": {{4, "eval o/r#n", []string{"!42\n"}}, {4, "doctor", []string{`isolation = "baseline"`}}},
 		"baseline": {
-			{0, "eval o/r#n", []string{"42", "not enforced: memory, processes"}},
+			{0, "eval o/r#n", []string{"42\n", "not enforced: memory, processes"}},
 			{0, "eval o/r#n --json --thread $t", []string{`"not_enforced":["memory"`}},
 			{0, "eval o/r#n --json --thread $t", []string{`"cached":true`, `"not_enforced":["memory"`}},
 			{0, "eval o/r#path", []string{`"/nix/store/`, "!scratch"}},
