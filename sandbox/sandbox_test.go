@@ -44,7 +44,12 @@ func TestMain(m *testing.M) {
 		}
 		fmt.Print(" ", err)
 	case "worker":
-		_, err := New(Options{}).Run(context.Background(), Spec{Argv: forever(arg), Limits: limits, Stdout: os.Stdout})
+		r := New(Options{})
+		_, err := r.Run(context.Background(), Spec{Argv: []string{shell, "-c", ":"}, Limits: limits})
+		if err == nil {
+			fmt.Println("starting")
+			_, err = r.Run(context.Background(), Spec{Argv: forever(arg), Limits: limits, Stdout: os.Stdout})
+		}
 		fmt.Println(err)
 	default:
 		m.Run()
@@ -217,20 +222,38 @@ func TestCommandOutlivesTheThreadThatStartedIt(t *testing.T) {
 	}
 }
 
-func TestCommandDiesWithTheWorker(t *testing.T) {
+func TestCommandDiesWithTheWorkerAtAnyMoment(t *testing.T) {
 	_, err := New(Options{}).Cgroups()
 	testbed.Check(t, err)
-	marker := rand.Text()
-	worker := exec.CommandContext(t.Context(), os.Args[0])
-	worker.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=worker "+marker)
-	stdout, err := worker.StdoutPipe()
-	testbed.Check(t, errors.Join(err, worker.Start()))
-	if line, _ := bufio.NewReader(stdout).ReadString('\n'); line != "started\n" || testbed.Processes(marker) == 0 {
-		t.Fatalf("the worker printed %q", line)
+	// killAt starts a worker, and kills it when wait returns.
+	killAt := func(wait func(next func(line string))) {
+		marker := rand.Text()
+		worker := exec.CommandContext(t.Context(), os.Args[0])
+		worker.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=worker "+marker)
+		stdout, err := worker.StdoutPipe()
+		testbed.Check(t, errors.Join(err, worker.Start()))
+		lines := bufio.NewScanner(stdout)
+		next := func(want string) {
+			if lines.Scan(); lines.Text() != want {
+				t.Fatalf("the worker printed %q", lines.Text())
+			}
+		}
+		next("starting")
+		wait(next)
+		testbed.Check(t, worker.Process.Kill())
+		_ = worker.Wait()
+		testbed.Eventually(t, "its sandbox is gone", func() bool { return testbed.Processes(marker) == 0 })
 	}
-	testbed.Check(t, worker.Process.Kill())
-	_ = worker.Wait()
-	testbed.Eventually(t, "its sandbox is gone", func() bool { return testbed.Processes(marker) == 0 })
+	var setUp time.Duration
+	killAt(func(next func(string)) {
+		began := time.Now()
+		next("started")
+		setUp = time.Since(began)
+	})
+	const moments = 20
+	for i := range moments {
+		killAt(func(func(string)) { time.Sleep(setUp * time.Duration(i) / moments) })
+	}
 }
 
 func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {

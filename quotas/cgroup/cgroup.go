@@ -3,7 +3,7 @@
 //
 // A process is born inside its group, and every limit is read back before that
 // happens: if one is not in force, nothing starts. Groups are made only beneath
-// the calling process's own, and a group whose owner died is emptied and
+// the calling process's own. A group whose owner dies is emptied at once, and
 // removed by the next call to [Own].
 package cgroup
 
@@ -73,6 +73,7 @@ const (
 type Parent struct {
 	h       hierarchy
 	version int
+	prefix  string // of its groups' names
 }
 
 // Own finds the calling process's cgroup and clears what dead workers left in
@@ -92,6 +93,9 @@ func Own(ctx context.Context) (*Parent, error) {
 		err = &UnavailableError{errors.New("no cgroup file system at " + mountpoint), "mount cgroup2 there"}
 	}
 	if err != nil {
+		return nil, err
+	}
+	if p.prefix, err = guard(p.Dir()); err != nil {
 		return nil, err
 	}
 	p.sweep()
@@ -140,7 +144,7 @@ func (p *Parent) unavailable(err error) error {
 // claim makes and locks a group's folder. Another worker's sweep can take it in between; then it starts over.
 func (p *Parent) claim() (g *Group, err error) {
 	for range 10 {
-		name := groupPrefix + rand.Text()[:12]
+		name := p.prefix + rand.Text()[:12]
 		if err := os.Mkdir(filepath.Join(p.Dir(), name), 0o755); err != nil {
 			return nil, err
 		}

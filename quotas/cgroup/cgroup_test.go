@@ -3,6 +3,7 @@ package cgroup
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -20,16 +21,16 @@ var roomy = Limits{MemoryBytes: 1 << 30, Processes: 256, CPUs: 2}
 const hog = `s=x n=0; while [ $n -lt 29 ]; do s=$s$s n=$((n + 1)); done`
 
 func TestMain(m *testing.M) {
-	if os.Getenv("CGROUP_TEST_NESTED") != "" {
-		usage, err := nested()
+	if script := os.Getenv("CGROUP_TEST_NESTED"); script != "" {
+		usage, err := nested(script)
 		fmt.Println(usage.OOMKills, err)
 		return
 	}
 	m.Run()
 }
 
-// nested is a worker that has itself been started under a tighter limit than it gives.
-func nested() (Usage, error) {
+// nested is a worker of its own, which runs a script under generous limits.
+func nested(script string) (Usage, error) {
 	p, err := Own(context.Background())
 	if err != nil {
 		return Usage{}, err
@@ -39,7 +40,7 @@ func nested() (Usage, error) {
 		return Usage{}, err
 	}
 	defer g.Close()
-	exited, err := g.Start(exec.CommandContext(context.Background(), "/bin/sh", "-c", "echo 1000 >/proc/self/oom_score_adj; "+hog))
+	exited, err := g.Start(exec.CommandContext(context.Background(), "/bin/sh", "-c", script))
 	if err != nil {
 		return Usage{}, err
 	}
@@ -127,13 +128,26 @@ func TestTighterLimitOnAParentIsStillAnOOMKill(t *testing.T) {
 	dir := filepath.Join(g.h.dirs()[0], g.name)
 	if _, isV2 := g.h.(v2); isV2 {
 		testbed.Check(t, write(dir, "memory.oom.group", "0"))
-		defer os.Remove(filepath.Join(dir, leaf))
+		defer testbed.Eventually(t, "the nested worker's guardian has left", func() bool { return os.RemoveAll(filepath.Join(dir, leaf)) == nil })
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
-	cmd.Env = append(os.Environ(), "CGROUP_TEST_NESTED=1")
+	cmd.Env = append(os.Environ(), "CGROUP_TEST_NESTED=echo 1000 >/proc/self/oom_score_adj; "+hog)
 	if out, err := run(t, g, cmd); err != nil || strings.HasPrefix(out, "0 ") || !strings.Contains(out, " <nil>\n") {
 		t.Errorf("the nested worker printed %q, %v", out, err)
 	}
+}
+
+func TestAProcessWithNoDeathSignalEndsWithItsWorker(t *testing.T) {
+	_, err := Own(t.Context())
+	testbed.Check(t, err)
+	marker := rand.Text()
+	worker := exec.CommandContext(t.Context(), os.Args[0])
+	worker.Env = append(os.Environ(), "CGROUP_TEST_NESTED=(sleep 600; : "+marker+") & wait")
+	testbed.Check(t, worker.Start())
+	testbed.Eventually(t, "the script has forked", func() bool { return testbed.Processes(marker) > 1 })
+	testbed.Check(t, worker.Process.Kill())
+	_ = worker.Wait()
+	testbed.Eventually(t, "the fork is gone", func() bool { return testbed.Processes(marker) == 0 })
 }
 
 func TestSweepEndsAbandonedGroupsOnly(t *testing.T) {
