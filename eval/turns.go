@@ -56,6 +56,15 @@ func (e *Evaluator) takeSlot(ctx context.Context) (leave func(), err error) {
 }
 
 func (e *Evaluator) wait(ctx context.Context, file string, slots int, line, what string) (leave func(), err error) {
+	place, err := quotas.Queue{Path: filepath.Join(e.opts.Dir, file), Slots: slots}.Join(ctx, line)
+	if err != nil {
+		return nil, err
+	}
+	// Said only now, so that whoever hears it cannot be overtaken.
 	progress.Sayf(ctx, "waiting for %s", what)
-	return quotas.Queue{Path: filepath.Join(e.opts.Dir, file), Slots: slots}.Take(ctx, line)
+	if err := place.Wait(ctx); err != nil {
+		place.Leave()
+		return nil, err
+	}
+	return place.Leave, nil
 }

@@ -25,12 +25,13 @@ type gatekeeper struct {
 	url     string
 	arrived chan string
 	release map[string]chan struct{}
+	queued  chan struct{} // closed once all have started
 	running sync.WaitGroup
 }
 
 func newGatekeeper(t *testing.T, slots int) *gatekeeper {
 	t.Helper()
-	g := &gatekeeper{arrived: make(chan string, 10), release: map[string]chan struct{}{}}
+	g := &gatekeeper{arrived: make(chan string, 10), release: map[string]chan struct{}{}, queued: make(chan struct{})}
 	for _, name := range []string{"a1", "a2", "a3", "b1", "c1"} {
 		g.release[name] = make(chan struct{})
 	}
@@ -56,8 +57,16 @@ func (g *gatekeeper) start(name, step string) {
 	reached := make(chan struct{})
 	var once sync.Once
 	ctx := progress.With(g.t.Context(), func(text string) {
-		if strings.Contains(text, step) {
-			once.Do(func() { close(reached) })
+		if !strings.Contains(text, step) {
+			return
+		}
+		once.Do(func() { close(reached) })
+		// One that says it is waiting has its place, however long it then stalls.
+		if strings.HasPrefix(text, "waiting") {
+			select {
+			case <-g.queued:
+			case <-g.t.Context().Done():
+			}
 		}
 	})
 	e := g.Eval
@@ -84,6 +93,7 @@ func TestOneAtATimePerThreadAndInArrivalOrder(t *testing.T) {
 	g.start("b1", "evaluate")
 	g.wantNext("b1")
 	g.start("c1", "free slot")
+	close(g.queued)
 	for _, step := range [][2]string{{"a1", "c1"}, {"b1", "a2"}, {"a2", "a3"}} {
 		close(g.release[step[0]])
 		g.wantNext(step[1])
