@@ -161,6 +161,54 @@ func TestPlainHTTPGoesToTheURLsHost(t *testing.T) {
 	}
 }
 
+// stallingConn stands for a thread that loses the CPU just after it has sent the end of a request.
+type stallingConn struct {
+	net.Conn
+	resume <-chan struct{}
+}
+
+func (c stallingConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if strings.HasSuffix(string(p), "done") {
+		<-c.resume
+	}
+	return n, err
+}
+
+func TestAnAnswerThatOvertakesItsRequestArrivesWhole(t *testing.T) {
+	answered, pack := make(chan struct{}), strings.Repeat("pack", 1<<20)
+	w := world{server: httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_ = http.NewResponseController(rw).Flush()
+		<-answered
+		fmt.Fprint(rw, pack)
+	}))}
+	s := w.session(t, "allowed.test:80")
+	dial := s.policy.Dial
+	s.policy.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := dial(ctx, address)
+		return stallingConn{conn, answered}, err
+	}
+	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: serve(t, s)})}}
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://allowed.test/", strings.NewReader("done"))
+	testbed.Check(t, err)
+	resp, err := client.Do(req)
+	close(answered)
+	testbed.Check(t, err)
+	defer resp.Body.Close()
+	if got, err := io.ReadAll(resp.Body); string(got) != pack {
+		t.Errorf("%d of %d bytes: %v", len(got), len(pack), err)
+	}
+}
+
+func TestARefusedBodyEndsItsConnection(t *testing.T) {
+	var w world
+	answer := ask(t, serve(t, w.session(t)), "POST http://denied.test/ HTTP/1.1\r\nHost: denied.test\r\nContent-Length: 4\r\n\r\nbody")
+	if !strings.Contains(answer, "403 Forbidden") || !strings.Contains(answer, "Connection: close") {
+		t.Errorf("answer %q", answer)
+	}
+}
+
 func TestPrivateAddressesAreRefused(t *testing.T) {
 	for _, answer := range []string{
 		"127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.0.1", "100.64.0.1", "0.0.0.0", "224.0.0.1",

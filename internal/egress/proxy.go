@@ -47,6 +47,7 @@ func (s *Session) Serve(ctx context.Context, l net.Listener) {
 			case r.Method == http.MethodConnect:
 				s.connect(ctx, w, r)
 			case r.URL.Scheme == "http":
+				keepBodyOpen(w, r)
 				forward.ServeHTTP(w, r)
 			default:
 				refuse(w, s.deny(ctx, hostportOf(r.URL), "only http and https are carried"))
@@ -59,6 +60,17 @@ func (s *Session) Serve(ctx context.Context, l net.Listener) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	_ = server.Serve(netutil.LimitListener(l, maxConnections)) // it only ever reports being closed
+}
+
+// keepBodyOpen stops the server from closing a request's body when the answer starts: the
+// transport may still be reading it, and would then hang up in the middle of the answer.
+func keepBodyOpen(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength == 0 {
+		return
+	}
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can
+	// A body that is left unread would then break the connection's next request.
+	w.Header().Set("Connection", "close")
 }
 
 func refuse(w http.ResponseWriter, err error) {
