@@ -62,9 +62,5 @@ func (e *Evaluator) wait(ctx context.Context, file string, slots int, line, what
 	}
 	// Said only now, so that whoever hears it cannot be overtaken.
 	progress.Sayf(ctx, "waiting for %s", what)
-	if err := place.Wait(ctx); err != nil {
-		place.Leave()
-		return nil, err
-	}
-	return place.Leave, nil
+	return place.Take(ctx)
 }

@@ -93,15 +93,20 @@ func (p *Place) Wait(ctx context.Context) error { return poll(ctx, p.Ready) }
 // Leave gives up the place, and its slot if it had one.
 func (p *Place) Leave() { p.lock.close() }
 
+// Take waits for a slot, and leaves the line if it gets none.
+func (p *Place) Take(ctx context.Context) (leave func(), err error) {
+	if err := p.Wait(ctx); err != nil {
+		p.Leave()
+		return nil, err
+	}
+	return p.Leave, nil
+}
+
 // Take joins a line and waits for a slot.
 func (q Queue) Take(ctx context.Context, name string) (leave func(), err error) {
 	place, err := q.Join(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := place.Wait(ctx); err != nil {
-		place.Leave()
-		return nil, err
-	}
-	return place.Leave, nil
+	return place.Take(ctx)
 }
