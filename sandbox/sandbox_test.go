@@ -225,9 +225,9 @@ func TestCommandOutlivesTheThreadThatStartedIt(t *testing.T) {
 func TestCommandDiesWithTheWorkerAtAnyMoment(t *testing.T) {
 	_, err := New(Options{}).Cgroups()
 	testbed.Check(t, err)
+	marker := rand.Text()
 	// killAt starts a worker, and kills it when wait returns.
 	killAt := func(wait func(next func(line string))) {
-		marker := rand.Text()
 		worker := exec.CommandContext(t.Context(), os.Args[0])
 		worker.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=worker "+marker)
 		stdout, err := worker.StdoutPipe()
@@ -249,6 +249,9 @@ func TestCommandDiesWithTheWorkerAtAnyMoment(t *testing.T) {
 		began := time.Now()
 		next("started")
 		setUp = time.Since(began)
+		if testbed.Processes(marker) == 0 {
+			t.Error("the running sandbox cannot be seen, so its end would prove nothing")
+		}
 	})
 	const moments = 20
 	for i := range moments {
