@@ -16,12 +16,12 @@ import (
 	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/audit"
-	"genie/internal/egress"
 	"genie/internal/progress"
 	"genie/internal/threads"
 	"genie/mirrors"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // Options configure an [Evaluator].

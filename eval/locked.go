@@ -13,10 +13,10 @@ import (
 
 	"genie/eval/inputs"
 	"genie/eval/nix"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/mirrors"
+	"genie/sandbox/egress"
 )
 
 // parallelInputs is how many inputs of one flake are fetched and unpacked at once.

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"genie/eval/nix"
-	"genie/internal/egress"
 	"genie/internal/printable"
 	"genie/internal/threads"
+	"genie/sandbox/egress"
 )
 
 // Verdict is the limit that ended an evaluation.

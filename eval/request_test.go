@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 
 	"genie/eval/nix"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 const goodLaunch = `{"thread": "$abc:example.org", "sender_tier": "public",

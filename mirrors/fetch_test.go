@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/testbed"
+	"genie/sandbox/egress"
 )
 
 func TestACommitIsFetchedAloneAndThenNeedsNoNetwork(t *testing.T) {

@@ -14,12 +14,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // mount shows the mirror to git, read-only.

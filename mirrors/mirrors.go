@@ -18,11 +18,11 @@ import (
 	"time"
 
 	"genie/internal/audit"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/quotas"
 	"genie/quotas/statedb"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // Options configure a [Store].

@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"eval", "review", "internal/agent", "internal/model"},
 	{"eval/inputs", "review/screen", "internal/threads"},
 	{"mirrors", "bank", "eval/nix"},
-	{"sandbox", "internal/egress", "internal/archive", "bank/hindsight"},
+	{"sandbox", "sandbox/egress", "internal/archive", "bank/hindsight"},
 	{"quotas", "internal/audit", "internal/progress"},
 	{
 		"quotas/cgroup", "quotas/statedb",

@@ -15,10 +15,10 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/audit"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/mirrors"
 	"genie/quotas"
+	"genie/sandbox/egress"
 )
 
 // Limits on one tree. nixpkgs has about 90,000 entries and takes 400 MiB.

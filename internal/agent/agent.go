@@ -19,10 +19,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"genie/internal/audit"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // Host is the confinement that every command gets.

@@ -15,11 +15,11 @@ import (
 
 	"genie/bank"
 	"genie/eval"
-	"genie/internal/egress"
 	"genie/internal/fault"
 	"genie/internal/gate"
 	"genie/internal/textfile"
 	"genie/mirrors"
+	"genie/sandbox/egress"
 )
 
 // MaxBytes limits the settings file.

@@ -18,7 +18,6 @@ import (
 	"genie/internal/audit"
 	"genie/internal/config"
 	"genie/internal/distill"
-	"genie/internal/egress"
 	"genie/internal/guard"
 	"genie/internal/model"
 	"genie/internal/threads"
@@ -28,6 +27,7 @@ import (
 	"genie/review"
 	"genie/review/screen"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // Worker is the open state directory.
