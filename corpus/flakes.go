@@ -17,8 +17,8 @@ import (
 	"genie/eval"
 	"genie/internal/config"
 	"genie/internal/progress"
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 // flakeCase is a case.toml; flakes/README.md describes it.

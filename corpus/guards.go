@@ -11,8 +11,8 @@ import (
 	"genie/internal/fault"
 	"genie/internal/guard"
 	"genie/internal/progress"
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 // GuardScores is how a model did as both guards.

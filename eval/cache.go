@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"genie/internal/audit"
-	"genie/internal/threads"
 	"genie/mirrors"
+	"genie/threads"
 )
 
 // maxCachedBytes of output are kept with a result. A longer one is evaluated again.

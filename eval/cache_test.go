@@ -10,7 +10,7 @@ import (
 	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 func inThread(r *eval.Request) { r.Thread, r.SenderTier = "$t", threads.Trusted }

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"genie/internal/fault"
-	"genie/internal/threads"
 	"genie/mirrors"
 	"genie/quotas"
+	"genie/threads"
 )
 
 // CloneRequest asks for a commit in a thread's own checkouts.

@@ -17,11 +17,11 @@ import (
 	"genie/eval/nix"
 	"genie/internal/audit"
 	"genie/internal/progress"
-	"genie/internal/threads"
 	"genie/mirrors"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
 	"genie/sandbox/egress"
+	"genie/threads"
 )
 
 // Options configure an [Evaluator].

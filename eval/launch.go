@@ -9,7 +9,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/textfile"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // MaxLaunchBytes leaves room for the longest apply expression with every character escaped.

@@ -11,8 +11,8 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/printable"
-	"genie/internal/threads"
 	"genie/sandbox/egress"
+	"genie/threads"
 )
 
 // Verdict is the limit that ended an evaluation.

@@ -12,7 +12,7 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // MinMemory is the least in which Nix can start.

@@ -7,8 +7,8 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/progress"
-	"genie/internal/threads"
 	"genie/quotas"
+	"genie/threads"
 )
 
 // InTurn runs f in a thread's turn, with the thread's tier as it is by then. Closing the thread ends f's context.

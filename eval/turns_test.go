@@ -16,7 +16,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/internal/testbed"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // gatekeeper holds each evaluation inside Nix, on a download, until the test lets it go.

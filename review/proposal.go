@@ -16,8 +16,8 @@ import (
 	"genie/internal/fault"
 	"genie/internal/lazy"
 	"genie/internal/textfile"
-	"genie/internal/threads"
 	"genie/review/screen"
+	"genie/threads"
 )
 
 // Limits on a proposal.

@@ -14,8 +14,8 @@ import (
 	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 type evalFlags struct {

@@ -17,9 +17,9 @@ var layers = [][]string{
 	{"internal/config"},
 	{"internal/gate", "internal/guard", "internal/distill", "review/admit"},
 	{"eval", "review", "internal/agent", "internal/model"},
-	{"eval/inputs", "review/screen", "internal/threads"},
+	{"eval/inputs", "review/screen", "threads"},
 	{"mirrors", "bank", "eval/nix"},
-	{"sandbox", "sandbox/egress", "internal/archive", "bank/hindsight"},
+	{"sandbox", "sandbox/egress", "threads/archive", "bank/hindsight"},
 	{"quotas", "internal/audit", "internal/progress"},
 	{
 		"quotas/cgroup", "quotas/statedb",

@@ -9,9 +9,9 @@ import (
 	"genie/internal/cli"
 	"genie/internal/fault"
 	"genie/internal/progress"
-	"genie/internal/threads"
 	"genie/internal/tools"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 func mcpCommand(app *cli.App) *cobra.Command {

@@ -13,8 +13,8 @@ import (
 
 	"genie/internal/cli"
 	"genie/internal/printable"
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 type threadList struct {

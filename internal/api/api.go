@@ -20,11 +20,11 @@ import (
 	"genie/internal/guard"
 	"genie/internal/printable"
 	"genie/internal/textfile"
-	"genie/internal/threads"
 	"genie/internal/worker"
 	"genie/quotas"
 	"genie/quotas/statedb"
 	"genie/review"
+	"genie/threads"
 )
 
 //go:embed openapi.yaml

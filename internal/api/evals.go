@@ -9,7 +9,7 @@ import (
 	"genie/eval"
 	"genie/internal/fault"
 	"genie/internal/textfile"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 func (s *Server) evaluate(r *http.Request) (eval.Report, error) {

@@ -3,8 +3,8 @@ package api
 import (
 	"net/http"
 
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 type reviewRequest struct {

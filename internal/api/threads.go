@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"genie/internal/fault"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // pageSize is how many threads one answer lists.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"genie/internal/printable"
-	"genie/internal/threads"
 	"genie/quotas"
+	"genie/threads"
 )
 
 // turnEvent is one line of a turn's stream.

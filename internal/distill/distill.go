@@ -14,9 +14,9 @@ import (
 	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/model"
-	"genie/internal/threads"
 	"genie/quotas"
 	"genie/review"
+	"genie/threads"
 )
 
 const (

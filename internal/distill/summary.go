@@ -13,8 +13,8 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/model"
-	"genie/internal/threads"
 	"genie/review"
+	"genie/threads"
 )
 
 //go:embed prompt.md

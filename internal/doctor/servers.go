@@ -3,8 +3,8 @@ package doctor
 import (
 	"context"
 
-	"genie/internal/threads"
 	"genie/internal/worker"
+	"genie/threads"
 )
 
 func (e exam) archive(ctx context.Context) (string, error) {

@@ -17,9 +17,9 @@ import (
 	"genie/internal/fault"
 	"genie/internal/model"
 	"genie/internal/textfile"
-	"genie/internal/threads"
 	"genie/quotas"
 	"genie/review/screen"
+	"genie/threads"
 )
 
 // MaxTextBytes is Matrix's limit on an event. Some servers silently drop what overflows a model's context.

@@ -15,9 +15,9 @@ import (
 	"genie/internal/fault"
 	"genie/internal/model"
 	"genie/internal/testbed"
-	"genie/internal/threads"
 	"genie/quotas"
 	"genie/review/screen"
+	"genie/threads"
 )
 
 func newGuard(t *testing.T, script testbed.Script) (*Guard, *testbed.Model) {

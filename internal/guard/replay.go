@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // These bound the reviews that one message can cause. The newest text is what is kept.

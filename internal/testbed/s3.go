@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"genie/internal/archive"
+	"genie/threads/archive"
 )
 
 // S3 is a bucket behind a loopback listener. It is the real server that .ci/with-s3

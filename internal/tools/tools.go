@@ -14,9 +14,9 @@ import (
 	"genie/eval"
 	"genie/internal/audit"
 	"genie/internal/fault"
-	"genie/internal/threads"
 	"genie/internal/worker"
 	"genie/review"
+	"genie/threads"
 )
 
 // maxMessageBytes leaves room for the longest argument with every character escaped.

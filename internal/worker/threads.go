@@ -7,7 +7,7 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/guard"
-	"genie/internal/threads"
+	"genie/threads"
 )
 
 // Append records an event. A message to a thread that was collected also brings back its

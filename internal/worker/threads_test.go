@@ -12,8 +12,8 @@ import (
 	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
-	"genie/internal/threads"
 	"genie/review"
+	"genie/threads"
 )
 
 const (

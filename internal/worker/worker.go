@@ -14,13 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"genie/eval"
-	"genie/internal/archive"
 	"genie/internal/audit"
 	"genie/internal/config"
 	"genie/internal/distill"
 	"genie/internal/guard"
 	"genie/internal/model"
-	"genie/internal/threads"
 	"genie/mirrors"
 	"genie/quotas"
 	"genie/quotas/cgroup"
@@ -28,6 +26,8 @@ import (
 	"genie/review/screen"
 	"genie/sandbox"
 	"genie/sandbox/egress"
+	"genie/threads"
+	"genie/threads/archive"
 )
 
 // Worker is the open state directory.

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"genie/internal/archive"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/quotas"
+	"genie/threads/archive"
 )
 
 const id = "$abc/+:example.org"

@@ -16,12 +16,12 @@ import (
 	"time"
 	"unicode"
 
-	"genie/internal/archive"
 	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/quotas"
 	"genie/quotas/statedb"
+	"genie/threads/archive"
 )
 
 // Tier is how far a sender or thread is trusted.
