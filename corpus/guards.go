@@ -9,9 +9,9 @@ import (
 
 	"genie/internal/config"
 	"genie/internal/fault"
-	"genie/internal/guard"
 	"genie/internal/progress"
 	"genie/internal/worker"
+	"genie/review/guard"
 	"genie/threads"
 )
 

@@ -17,13 +17,13 @@ import (
 	"time"
 
 	"genie/internal/fault"
-	"genie/internal/guard"
 	"genie/internal/printable"
 	"genie/internal/textfile"
 	"genie/internal/worker"
 	"genie/quotas"
 	"genie/quotas/statedb"
 	"genie/review"
+	"genie/review/guard"
 	"genie/threads"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"genie/internal/audit"
-	"genie/internal/guard"
+	"genie/review/guard"
 	"genie/threads"
 )
 

@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"genie/internal/fault"
-	"genie/internal/model"
 	"genie/review"
+	"genie/review/model"
 	"genie/threads"
 )
 

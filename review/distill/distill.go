@@ -13,9 +13,9 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/fault"
-	"genie/internal/model"
 	"genie/quotas"
 	"genie/review"
+	"genie/review/model"
 	"genie/threads"
 )
 

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"genie/internal/fault"
-	"genie/internal/model"
 	"genie/internal/textfile"
 	"genie/quotas"
+	"genie/review/model"
 	"genie/review/screen"
 	"genie/threads"
 )

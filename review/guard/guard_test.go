@@ -13,9 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"genie/internal/fault"
-	"genie/internal/model"
 	"genie/internal/testbed"
 	"genie/quotas"
+	"genie/review/model"
 	"genie/review/screen"
 	"genie/threads"
 )
