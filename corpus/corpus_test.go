@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"genie/app/config"
 	"genie/eval"
-	"genie/internal/config"
 	"genie/sandbox"
 )
 

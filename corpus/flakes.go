@@ -14,10 +14,10 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/eval"
-	"genie/internal/config"
 	"genie/internal/progress"
-	"genie/internal/worker"
 	"genie/threads"
 )
 

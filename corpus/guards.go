@@ -7,10 +7,10 @@ import (
 	"os"
 	"slices"
 
-	"genie/internal/config"
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/progress"
-	"genie/internal/worker"
 	"genie/review/guard"
 	"genie/threads"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"genie/internal/config"
+	"genie/app/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 )

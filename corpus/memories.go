@@ -8,7 +8,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"genie/internal/config"
+	"genie/app/config"
 	"genie/internal/progress"
 	"genie/review"
 	"genie/review/screen"

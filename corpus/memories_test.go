@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"genie/internal/config"
+	"genie/app/config"
 	"genie/internal/testbed"
 )
 

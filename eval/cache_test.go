@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"genie/app/config"
 	"genie/eval"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/threads"

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/eval"
-	"genie/internal/config"
 	"genie/internal/testbed"
-	"genie/internal/worker"
 )
 
 // bed is a worker whose github.com is a forge on loopback, and whose allowlist is empty.

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"genie/app/config"
 	"genie/eval"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/internal/testbed"

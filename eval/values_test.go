@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"genie/app/config"
 	"genie/eval"
 	"genie/eval/nix"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"genie/app/cli"
 	"genie/bank"
-	"genie/internal/cli"
 	"genie/internal/fault"
 	"genie/review"
 )

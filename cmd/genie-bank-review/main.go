@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/bank/hindsight"
-	"genie/internal/cli"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/textfile"
-	"genie/internal/worker"
 	"genie/review/admit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"genie/internal/cli"
+	"genie/app/cli"
 	"genie/internal/printable"
 	"genie/review"
 	"genie/review/admit"

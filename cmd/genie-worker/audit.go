@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
+	"genie/app/config"
+	"genie/app/gate"
+	"genie/app/worker"
 	"genie/internal/audit"
-	"genie/internal/cli"
-	"genie/internal/config"
 	"genie/internal/fault"
-	"genie/internal/gate"
 	"genie/internal/printable"
 	"genie/internal/textfile"
-	"genie/internal/worker"
 )
 
 // auditReport has every record, and again those that tell what a model did.

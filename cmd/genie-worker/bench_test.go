@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"genie/app/api"
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/eval"
-	"genie/internal/api"
-	"genie/internal/config"
 	"genie/internal/testbed"
-	"genie/internal/worker"
 	"genie/mirrors"
 	"genie/quotas"
 )

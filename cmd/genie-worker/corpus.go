@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
 	"genie/corpus"
-	"genie/internal/cli"
 	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/internal/textfile"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"genie/internal/cli"
-	"genie/internal/doctor"
+	"genie/app/cli"
+	"genie/app/doctor"
 	"genie/internal/fault"
 	"genie/internal/printable"
 )

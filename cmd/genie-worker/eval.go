@@ -9,12 +9,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/eval"
-	"genie/internal/cli"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/internal/worker"
 	"genie/threads"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"genie/internal/agent"
-	"genie/internal/cli"
-	"genie/internal/config"
-	"genie/internal/worker"
+	"genie/app/agent"
+	"genie/app/cli"
+	"genie/app/config"
+	"genie/app/worker"
 )
 
 func execCommand(app *cli.App) *cobra.Command {

@@ -12,11 +12,11 @@ import (
 // layers is the table in docs/architecture.md. A package imports only from the lines below its own.
 var layers = [][]string{
 	{"cmd/genie-worker", "cmd/genie-bank-review"},
-	{"internal/api", "internal/tools", "internal/doctor", "internal/cli", "corpus"},
-	{"internal/worker"},
-	{"internal/config"},
-	{"internal/gate", "review/guard", "review/distill", "review/admit"},
-	{"eval", "review", "internal/agent", "review/model"},
+	{"app/api", "app/mcp", "app/doctor", "app/cli", "corpus"},
+	{"app/worker"},
+	{"app/config"},
+	{"app/gate", "review/guard", "review/distill", "review/admit"},
+	{"eval", "review", "app/agent", "review/model"},
 	{"eval/inputs", "review/screen", "threads"},
 	{"mirrors", "bank", "eval/nix"},
 	{"sandbox", "sandbox/egress", "threads/archive", "bank/hindsight"},

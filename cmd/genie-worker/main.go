@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"genie/internal/cli"
-	"genie/internal/worker"
+	"genie/app/cli"
+	"genie/app/worker"
 )
 
 func main() { os.Exit(cli.Main(root)) }

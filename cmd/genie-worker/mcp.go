@@ -6,16 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"genie/internal/cli"
+	"genie/app/cli"
+	"genie/app/mcp"
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/progress"
-	"genie/internal/tools"
-	"genie/internal/worker"
 	"genie/threads"
 )
 
 func mcpCommand(app *cli.App) *cobra.Command {
-	var t tools.Tools
+	var t mcp.Tools
 	cmd := &cobra.Command{
 		Use: "mcp --thread ID", Short: "Offer eval, clone, recall and propose to a model, over MCP on stdio", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
+	"genie/app/worker"
 	"genie/bank"
-	"genie/internal/cli"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/internal/worker"
 	"genie/review"
 )
 

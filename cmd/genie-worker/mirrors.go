@@ -9,11 +9,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"genie/app/cli"
+	"genie/app/worker"
 	"genie/eval"
 	"genie/eval/inputs"
-	"genie/internal/cli"
 	"genie/internal/printable"
-	"genie/internal/worker"
 	"genie/mirrors"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"genie/internal/api"
-	"genie/internal/cli"
+	"genie/app/api"
+	"genie/app/cli"
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/internal/textfile"
-	"genie/internal/worker"
 )
 
 func serveCommand(app *cli.App) *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"genie/internal/cli"
+	"genie/app/cli"
+	"genie/app/worker"
 	"genie/internal/printable"
-	"genie/internal/worker"
 	"genie/threads"
 )
 

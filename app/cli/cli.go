@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"genie/internal/config"
+	"genie/app/config"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/progress"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"genie/internal/agent"
+	"genie/app/agent"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/sandbox"

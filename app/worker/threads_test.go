@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"genie/app/config"
 	"genie/internal/audit"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/review"

@@ -13,10 +13,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"genie/app/gate"
 	"genie/bank"
 	"genie/eval"
 	"genie/internal/fault"
-	"genie/internal/gate"
 	"genie/internal/textfile"
 	"genie/mirrors"
 	"genie/sandbox/egress"

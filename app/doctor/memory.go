@@ -9,8 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"genie/app/worker"
 	"genie/bank"
-	"genie/internal/worker"
 )
 
 // neglected is how long a proposal may wait before the doctor mentions it.

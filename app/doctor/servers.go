@@ -3,7 +3,7 @@ package doctor
 import (
 	"context"
 
-	"genie/internal/worker"
+	"genie/app/worker"
 	"genie/threads"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"genie/internal/agent"
+	"genie/app/agent"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/review/screen"

@@ -16,10 +16,10 @@ import (
 	"strconv"
 	"time"
 
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/textfile"
-	"genie/internal/worker"
 	"genie/quotas"
 	"genie/quotas/statedb"
 	"genie/review"

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/sync/errgroup"
 
+	"genie/app/config"
 	"genie/eval"
 	"genie/internal/audit"
-	"genie/internal/config"
 	"genie/mirrors"
 	"genie/quotas"
 	"genie/quotas/cgroup"

@@ -15,7 +15,7 @@ import (
 	"os"
 	"time"
 
-	"genie/internal/agent"
+	"genie/app/agent"
 	"genie/internal/fault"
 	"genie/review/screen"
 )

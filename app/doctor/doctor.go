@@ -14,11 +14,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/eval"
 	"genie/eval/nix"
-	"genie/internal/config"
 	"genie/internal/progress"
-	"genie/internal/worker"
 	"genie/mirrors"
 	"genie/quotas/cgroup"
 	"genie/sandbox"

@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"genie/internal/worker"
+	"genie/app/worker"
 	"genie/threads"
 )
 

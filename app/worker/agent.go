@@ -3,9 +3,9 @@ package worker
 import (
 	"path/filepath"
 
-	"genie/internal/agent"
-	"genie/internal/config"
-	"genie/internal/gate"
+	"genie/app/agent"
+	"genie/app/config"
+	"genie/app/gate"
 )
 
 // Host confines any command as an evaluation is, and keeps it from the worker's own files.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"path/filepath"
 
+	"genie/app/config"
 	"genie/bank"
 	"genie/bank/hindsight"
-	"genie/internal/config"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/review"

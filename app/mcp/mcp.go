@@ -1,20 +1,20 @@
-// Package tools declares the worker's tools to a model, over MCP.
+// Package mcp declares the worker's tools to a model, over MCP.
 //
 // The thread and the tier are fixed when the server is made. No tool has an argument
 // for either, names a path on the host, raises a limit or admits a memory.
-package tools
+package mcp
 
 import (
 	"cmp"
 	"context"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"genie/app/worker"
 	"genie/bank"
 	"genie/eval"
 	"genie/internal/audit"
 	"genie/internal/fault"
-	"genie/internal/worker"
 	"genie/review"
 	"genie/threads"
 )
@@ -31,10 +31,10 @@ type Tools struct {
 
 // Serve answers on stdin and stdout until the client hangs up.
 func (t Tools) Serve(ctx context.Context, version string) error {
-	s := mcp.NewServer(&mcp.Implementation{Name: "genie-worker", Version: version}, nil)
+	s := sdk.NewServer(&sdk.Implementation{Name: "genie-worker", Version: version}, nil)
 	// The SDK waits for calls under way, and does not pass the end of ctx on to them.
-	s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(call context.Context, method string, req mcp.Request) (mcp.Result, error) {
+	s.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(call context.Context, method string, req sdk.Request) (sdk.Result, error) {
 			call, cancel := context.WithCancel(call)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
@@ -46,16 +46,16 @@ func (t Tools) Serve(ctx context.Context, version string) error {
 	add(t, s, "clone", false, t.clone, "Check one commit of a public repository out into this thread's own checkouts, to evaluate by worktreeSubdir.")
 	add(t, s, "recall", true, t.recall, "Search the answers that a person has approved, the most relevant first.")
 	add(t, s, "propose", false, t.propose, "Queue a solved problem for a person to review. It cannot be recalled until they approve it. Leave out secrets.")
-	err := s.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessageBytes})
+	err := s.Run(ctx, &sdk.StdioTransport{MaxLineLength: maxMessageBytes})
 	if err != nil && ctx.Err() == nil {
 		return fault.BadRequest.Errorf("the client's message cannot be read: %w; each line on stdin must be one JSON-RPC message of at most %d MiB", err, maxMessageBytes>>20)
 	}
 	return err
 }
 
-func add[In, Out any](t Tools, s *mcp.Server, name string, readOnly bool, call func(context.Context, In) (Out, error), description string) {
-	tool := &mcp.Tool{Name: name, Description: description, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: readOnly, DestructiveHint: new(false)}}
-	mcp.AddTool(s, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+func add[In, Out any](t Tools, s *sdk.Server, name string, readOnly bool, call func(context.Context, In) (Out, error), description string) {
+	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly, DestructiveHint: new(false)}}
+	sdk.AddTool(s, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, Out, error) {
 		ctx = audit.InThread(ctx, t.Thread)
 		out, err := call(ctx, in)
 		t.Worker.Audit.Note(ctx, audit.ToolCall, name, audit.Outcome(err), "")

@@ -17,9 +17,9 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
-	"genie/internal/config"
+	"genie/app/config"
+	"genie/app/worker"
 	"genie/internal/testbed"
-	"genie/internal/worker"
 )
 
 // loadDescription closes every object, so that a field which is not described is an error.
