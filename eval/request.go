@@ -12,6 +12,7 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/internal/threadid"
 	"genie/threads"
 )
 
@@ -37,7 +38,7 @@ type Request struct {
 func (r Request) check() error {
 	var threadErr error
 	if r.Thread != "" {
-		threadErr = threads.CheckID(r.Thread)
+		threadErr = threadid.Check(r.Thread)
 	}
 	return fault.BadRequest.Wrap(cmp.Or(nix.CheckAttr(r.Attr), nix.CheckApply(r.Apply), threadErr, r.Source.check(), r.checkRest()))
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"genie/internal/address"
 	"genie/internal/fault"
 )
 
@@ -64,10 +65,8 @@ func parseRemote(raw string) (Remote, error) {
 	return r, nil
 }
 
-var userinfo = regexp.MustCompile(`://[^/]*@`)
-
 // Redact hides the credentials in what may be a URL.
-func Redact(raw string) string { return userinfo.ReplaceAllString(raw, "://***@") }
+func Redact(raw string) string { return address.Redact(raw) }
 
 // String is the URL as it was spelled.
 func (r Remote) String() string { return r.origin + r.path }
@@ -93,23 +92,7 @@ func (r Remote) key() string {
 type Rewrites map[string]string
 
 // Check reports the first entry that could never work.
-func (rw Rewrites) Check() error {
-	for prefix, target := range rw {
-		if !strings.HasPrefix(prefix, "https://") && !strings.HasPrefix(prefix, "http://") {
-			return fmt.Errorf("the prefix %q must start with https:// or http://", Redact(prefix))
-		}
-		u, err := url.Parse(target)
-		switch {
-		case err == nil && u.User != nil:
-			return fmt.Errorf("the target of %q must not hold credentials", prefix)
-		case err == nil && u.Scheme == "file" && u.Host == "" && u.Path != "":
-		case err == nil && (u.Scheme == "git" || u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
-		default:
-			return fmt.Errorf("the target of %q must be a file:///, git://, http:// or https:// URL", prefix)
-		}
-	}
-	return nil
-}
+func (rw Rewrites) Check() error { return address.CheckRewrites(rw) }
 
 // apply returns the URL to fetch from. As in git, the longest prefix wins.
 func (rw Rewrites) apply(r Remote) (target *url.URL, rewritten bool, err error) {

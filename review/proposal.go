@@ -16,8 +16,8 @@ import (
 	"genie/internal/fault"
 	"genie/internal/lazy"
 	"genie/internal/textfile"
+	"genie/internal/threadid"
 	"genie/review/screen"
-	"genie/threads"
 )
 
 // Limits on a proposal.
@@ -101,8 +101,8 @@ func (p Proposal) validate() error {
 		return fmt.Errorf("diagnostic_steps and tags may have at most %d items each", MaxItems)
 	case len(p.Text()) > MaxTextBytes:
 		return fmt.Errorf("its text is longer than the limit of %d KiB; shorten it, or make it several", MaxTextBytes>>10)
-	case p.Thread != "" && threads.CheckID(p.Thread) != nil:
-		return fmt.Errorf("thread must be an id such as $abc:example.org, of at most %d bytes", threads.MaxIDBytes)
+	case p.Thread != "" && threadid.Check(p.Thread) != nil:
+		return fmt.Errorf("thread must be an id such as $abc:example.org, of at most %d bytes", threadid.MaxBytes)
 	}
 	return nil
 }

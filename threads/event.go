@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"genie/internal/fault"
+	"genie/internal/threadid"
 )
 
 // Kind is what an event is.
@@ -103,7 +104,7 @@ type Event struct {
 var label = regexp.MustCompile(`^[\w.-]*$`)
 
 // Check refuses a note that could not be recorded in that thread.
-func (n Note) Check(thread string) error { return cmp.Or(CheckID(thread), n.check()) }
+func (n Note) Check(thread string) error { return cmp.Or(threadid.Check(thread), n.check()) }
 
 func (n Note) check() error {
 	verdicts := map[Direction][]Verdict{In: {Allow, Rewrite, Reject, Unavailable}, Out: {Allow, Block, Unavailable}}
@@ -111,8 +112,8 @@ func (n Note) check() error {
 	switch {
 	case len(n.Text) > MaxTextBytes:
 		err = fmt.Errorf("the text is longer than %d KiB; send it in parts", MaxTextBytes>>10)
-	case len(n.ID) > MaxIDBytes || len(n.Sender) > MaxIDBytes:
-		err = fmt.Errorf("id and sender may have at most %d bytes", MaxIDBytes)
+	case len(n.ID) > threadid.MaxBytes || len(n.Sender) > threadid.MaxBytes:
+		err = fmt.Errorf("id and sender may have at most %d bytes", threadid.MaxBytes)
 	case len(n.ExpertTier) > maxLabelBytes || len(n.Reason) > maxLabelBytes || !label.MatchString(n.ExpertTier+n.Reason):
 		err = fmt.Errorf(`expert_tier and reason must be labels of at most %d letters and digits, such as "tier2"`, maxLabelBytes)
 	case !slices.Contains([]Kind{Message, Guard, Escalation, Broker, Evaluation}, n.Kind):

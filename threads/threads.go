@@ -14,11 +14,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"genie/internal/audit"
 	"genie/internal/fault"
-	"genie/internal/printable"
+	"genie/internal/threadid"
 	"genie/quotas"
 	"genie/quotas/statedb"
 	"genie/threads/archive"
@@ -43,20 +42,6 @@ func (t *Tier) UnmarshalText(text []byte) error {
 func (t Tier) Check() error {
 	if t != "" && t != Public && t != Trusted {
 		return fault.BadRequest.Errorf(`the tier is %.40q; it must be "public" or "trusted"`, t)
-	}
-	return nil
-}
-
-// MaxIDBytes is Matrix's own limit on an event id.
-const MaxIDBytes = 255
-
-// CheckID refuses what cannot be a thread's id.
-func CheckID(id string) error {
-	if len(id) > MaxIDBytes {
-		return fault.BadRequest.Errorf("the thread id is longer than %d bytes", MaxIDBytes)
-	}
-	if id == "" || printable.Line(id) != id || strings.ContainsFunc(id, unicode.IsSpace) {
-		return fault.BadRequest.Errorf("the thread id %q must be visible characters with no spaces, such as $abc:example.org", id)
 	}
 	return nil
 }
@@ -268,7 +253,7 @@ func (s *Store) Count(ctx context.Context) (Counts, error) {
 
 // Enter counts as activity by a sender: it creates or resumes the thread, and may lower its tier.
 func (s *Store) Enter(ctx context.Context, id string, sender Tier) (t Thread, err error) {
-	if err := CheckID(id); err != nil {
+	if err := threadid.Check(id); err != nil {
 		return t, err
 	}
 	// Most calls change only the time, which is not worth a sync.

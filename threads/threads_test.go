@@ -36,7 +36,7 @@ func newBed(t *testing.T, withArchive bool) *bed {
 	}
 	if withArchive {
 		b.s3 = testbed.NewS3(t)
-		o.Archive = archive.New(b.s3.Options)
+		o.Archive = archive.New(archive.Options(b.s3.S3Address))
 	}
 	b.Store = New(o)
 	t.Cleanup(func() { testbed.Check(t, b.Close()) })

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"genie/internal/printable"
+	"genie/internal/threadid"
 	"genie/quotas"
-	"genie/threads"
 )
 
 // turnEvent is one line of a turn's stream.
@@ -28,7 +28,7 @@ func (s *Server) turn(w http.ResponseWriter, r *http.Request) error {
 	if err := readBody(r, &req); err != nil {
 		return err
 	}
-	if err := threads.CheckID(req.Thread); err != nil && req.Thread != "" {
+	if err := threadid.Check(req.Thread); err != nil && req.Thread != "" {
 		return err
 	}
 	leave, err := s.turns.enter(req.Thread)

@@ -26,7 +26,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"3GiB", "3G"}, {"3GiB", "3 GiB"}, {"3GiB", "3Gi"}, {"3GiB", "3gib"}, {"3GiB", "3072M"}, {`"3GiB"`, "3221225472"},
 	} {
 		got, err := load(t, strings.ReplaceAll(clean, change[0], change[1]))
-		if want.File = got.File; err != nil || !reflect.DeepEqual(got, want) {
+		want.File = got.File
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: %+v, %v", change[1], got.Eval, err)
 		}
 	}
@@ -45,7 +46,11 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"[bank]\npublicKey = \"x\"":                      {"bank.publicKey", "ed25519:"},
 		"[bank]\nprivateRepos = [\" \"]":                 {"bank.privateRepos", "blank"},
 		"[bank.hindsight]\nendpoint = \"localhost\"":     {"bank.hindsight.endpoint", "http://"},
-		"[eval]\ntimeout = 120":                          {"eval.timeout", "unit"},
+		"[eval]\ntimeout = 120":                          {"line 2", "eval.timeout", "unit"},
+		"eval = {cpus = 1, timeout = 1.5}":               {"line 1", `"1.5"`, "unit"},
+		"s3.endpoint = true":                             {"s3.endpoint", "http://"},
+		"gate.approvals = ['all']":                       {"gate.approvals", `"all"`},
+		"gate.sandbox = 'none'":                          {"gate.sandbox", "read-only"},
 		"[eval]\ntimeout = \"0s\"":                       {"eval.timeout"},
 		"[eval]\nmaxConcurrent = 0":                      {"eval.maxConcurrent", "at least 1"},
 		"[eval]\nmaxConcurrent = \"2\"":                  {"eval.maxConcurrent", "string"},

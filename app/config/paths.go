@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"genie/internal/audit"
 	"genie/internal/fault"
 )
 
@@ -17,6 +18,11 @@ func DefaultStateDir() (string, error) {
 		return "", fault.BadRequest.Errorf("no state directory (%w); give --state or set GENIE_STATE_DIR", err)
 	}
 	return filepath.Join(home, ".local/state/genie"), nil
+}
+
+// AuditLog is the audit record in a state directory.
+func (c Config) AuditLog(stateDir string, warn func(error)) *audit.Log {
+	return &audit.Log{Dir: filepath.Join(stateDir, "audit"), MaxBytes: c.Audit.MaxSize.Bytes, Warn: warn}
 }
 
 // KeyFile is where the owner's signing key is unless --key-file names another.

@@ -10,7 +10,17 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/pelletier/go-toml/v2/unstable"
 )
+
+// located ties an error to its place in the settings. The decoder does that by itself only
+// for a string, and without it the error for a bare number would name neither line nor key.
+func located(text []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	return unstable.NewParserError(text, "%s", err)
+}
 
 // Size is a positive number of bytes, as a setting or a flag.
 type Size struct{ Bytes int64 }
@@ -36,7 +46,7 @@ func (s *Size) Set(text string) error {
 }
 
 // UnmarshalText is [Size.Set].
-func (s *Size) UnmarshalText(text []byte) error { return s.Set(string(text)) }
+func (s *Size) UnmarshalText(text []byte) error { return located(text, s.Set(string(text))) }
 
 func (s *Size) String() string {
 	if s.Bytes == 0 {
@@ -62,7 +72,7 @@ func (d *Duration) Set(text string) error {
 }
 
 // UnmarshalText is [Duration.Set].
-func (d *Duration) UnmarshalText(text []byte) error { return d.Set(string(text)) }
+func (d *Duration) UnmarshalText(text []byte) error { return located(text, d.Set(string(text))) }
 
 func (d *Duration) String() string {
 	if d.Value == 0 {
@@ -80,15 +90,20 @@ type Endpoint struct{ URL string }
 // Set quotes nothing, since a wrong address may hold a password.
 func (e *Endpoint) Set(text string) error {
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+	if err != nil || !isPlainHTTP(u) {
 		return errors.New("it must be an http:// or https:// URL with no credentials or query")
 	}
 	e.URL = strings.TrimRight(u.String(), "/")
 	return nil
 }
 
+func isPlainHTTP(u *url.URL) bool {
+	web := u.Scheme == "http" || u.Scheme == "https"
+	return web && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
+}
+
 // UnmarshalText is [Endpoint.Set].
-func (e *Endpoint) UnmarshalText(text []byte) error { return e.Set(string(text)) }
+func (e *Endpoint) UnmarshalText(text []byte) error { return located(text, e.Set(string(text))) }
 
 func (e *Endpoint) String() string { return e.URL }
 

@@ -22,6 +22,7 @@ import (
 	"genie/mirrors"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
+	"genie/sandbox/egress"
 )
 
 // Status is how a check went.
@@ -238,9 +239,12 @@ func (e exam) egress(context.Context) (string, error) {
 	if hosts == 0 {
 		return "nothing is allowed", nil
 	}
-	bundle := worker.CABundle()
-	if bundle == "" {
+	policy, err := egress.NewPolicy(e.settings.Egress.Allow...)
+	if err != nil {
+		return "", err
+	}
+	if policy.CABundle == "" {
 		return "", &advice{Warn, "no trusted certificates were found, so https will fail", "install ca-certificates, or set SSL_CERT_FILE"}
 	}
-	return fmt.Sprintf("%d allowed, with certificates from %s", hosts, bundle), nil
+	return fmt.Sprintf("%d allowed, with certificates from %s", hosts, policy.CABundle), nil
 }

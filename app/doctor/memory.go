@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"genie/app/worker"
+	"genie/app/memory"
 	"genie/bank"
 )
 
@@ -18,7 +18,7 @@ const neglected = 7 * 24 * time.Hour
 
 func (e exam) bank(ctx context.Context) (detail string, err error) {
 	var warning error
-	b := worker.Memory(e.settings, e.stateDir, func(err error) { warning = err }).Bank
+	b := memory.Inbox(e.settings, e.stateDir, func(err error) { warning = err }).Bank
 	err = b.Read(ctx, func(v *bank.View) error {
 		detail = fmt.Sprintf("%s, signed up to record %d by %s", b.Path(), v.Head.Seq, v.Head.Key)
 		return nil
@@ -37,7 +37,7 @@ func (e exam) bank(ctx context.Context) (detail string, err error) {
 }
 
 func (e exam) queue(context.Context) (string, error) {
-	l, err := worker.Memory(e.settings, e.stateDir, nil).Queue.List()
+	l, err := memory.Inbox(e.settings, e.stateDir, nil).Queue.List()
 	detail := fmt.Sprintf("%d pending, of at most %d", len(l.Entries), e.settings.Bank.MaxQueued)
 	if len(l.Entries) > 0 {
 		detail += "; oldest queued: " + humanize.Time(l.Entries[0].QueuedAt)
@@ -52,7 +52,7 @@ func (e exam) queue(context.Context) (string, error) {
 }
 
 func (e exam) hindsight(ctx context.Context) (string, error) {
-	server, err := worker.Hindsight(e.settings)
+	server, err := memory.Hindsight(e.settings)
 	if server == nil {
 		return "not set, so the embedded index is used", err
 	}

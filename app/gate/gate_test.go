@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"genie/app/agent"
+	"genie/app/config"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/review/screen"
@@ -28,7 +29,7 @@ func FuzzRelay(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	g := Gate{Host: agent.Host{}, Policy: Policy{ApprovalPolicy: "never", Sandbox: ReadOnly}, Screen: screen.New(screen.Options{}), Warn: func(error) {}}
+	g := Gate{Host: agent.Host{}, Policy: Policy{ApprovalPolicy: "never", Sandbox: config.ReadOnly}, Screen: screen.New(screen.Options{}), Warn: func(error) {}}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var backend, runtime bytes.Buffer
 		r := &relay{Gate: g, dir: "/work", backend: lineWriter{w: &backend}, runtime: lineWriter{w: &runtime}}

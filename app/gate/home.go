@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"genie/app/agent"
+	"genie/app/config"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/sandbox"
@@ -76,7 +77,7 @@ func (g Gate) furnish(c *agent.Command) error {
 		return err
 	}
 	c.Mounts = []sandbox.Mount{{Source: sessions, Target: home + "/sessions", Writable: true}, {Source: sandbox.Empty, Target: home + "/rules"}}
-	c.Env, c.ReadOnly = append(c.Env, "CODEX_HOME="+home), g.Policy.Sandbox == ReadOnly
+	c.Env, c.ReadOnly = append(c.Env, "CODEX_HOME="+home), g.Policy.Sandbox == config.ReadOnly
 	g.forget()
 	return os.MkdirAll(sessions, 0o700)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"genie/app/config"
 	"genie/internal/jsonobject"
 )
 
@@ -18,45 +19,23 @@ type Policy struct {
 	Approvals      []string // the kinds of request that the backend may answer
 }
 
-// The sandboxes, by Codex's names.
-const (
-	WorkspaceWrite = "workspace-write"
-	ReadOnly       = "read-only"
-)
-
 // approval is a kind of request for permission, and the answer that declines it.
 type approval struct{ kind, decline string }
 
 var approvals = map[string]approval{
-	"item/commandExecution/requestApproval": {"commandExecution", `{"decision":"decline"}`},
-	"item/fileChange/requestApproval":       {"fileChange", `{"decision":"decline"}`},
-	"item/permissions/requestApproval":      {"permissions", `{"permissions":{}}`},
-	"mcpServer/elicitation/request":         {"elicitation", `{"action":"decline"}`},
+	"item/commandExecution/requestApproval": {config.ApproveCommandExecution, `{"decision":"decline"}`},
+	"item/fileChange/requestApproval":       {config.ApproveFileChange, `{"decision":"decline"}`},
+	"item/permissions/requestApproval":      {config.ApprovePermissions, `{"permissions":{}}`},
+	"mcpServer/elicitation/request":         {config.ApproveElicitation, `{"action":"decline"}`},
 	// Releases disagree on how these two spell a denial, and all know an abort.
-	"execCommandApproval": {"commandExecution", `{"decision":"abort"}`},
-	"applyPatchApproval":  {"fileChange", `{"decision":"abort"}`},
+	"execCommandApproval": {config.ApproveCommandExecution, `{"decision":"abort"}`},
+	"applyPatchApproval":  {config.ApproveFileChange, `{"decision":"abort"}`},
 }
 
 // approvalOf also knows a request for approval of a later release, which no policy allows.
 func approvalOf(method string) (approval, bool) {
 	a, known := approvals[method]
 	return a, known || strings.HasSuffix(method, "/requestApproval")
-}
-
-// Check names the setting that is wrong.
-func (p Policy) Check() error {
-	switch {
-	case !slices.Contains([]string{"never", "on-request", "untrusted"}, p.ApprovalPolicy):
-		return errors.New(`gate.approvalPolicy must be "never", "on-request" or "untrusted"`)
-	case p.Sandbox != WorkspaceWrite && p.Sandbox != ReadOnly:
-		return fmt.Errorf("gate.sandbox must be %q or %q", WorkspaceWrite, ReadOnly)
-	}
-	for _, kind := range p.Approvals {
-		if !slices.ContainsFunc(slices.Collect(maps.Values(approvals)), func(a approval) bool { return a.kind == kind }) {
-			return fmt.Errorf(`gate.approvals has %.40q; the kinds are "commandExecution", "fileChange", "permissions" and "elicitation"`, kind)
-		}
-	}
-	return nil
 }
 
 // reconfiguring are the requests, and the families of them, that would change the runtime's set-up or tools.

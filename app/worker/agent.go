@@ -26,7 +26,8 @@ func (w *Worker) Host() agent.Host {
 func (w *Worker) Gate() gate.Gate {
 	c := w.Config.Gate
 	return gate.Gate{
-		Host: w.Host(), Policy: w.Config.GatePolicy(), AuthFile: c.AuthFile, ConfigFile: c.ConfigFile, InitTimeout: c.InitTimeout.Value,
+		Host: w.Host(), Policy: gate.Policy{ApprovalPolicy: c.ApprovalPolicy, Sandbox: c.Sandbox, Approvals: c.Approvals},
+		AuthFile: c.AuthFile, ConfigFile: c.ConfigFile, InitTimeout: c.InitTimeout.Value,
 		Dir: filepath.Join(w.Dir, "gate"), Keep: w.Config.Threads.CollectAfter.Value, Screen: w.Memory.Screen, Warn: w.warn,
 	}
 }

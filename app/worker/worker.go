@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/sync/errgroup"
 
 	"genie/app/config"
+	"genie/app/memory"
 	"genie/eval"
 	"genie/internal/audit"
 	"genie/mirrors"
@@ -57,11 +55,6 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Audit is the audit record in a state directory.
-func Audit(c config.Config, stateDir string, warn func(error)) *audit.Log {
-	return &audit.Log{Dir: filepath.Join(stateDir, "audit"), MaxBytes: c.Audit.MaxSize.Bytes, Warn: warn}
-}
-
 // Guard shares its slots with every process that uses the state directory.
 func Guard(c config.Config, stateDir string, s *screen.Screen) *guard.Guard {
 	return &guard.Guard{
@@ -87,7 +80,7 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 		Config: c, Dir: stateDir, Sandbox: sandbox.New(sandbox.Options{
 			CacheDir: filepath.Join(stateDir, "programs"), Baseline: c.Isolation == config.Baseline, ScratchDir: filepath.Join(stateDir, "scratch"),
 		}),
-		Audit: Audit(c, stateDir, o.Warn), Memory: Memory(c, stateDir, o.Warn),
+		Audit: c.AuditLog(stateDir, o.Warn), Memory: memory.Inbox(c, stateDir, o.Warn),
 	}
 	if s := c.S3; s.Bucket != "" {
 		w.Archive = archive.New(archive.Options{
@@ -115,11 +108,12 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 }
 
 func (w *Worker) open(ctx context.Context, c config.Config, dir string) error {
-	allow, err := egress.ParseAllowlist(c.Egress.Allow)
+	var err error
+	w.Egress, err = egress.NewPolicy(c.Egress.Allow...)
 	if err != nil {
 		return err
 	}
-	w.Egress = egress.Policy{Allow: allow, Upstream: upstreamProxy(), CABundle: CABundle(), Audit: w.Audit}
+	w.Egress.Audit = w.Audit
 	w.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
 		Dir: filepath.Join(dir, "mirrors"), Rewrite: c.Mirrors.Rewrite, Egress: w.Egress, Audit: w.Audit, Sandbox: w.Sandbox,
 		PerRepoMax: c.Mirrors.PerRepoMax.Bytes, TotalMax: c.Mirrors.TotalMax.Bytes,
@@ -153,29 +147,4 @@ func (w *Worker) Close() error {
 		group.Go(closeStore)
 	}
 	return group.Wait()
-}
-
-// upstreamProxy follows https_proxy, http_proxy and no_proxy.
-func upstreamProxy() func(*url.URL) (*url.URL, error) {
-	choose := httpproxy.FromEnvironment().ProxyFunc()
-	return func(u *url.URL) (*url.URL, error) {
-		proxy, err := choose(u)
-		if proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" {
-			return nil, fmt.Errorf("a %s proxy is not supported; set https_proxy to an http:// or https:// URL", proxy.Scheme)
-		}
-		return proxy, err
-	}
-}
-
-// CABundle finds the host's trusted certificates as Nix would, or returns "".
-func CABundle() string {
-	for _, path := range []string{
-		os.Getenv("NIX_SSL_CERT_FILE"), os.Getenv("SSL_CERT_FILE"),
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-	} {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(path) {
-			return path
-		}
-	}
-	return ""
 }

@@ -15,7 +15,7 @@ import (
 
 	"genie/app/cli"
 	"genie/app/config"
-	"genie/app/worker"
+	"genie/app/memory"
 	"genie/bank/hindsight"
 	"genie/internal/fault"
 	"genie/internal/textfile"
@@ -73,7 +73,7 @@ func (d *desk) run(n need, f func(ctx context.Context, args []string) error) fun
 
 func (d *desk) setUp(n need) error {
 	d.Config.Bank.QueueDir = cmp.Or(d.queueDir, d.Config.Bank.QueueDir)
-	m := worker.Memory(d.Config, d.StateDir, d.Warn)
+	m := memory.Inbox(d.Config, d.StateDir, d.Warn)
 	// The worker's mark is the worker's to write.
 	m.Bank.MarkFile = ""
 	d.owner = admit.Owner{Bank: m.Bank, Queue: m.Queue, Screen: m.Screen, Operator: cmp.Or(d.operator, loginName())}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
-	"genie/app/worker"
+	"genie/app/memory"
 	"genie/bank"
 	"genie/internal/fault"
 	"genie/internal/printable"
@@ -60,7 +60,7 @@ func (d *desk) verify(ctx context.Context, _ []string) error {
 
 // verifyWorker looks at the bank as the worker would, as far as this user can see its files.
 func (d *desk) verifyWorker(ctx context.Context, a *bank.Audit) {
-	theirs := worker.Memory(d.Config, d.StateDir, nil).Bank
+	theirs := memory.Inbox(d.Config, d.StateDir, nil).Bank
 	if stored, err := theirs.StoredKey(); err != nil || stored != a.Key {
 		a.Notef("%s does not hold the bank's key; genie-bank-review repair writes it again", bank.PublicKeyFile)
 	} else if err := theirs.Peek(ctx); err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -72,7 +72,7 @@ func (d *desk) verifyHindsight(ctx context.Context, a *bank.Audit) error {
 	if d.index == nil {
 		return nil
 	}
-	reader, err := worker.Hindsight(d.Config)
+	reader, err := memory.Hindsight(d.Config)
 	if err != nil {
 		d.Warn(fmt.Errorf("the worker's token was not tried: %w", err))
 		reader = new(d.index.Server)

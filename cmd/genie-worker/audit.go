@@ -12,7 +12,6 @@ import (
 	"genie/app/cli"
 	"genie/app/config"
 	"genie/app/gate"
-	"genie/app/worker"
 	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/printable"
@@ -66,7 +65,7 @@ func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record,
 			return nil, err
 		}
 		defer in.Close()
-		records, err := gate.ReadLog(textfile.Decode(in), memory(app).Screen)
+		records, err := gate.ReadLog(textfile.Decode(in), inbox(app).Screen)
 		if err != nil {
 			return nil, fault.BadRequest.Errorf("--log: %w", err)
 		}
@@ -76,7 +75,7 @@ func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record,
 		}
 		return only(records, filter.Picks), nil
 	}
-	record := worker.Audit(app.Config, app.StateDir, nil)
+	record := app.Config.AuditLog(app.StateDir, nil)
 	if filter.Run == "last" {
 		runs, err := record.Read(audit.Filter{Kind: audit.Run})
 		if runs = only(runs, func(r audit.Record) bool { return r.Outcome == "started" }); len(runs) == 0 {

@@ -11,6 +11,7 @@ import (
 	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/internal/threadid"
 	"genie/threads"
 )
 
@@ -23,7 +24,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 				return fault.BadRequest.Errorf("give --thread ID: the tools work in one thread, which the model cannot change")
 			}
 			t.Tier = threads.Tier(strings.ToLower(string(t.Tier)))
-			if err := cmp.Or(threads.CheckID(t.Thread), t.Tier.Check()); err != nil {
+			if err := cmp.Or(threadid.Check(t.Thread), t.Tier.Check()); err != nil {
 				return err
 			}
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
-	"genie/app/worker"
+	"genie/app/memory"
 	"genie/bank"
 	"genie/internal/fault"
 	"genie/internal/printable"
@@ -19,8 +19,8 @@ func memoryCommand(app *cli.App) *cobra.Command {
 	return cli.Group("memory", "Propose and recall memories", proposeCommand(app), recallCommand(app), checkCommand(app))
 }
 
-func memory(app *cli.App) review.Inbox {
-	return worker.Memory(app.Config, app.StateDir, app.Warn)
+func inbox(app *cli.App) review.Inbox {
+	return memory.Inbox(app.Config, app.StateDir, app.Warn)
 }
 
 func proposeCommand(app *cli.App) *cobra.Command {
@@ -40,7 +40,7 @@ func proposeCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			receipt, err := memory(app).Propose(cmd.Context(), p)
+			receipt, err := inbox(app).Propose(cmd.Context(), p)
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ func recallCommand(app *cli.App) *cobra.Command {
 		Example: `  genie-worker memory recall infinite recursion in an overlay
   genie-worker memory recall -- '--impure is needed'`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			b := memory(app).Bank
-			if b.Hindsight, err = worker.Hindsight(app.Config); err != nil {
+			b := inbox(app).Bank
+			if b.Hindsight, err = memory.Hindsight(app.Config); err != nil {
 				return err
 			}
 			recalled, err := b.Recall(cmd.Context(), strings.Join(args, " "), limit)
@@ -93,7 +93,7 @@ func checkCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use: "check DIR", Short: "Check a folder of public support memory, for CI", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := review.CheckFolder(cmd.Context(), memory(app).Screen, args[0])
+			report, err := review.CheckFolder(cmd.Context(), inbox(app).Screen, args[0])
 			if err != nil {
 				return err
 			}

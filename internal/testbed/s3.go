@@ -18,15 +18,24 @@ import (
 	"testing"
 	"time"
 
-	"genie/threads/archive"
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
 // S3 is a bucket behind a loopback listener. It is the real server that .ci/with-s3
 // names in the environment, or else a stand-in that knows three calls.
 type S3 struct {
-	archive.Options
+	S3Address
 	Down atomic.Bool
 	Puts atomic.Int64
+
+	client *minio.Client
+}
+
+// S3Address has the fields of archive.Options, to which it converts.
+type S3Address struct {
+	Endpoint, Region, Bucket, Prefix string
+	AccessKeyFile, SecretKeyFile     string
 }
 
 // NewS3 returns an empty part of a bucket.
@@ -51,9 +60,15 @@ func NewS3(tb testing.TB) *S3 {
 	}))
 	tb.Cleanup(server.Close)
 	dir := Write(tb, tb.TempDir(), Files{"access": access, "secret": secret + "\n"})
-	s.Options = archive.Options{
-		Endpoint: server.URL, Region: "us-east-1", Bucket: "genie", Prefix: rand.Text() + "/", AccessKeyFile: dir + "/access", SecretKeyFile: dir + "/secret",
+	s.S3Address = S3Address{
+		Endpoint: server.URL, Region: "us-east-1", Bucket: "genie", Prefix: rand.Text() + "/",
+		AccessKeyFile: dir + "/access", SecretKeyFile: dir + "/secret",
 	}
+	client, err := minio.New(server.Listener.Addr().String(), &minio.Options{
+		Creds: credentials.NewStaticV4(access, secret, ""), Region: s.Region,
+	})
+	Check(tb, err)
+	s.client = client
 	return s
 }
 
@@ -66,12 +81,19 @@ func (s *S3) Settings() string {
 // Last is the object whose key sorts last among those that start with prefix.
 func (s *S3) Last(tb testing.TB, prefix string) string {
 	tb.Helper()
-	bucket := archive.New(s.Options)
-	keys, err := bucket.List(tb.Context(), prefix)
-	if Check(tb, err); len(keys) == 0 {
+	var last string
+	listing := minio.ListObjectsOptions{Prefix: s.Prefix + prefix, Recursive: true}
+	for object := range s.client.ListObjectsIter(tb.Context(), s.Bucket, listing) {
+		Check(tb, object.Err)
+		last = max(last, object.Key)
+	}
+	if last == "" {
 		return ""
 	}
-	data, err := bucket.Get(tb.Context(), keys[len(keys)-1])
+	object, err := s.client.GetObject(tb.Context(), s.Bucket, last, minio.GetObjectOptions{})
+	Check(tb, err)
+	defer object.Close()
+	data, err := io.ReadAll(object)
 	Check(tb, err)
 	return string(data)
 }

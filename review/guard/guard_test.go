@@ -14,6 +14,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
+	"genie/internal/threadid"
 	"genie/quotas"
 	"genie/review/model"
 	"genie/review/screen"
@@ -133,7 +134,7 @@ func TestPartsFitAReviewAndLoseNoText(t *testing.T) {
 		for range rapid.IntRange(0, 5).Draw(t, "events") {
 			text := strings.Repeat(rapid.SampledFrom([]string{"a", "aé", "€"}).Draw(t, "text"), rapid.IntRange(0, 30_000).Draw(t, "times"))
 			want.WriteString(text)
-			events = append(events, threads.Event{Note: threads.Note{Kind: threads.Message, Sender: strings.Repeat("s", threads.MaxIDBytes), Text: text}})
+			events = append(events, threads.Event{Note: threads.Note{Kind: threads.Message, Sender: strings.Repeat("s", threadid.MaxBytes), Text: text}})
 		}
 		for _, part := range divide(events) {
 			if text := render(part...); len(text) > MaxTextBytes || !utf8.ValidString(text) {

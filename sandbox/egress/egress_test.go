@@ -290,18 +290,3 @@ func TestBadEntriesAreNamed(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParseTarget(f *testing.F) {
-	for _, seed := range []string{"A.test.:443", "[::ffff:1.2.3.4]:1", "a\x00:1", "0x7f:1", "[a]:1"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, hostport string) {
-		first, err := parseTarget(hostport)
-		if err != nil {
-			return
-		}
-		if again, err := parseTarget(first.String()); err != nil || again != first || strings.Trim(first.host, "abcdefghijklmnopqrstuvwxyz0123456789.:_-") != "" {
-			t.Errorf("%q became %q, then %q, %v", hostport, first, again, err)
-		}
-	})
-}

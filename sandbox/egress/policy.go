@@ -7,93 +7,86 @@
 package egress
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"genie/internal/address"
+	"genie/internal/audit"
+	"genie/internal/fault"
 )
 
-// Allowlist is a parsed egress.allow. The zero value allows nothing.
-type Allowlist struct{ rules []rule }
+// Policy is the rules and the way out. The zero value denies everything.
+type Policy struct {
+	Allow Allowlist
+	// Upstream names the company proxy for a URL, or nil for a direct connection.
+	Upstream func(*url.URL) (*url.URL, error)
+	// CABundle is the host's file of trusted certificates, for clients in a sandbox.
+	CABundle string
+	// Audit gets a session's first decision on each destination.
+	Audit *audit.Log
 
-type rule struct {
-	target
-	subdomains bool
+	// Resolve and Dial default to the system's.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, address string) (net.Conn, error)
 }
 
-// target is a destination in its one spelling.
-type target struct {
-	host string
-	port uint16
-}
-
-func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
-
-const maxHostLength = 253
-
-var (
-	hostname = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
-	// numeric is a last label that makes C libraries read the name as an address, as in 127.1 or 0x7f000001.
-	numeric = regexp.MustCompile(`(^|\.)([0-9]+|0[xX][0-9A-Fa-f]*)$`)
-)
-
-// parseTarget reads host:port.
-func parseTarget(hostport string) (target, error) {
-	host, portText, err := net.SplitHostPort(hostport)
+// NewPolicy allows the entries, which [ParseAllowlist] reads. The company proxy
+// and the trusted certificates are those that this process's environment names.
+func NewPolicy(allow ...string) (Policy, error) {
+	list, err := ParseAllowlist(allow)
 	if err != nil {
-		return target{}, errors.New("it is not a host and port")
+		return Policy{}, err
 	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil || port == 0 {
-		return target{}, errors.New("its port is not a number from 1 to 65535")
-	}
-	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
-		return target{addr.Unmap().String(), uint16(port)}, nil
-	}
-	host = strings.TrimSuffix(host, ".")
-	if len(host) > maxHostLength || !hostname.MatchString(host) || numeric.MatchString(host) || hostport[0] == '[' {
-		return target{}, errors.New("its host name is malformed")
-	}
-	return target{strings.ToLower(host), uint16(port)}, nil
+	return Policy{Allow: list, Upstream: upstreamProxy(), CABundle: hostCertificates()}, nil
 }
+
+// upstreamProxy follows https_proxy, http_proxy and no_proxy.
+func upstreamProxy() func(*url.URL) (*url.URL, error) {
+	choose := httpproxy.FromEnvironment().ProxyFunc()
+	return func(u *url.URL) (*url.URL, error) {
+		proxy, err := choose(u)
+		if proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" {
+			return nil, fmt.Errorf("a %s proxy is not supported; set https_proxy to an http:// or https:// URL",
+				proxy.Scheme)
+		}
+		return proxy, err
+	}
+}
+
+// hostCertificates finds the host's trusted certificates as Nix would, or returns "".
+func hostCertificates() string {
+	for _, path := range []string{
+		os.Getenv("NIX_SSL_CERT_FILE"), os.Getenv("SSL_CERT_FILE"),
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+	} {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// Allowlist is the hosts that may be reached. The zero value allows nothing.
+type Allowlist struct{ rules address.Allowlist }
 
 // ParseAllowlist reads entries of the forms host, host:port, *.host[:port] and address:port.
 func ParseAllowlist(entries []string) (Allowlist, error) {
-	var a Allowlist
-	for _, entry := range entries {
-		hostport, subdomains := strings.CutPrefix(entry, "*.")
-		if !strings.Contains(hostport, ":") || strings.HasSuffix(hostport, "]") {
-			hostport += ":443"
-		}
-		t, err := parseTarget(hostport)
-		if _, notAddr := netip.ParseAddr(t.host); err == nil && subdomains && notAddr == nil {
-			err = errors.New("an address has no subdomains")
-		}
-		if err != nil {
-			return Allowlist{}, fmt.Errorf(`%q: %w; write "example.org", "example.org:8443", "*.example.org" or "[::1]:8080"`, entry, err)
-		}
-		a.rules = append(a.rules, rule{t, subdomains})
-	}
-	return a, nil
+	rules, err := address.ParseAllowlist(entries)
+	return Allowlist{rules}, fault.BadRequest.Wrap(err)
 }
 
 // Allows reports whether host:port is on the list. A connection may still be refused for its address.
 func (a Allowlist) Allows(hostport string) bool {
-	t, err := parseTarget(hostport)
-	return err == nil && a.allows(t)
-}
-
-func (a Allowlist) allows(t target) bool {
-	return slices.ContainsFunc(a.rules, func(r rule) bool {
-		if r.subdomains {
-			return r.port == t.port && strings.HasSuffix(t.host, "."+r.host)
-		}
-		return r.target == t
-	})
+	t, err := address.ParseTarget(hostport)
+	return err == nil && a.rules.Allows(t)
 }
 
 // reserved are the special-purpose ranges (IANA) that netip does not class as private.

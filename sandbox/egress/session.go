@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"genie/internal/address"
 	"genie/internal/audit"
 	"genie/internal/printable"
 )
@@ -23,21 +24,6 @@ const (
 	// maxDenials bounds what a client that tries endless names can make us remember.
 	maxDenials = 32
 )
-
-// Policy is the rules and the way out. The zero value denies everything.
-type Policy struct {
-	Allow Allowlist
-	// Upstream names the company proxy for a URL, or nil for a direct connection.
-	Upstream func(*url.URL) (*url.URL, error)
-	// CABundle is the host's file of trusted certificates, for clients in a sandbox.
-	CABundle string
-	// Audit gets a session's first decision on each destination.
-	Audit *audit.Log
-
-	// Resolve and Dial default to the system's.
-	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
-	Dial    func(ctx context.Context, address string) (net.Conn, error)
-}
 
 // DeniedError is one refusal.
 type DeniedError struct {
@@ -51,11 +37,11 @@ func (e *DeniedError) Error() string { return "egress to " + e.Target + " is den
 type Session struct {
 	policy Policy
 	// exempt is a destination that the operator chose, whatever its address.
-	exempt target
+	exempt address.Target
 
 	mu      sync.Mutex
 	denials []*DeniedError
-	allowed []target
+	allowed []address.Target
 	used    bool
 }
 
@@ -64,7 +50,7 @@ func (p Policy) NewSession() *Session { return &Session{policy: p} }
 
 // Exempt also lets the session reach u's host. It is for addresses from the settings, never from a request.
 func (s *Session) Exempt(u *url.URL) (err error) {
-	s.exempt, err = parseTarget(hostportOf(u))
+	s.exempt, err = address.ParseTarget(hostportOf(u))
 	return err
 }
 
@@ -83,8 +69,8 @@ func (s *Session) Used() bool {
 }
 
 func (s *Session) deny(ctx context.Context, hostport, reason string) error {
-	if len(hostport) > maxHostLength {
-		hostport = hostport[:maxHostLength] + "..."
+	if len(hostport) > address.MaxHostBytes {
+		hostport = hostport[:address.MaxHostBytes] + "..."
 	}
 	denial := &DeniedError{printable.Line(hostport), reason}
 	s.mu.Lock()
@@ -97,7 +83,7 @@ func (s *Session) deny(ctx context.Context, hostport, reason string) error {
 	return denial
 }
 
-func (s *Session) allow(ctx context.Context, t target) {
+func (s *Session) allow(ctx context.Context, t address.Target) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.allowed, t) && len(s.allowed) < maxDenials {
@@ -108,7 +94,7 @@ func (s *Session) allow(ctx context.Context, t target) {
 
 // route is an approved way to a target: by its checked addresses, or through the company proxy.
 type route struct {
-	target target
+	target address.Target
 	addrs  []netip.Addr
 	via    *url.URL
 }
@@ -118,25 +104,28 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 	s.mu.Lock()
 	s.used = true
 	s.mu.Unlock()
-	t, err := parseTarget(hostport)
+	t, err := address.ParseTarget(hostport)
 	if err != nil {
 		return route{}, s.deny(ctx, hostport, err.Error())
 	}
-	if t != s.exempt && !s.policy.Allow.allows(t) {
+	if t != s.exempt && !s.policy.Allow.rules.Allows(t) {
 		return route{}, s.deny(ctx, t.String(), "it is not on egress.allow")
 	}
 	r := route{target: t}
 	if s.policy.Upstream != nil {
-		if r.via, err = s.policy.Upstream(&url.URL{Scheme: scheme, Host: t.String()}); err != nil {
+		r.via, err = s.policy.Upstream(&url.URL{Scheme: scheme, Host: t.String()})
+		if err != nil {
 			return route{}, fmt.Errorf("choose the upstream proxy: %w", err)
 		}
 	}
+	r.addrs, err = s.resolve(ctx, t.Host)
 	// Behind a company proxy, outside names often do not resolve here at all.
-	if r.addrs, err = s.resolve(ctx, t.host); err != nil && r.via == nil {
+	if err != nil && r.via == nil {
 		return route{}, err
 	}
 	for _, addr := range r.addrs {
-		if t != s.exempt && !isPublic(addr) && !s.policy.Allow.allows(target{addr.Unmap().String(), t.port}) {
+		listed := s.policy.Allow.rules.Allows(address.Target{Host: addr.Unmap().String(), Port: t.Port})
+		if t != s.exempt && !isPublic(addr) && !listed {
 			return route{}, s.deny(ctx, t.String(), "it resolves to a private address")
 		}
 	}
@@ -161,24 +150,25 @@ func (s *Session) dial(ctx context.Context, r route) (net.Conn, error) {
 	if r.via != nil {
 		return s.dialAddress(ctx, hostportOf(r.via), dialTimeout)
 	}
-	err := errors.New(r.target.host + " has no address")
+	err := errors.New(r.target.Host + " has no address")
 	for _, addr := range r.addrs {
 		var conn net.Conn
 		patience := max(dialTimeout/time.Duration(len(r.addrs)), 2*time.Second)
-		if conn, err = s.dialAddress(ctx, netip.AddrPortFrom(addr.Unmap(), r.target.port).String(), patience); err == nil {
+		conn, err = s.dialAddress(ctx, netip.AddrPortFrom(addr.Unmap(), r.target.Port).String(), patience)
+		if err == nil {
 			return conn, nil
 		}
 	}
 	return nil, err
 }
 
-func (s *Session) dialAddress(ctx context.Context, address string, patience time.Duration) (net.Conn, error) {
+func (s *Session) dialAddress(ctx context.Context, hostport string, patience time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if s.policy.Dial != nil {
-		return s.policy.Dial(ctx, address)
+		return s.policy.Dial(ctx, hostport)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	return new(net.Dialer).DialContext(ctx, "tcp", hostport)
 }
 
 // RoundTrip makes a Session the transport of an http.Client, so that each redirect is judged too.
@@ -187,9 +177,11 @@ func (s *Session) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The address that the transport asks for is ignored: only the approved route is dialled.
+	dial := func(context.Context, string, string) (net.Conn, error) { return s.dial(req.Context(), r) }
 	transport := http.Transport{
 		Proxy:                  http.ProxyURL(r.via),
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return s.dial(req.Context(), r) },
+		DialContext:            dial,
 		DisableKeepAlives:      true,
 		DisableCompression:     true,
 		TLSHandshakeTimeout:    dialTimeout,
