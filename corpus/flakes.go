@@ -75,7 +75,7 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 func (s *stage) run(ctx context.Context, w *worker.Worker, name string) (*Outcome, error) {
 	dir := filepath.Join(s.dir, name)
 	c, err := s.write(name, dir)
-	if err != nil || c.Trusted && w.Sandbox.Baseline() {
+	if err != nil || c.Trusted && !w.Sandbox.Isolation().AnyCode {
 		return nil, err
 	}
 	report, err := w.Eval.Evaluate(ctx, eval.Request{

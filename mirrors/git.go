@@ -65,12 +65,6 @@ const gitConfig = `
 [http]
 	lowSpeedLimit = 100
 	lowSpeedTime = 120
-[protocol]
-	allow = never
-[protocol "https"]
-	allow = always
-[protocol "http"]
-	allow = always
 `
 
 // maxGitOutput bounds what is read from a git that lists things; it is some 200,000 refs.
@@ -145,7 +139,7 @@ func (s *Store) git(ctx context.Context, run gitRun) error {
 	out, err := s.opts.Sandbox.Run(ctx, sandbox.Spec{
 		Argv: append(argv, run.args...),
 		Env: append([]string{
-			"GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=",
+			"GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=", "GIT_ALLOW_PROTOCOL=http:https",
 			"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
 		}, run.env...),
 		Dir:          run.dir,

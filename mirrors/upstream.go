@@ -42,14 +42,11 @@ func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
 		}
 	}
 	run.session, run.serve = session, session.Serve
-	if target.Scheme == "git" && m.s.opts.Sandbox.Baseline() {
-		run.env = []string{"GIT_ALLOW_PROTOCOL=git"}
-		return run, target.String(), nil
-	} else if target.Scheme == "git" {
+	if target.Scheme == "git" {
 		// This protocol knows no proxies, so the sandbox's one port leads straight to the daemon.
 		run.serve = func(ctx context.Context, l net.Listener) { session.Forward(ctx, l, target) }
 		run.env = []string{"GIT_ALLOW_PROTOCOL=git", "GIT_OVERRIDE_VIRTUAL_HOST=" + target.Host}
-		return run, "git://" + sandbox.ProxyAddr + target.EscapedPath(), nil
+		return run, "git://" + m.s.opts.Sandbox.Reach(target.Host) + target.EscapedPath(), nil
 	}
 	run.mounts, run.env = m.s.opts.Sandbox.Certificates(m.s.opts.Egress.CABundle)
 	return run, target.String(), nil

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,11 +18,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NotEnforced names the limits that this Runner cannot hold against a command that tries to pass them.
-func (r *Runner) NotEnforced() []string {
-	if !r.opts.Baseline {
-		return nil
-	}
+const baselineName = "baseline"
+
+// baseline runs a command with a clean environment, the timeout, resource limits
+// and, where the kernel has it, Landlock. The proxy is only offered, on the host's loopback.
+type baseline struct{ scratchDir string }
+
+func (baseline) isolation() Isolation { return Isolation{Name: baselineName, Root: BaselineRoot} }
+
+func (baseline) notEnforced() []string {
 	lacking := []string{"memory", "processes", "cpu", "disk", "egress", "namespaces"}
 	if landlockVersion() < minLandlock {
 		lacking = append(lacking, "files")
@@ -28,28 +34,19 @@ func (r *Runner) NotEnforced() []string {
 	return lacking
 }
 
-// Baseline reports whether commands run without namespaces and cgroups.
-func (r *Runner) Baseline() bool { return r.opts.Baseline }
+func (baseline) ready() error { return nil }
 
-// Show returns a mount of a host path. The baseline cannot move one, so callers use the Target that they get.
-func (r *Runner) Show(source, target string) Mount {
-	if r.opts.Baseline {
-		target, _ = filepath.Abs(source) // it fails only when the state cannot be reached either
-	}
-	return Mount{Source: source, Target: target}
+// place leaves a path where it is, since there is no mount namespace in which to move it.
+func (baseline) place(source, _ string) string {
+	path, _ := filepath.Abs(source) // it fails only when the state cannot be reached either
+	return path
 }
 
-// limited sets the resource limits, which are for each process alone. A shell counts data in KiB.
-const limited = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && ulimit -d "$1" && ulimit -t "$2" && shift 2 && exec "$@"`
+// reach changes nothing, since the command shares the host's network.
+func (baseline) reach(hostport string) string { return hostport }
 
-// runBaseline runs a command with a clean environment, the timeout, resource limits
-// and, where the kernel has it, Landlock. The proxy is only offered, on the host's loopback.
-func (r *Runner) runBaseline(ctx context.Context, spec Spec) (_ Outcome, err error) {
-	sh, err := r.Program(ctx, shell)
-	if err != nil {
-		return Outcome{}, err
-	}
-	s, err := newScratch(r.opts.ScratchDir, spec)
+func (b baseline) run(ctx context.Context, spec Spec, sh Program) (_ Outcome, err error) {
+	s, err := newScratch(b.scratchDir, spec)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("make a folder for the run: %w", err)
 	}
@@ -61,57 +58,79 @@ func (r *Runner) runBaseline(ctx context.Context, spec Spec) (_ Outcome, err err
 		if err != nil {
 			return Outcome{}, err
 		}
-		defer serveOn(ctx, l, spec.Serve)()
+		stopServing := serveOn(ctx, l, spec.Serve)
+		defer stopServing()
 		proxy = l.Addr().String()
 	}
-	memory, seconds := spec.Limits.MemoryBytes, "unlimited"
-	if spec.Timeout > 0 {
-		// It ends a process that outlives a killed worker, and comes later than the timer could.
-		seconds = fmt.Sprint(int(spec.Timeout.Seconds()+2) * runtime.NumCPU())
-	}
-	// The kernel's limit counts what is only reserved, so it is set well above the one that is watched.
-	args := []string{"-c", limited, fileBlocks(spec), fmt.Sprint((2*memory + 1<<30) >> 10), seconds}
-	cmd := exec.Command(shell, append(args, spec.Argv...)...) //nolint:noctx // cancelling must kill the whole process group
-	cmd.Env = append(environment(s.home(), s.bin(), proxy), "TMPDIR="+s.home(), "NIX_CONF_DIR="+s.bin())
-	cmd.Env, cmd.Dir = append(cmd.Env, spec.Env...), s.home()
-	if spec.Dir != "" {
-		cmd.Dir = spec.Dir
-	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd := limitedCommand(spec, s, proxy)
 
-	type ending struct {
-		Outcome
-		err error
-	}
-	ended := make(chan ending)
+	// Landlock binds a thread and its children for good, so the command gets a thread that is then thrown away.
+	var out Outcome
+	ended := make(chan error)
 	go onSpareThread(func() {
-		var e ending
-		if e.err = errors.Join(sealInherited(), restrictThread(s.visible(spec, sh))); e.err == nil {
-			e.err = cmd.Start()
+		err := restrictThread(s.visible(spec, sh))
+		if err == nil {
+			err = cmd.Start()
 		}
-		if e.err == nil {
-			e.Outcome = supervise(ctx, cmd, spec, s)
+		if err == nil {
+			out = supervise(ctx, cmd, spec, s)
 		}
-		ended <- e
+		ended <- err
 	})
-	e := <-ended
+	err = <-ended
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
-	e.Root = s.place("/")
-	return e.Outcome, e.err
+	out.Root = s.place("/")
+	return out, err
+}
+
+// limited sets the resource limits, which are for each process alone. A shell counts data in KiB.
+const limited = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && ulimit -d "$1" && ulimit -t "$2" &&
+shift 2 && exec "$@"`
+
+func limitedCommand(spec Spec, s *scratch, proxy string) *exec.Cmd {
+	// With no mount to write to, every file is in the scratch folder, and counts as memory.
+	maxFileBytes := spec.MaxFileBytes
+	if maxFileBytes == 0 && !slices.ContainsFunc(spec.Mounts, func(m Mount) bool { return m.Writable }) {
+		maxFileBytes = spec.Limits.MemoryBytes
+	}
+	// The kernel's limit counts what is only reserved, so it is set well above the one that is watched.
+	dataKiB := (2*spec.Limits.MemoryBytes + 1<<30) >> 10
+	cpuSeconds := "unlimited"
+	if spec.Timeout > 0 {
+		// It ends a process that outlives a killed worker, and comes later than the timer could.
+		cpuSeconds = fmt.Sprint(int(spec.Timeout.Seconds()+2) * runtime.NumCPU())
+	}
+	args := []string{"-c", limited, fileBlocks(maxFileBytes), fmt.Sprint(dataKiB), cpuSeconds}
+	//nolint:noctx // cancelling must kill the whole process group
+	cmd := exec.Command(shell, append(args, spec.Argv...)...)
+
+	// In place of namespaces, which would hide the host's /tmp and /etc, and stop git's protocols that know no proxy.
+	standIns := []string{
+		"TMPDIR=" + s.home(), "NIX_CONF_DIR=" + s.bin(), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file:http:https",
+	}
+	cmd.Env = slices.Concat(environment(s.home(), s.bin(), proxy), standIns, spec.Env)
+	cmd.Dir = cmp.Or(spec.Dir, s.home())
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	return cmd
 }
 
 // onSpareThread runs f on a thread that ends with it, which the main thread would not.
 func onSpareThread(f func()) {
-	if runtime.LockOSThread(); unix.Gettid() != os.Getpid() {
+	runtime.LockOSThread()
+	if unix.Gettid() != os.Getpid() {
 		f()
 		return
 	}
+	// While this goroutine holds the main thread, the next one must get another.
 	defer runtime.UnlockOSThread()
 	done := make(chan struct{})
-	go func() { onSpareThread(f); close(done) }()
+	go func() {
+		defer close(done)
+		onSpareThread(f)
+	}()
 	<-done
 }
 
@@ -119,8 +138,10 @@ func onSpareThread(f func()) {
 const memoryInterval, diskInterval = 10 * time.Millisecond, 200 * time.Millisecond
 
 // supervise stands in for the cgroup: it is the worker's own measure that ends a command for its memory.
-func supervise(ctx context.Context, cmd *exec.Cmd, spec Spec, s *scratch) (out Outcome) {
-	began, pid, exited := time.Now(), cmd.Process.Pid, make(chan struct{})
+func supervise(ctx context.Context, cmd *exec.Cmd, spec Spec, s *scratch) Outcome {
+	began := time.Now()
+	pid := cmd.Process.Pid
+	exited := make(chan struct{})
 	go func() {
 		// It is not reaped yet, so that its group's number cannot pass to another.
 		for errors.Is(unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
@@ -128,13 +149,17 @@ func supervise(ctx context.Context, cmd *exec.Cmd, spec Spec, s *scratch) (out O
 		}
 		close(exited)
 	}()
+
+	var out Outcome
 	var written int64
-	for running, tick, slowTick := true, time.Tick(memoryInterval), time.Tick(diskInterval); running; {
+	memoryTick, diskTick := time.Tick(memoryInterval), time.Tick(diskInterval)
+	for running := true; running; {
 		select {
-		case <-slowTick:
+		case <-diskTick:
 			written = s.written()
-		case <-tick:
-			if out.PeakBytes = max(out.PeakBytes, resident(pid)+written); out.PeakBytes > spec.Limits.MemoryBytes {
+		case <-memoryTick:
+			out.PeakBytes = max(out.PeakBytes, resident(pid)+written)
+			if out.PeakBytes > spec.Limits.MemoryBytes {
 				out.OOMKills = 1
 			}
 			out.TimedOut = spec.Timeout > 0 && time.Since(began) > spec.Timeout
@@ -148,7 +173,9 @@ func supervise(ctx context.Context, cmd *exec.Cmd, spec Spec, s *scratch) (out O
 	_ = unix.Kill(-pid, unix.SIGKILL) // there may be nobody left
 	<-exited
 	_ = cmd.Wait() // the state says the same
-	out.Exit, out.Wall, out.CPU = exitStatus(cmd), time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	out.Exit = exitStatus(cmd)
+	out.Wall = time.Since(began)
+	out.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	out.TimedOut = out.TimedOut && out.Exit != 0
 	return out
 }

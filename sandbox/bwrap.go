@@ -59,7 +59,8 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 	for _, m := range spec.Mounts {
 		switch {
 		case m.Source == Empty:
-			args, seal = append(args, "--tmpfs", m.Target), append(seal, "--remount-ro", m.Target)
+			args = append(args, "--tmpfs", m.Target)
+			seal = append(seal, "--remount-ro", m.Target)
 		case m.Writable:
 			args = append(args, "--bind", m.Source, m.Target)
 		default:
@@ -72,20 +73,39 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 		if err != nil {
 			return nil, err
 		}
-		args = append(args, map[bool]string{false: "--file", true: "--ro-bind-data"}[f.ReadOnly], fd, f.Path)
+		if f.ReadOnly {
+			args = append(args, "--ro-bind-data", fd, f.Path)
+		} else {
+			args = append(args, "--file", fd, f.Path)
+		}
+	}
+	variables, err := variableArgs(spec)
+	if err != nil {
+		return nil, err
 	}
 	// Through a descriptor, since every user of the host can read a command line.
-	var variables []byte
-	proxy := map[bool]string{true: ProxyAddr}[spec.Serve != nil]
+	variablesFD, err := data(variables)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(args, seal, []string{"--args", variablesFD}), nil
+}
+
+// variableArgs sets the command's environment, in the form that bwrap's --args reads.
+func variableArgs(spec Spec) ([]byte, error) {
+	proxy := ""
+	if spec.Serve != nil {
+		proxy = ProxyAddr
+	}
+	var args []byte
 	for _, variable := range append(environment(Home, BinDir, proxy), spec.Env...) {
 		if strings.ContainsRune(variable, 0) {
 			return nil, errors.New("a variable has a NUL byte")
 		}
 		name, value, _ := strings.Cut(variable, "=")
-		variables = fmt.Appendf(variables, "--setenv\x00%s\x00%s\x00", name, value)
+		args = fmt.Appendf(args, "--setenv\x00%s\x00%s\x00", name, value)
 	}
-	variablesFD, err := data(variables)
-	return append(append(args, seal...), "--args", variablesFD), err
+	return args, nil
 }
 
 // scratchArgs makes /tmp and Home. seal must come after every mount.
@@ -93,10 +113,13 @@ func scratchArgs(spec Spec) (args, seal []string) {
 	if !spec.ReadOnlyRoot {
 		return []string{"--dir", "/tmp", "--dir", Home}, nil
 	}
-	args, seal = []string{"--tmpfs", "/tmp", "--tmpfs", Home}, []string{"--remount-ro", "/"}
+	args = []string{"--tmpfs", "/tmp", "--tmpfs", Home}
+	seal = []string{"--remount-ro", "/"}
 	// A write beside a working directory in /tmp should fail too, not seem to succeed.
-	if parts := strings.SplitN(spec.Dir, "/", 4); len(parts) == 4 && parts[1] == "tmp" {
-		args, seal = append(args, "--tmpfs", "/tmp/"+parts[2]), append(seal, "--remount-ro", "/tmp/"+parts[2])
+	belowTmp, inTmp := strings.CutPrefix(spec.Dir, "/tmp/")
+	if top, _, nested := strings.Cut(belowTmp, "/"); inTmp && nested {
+		args = append(args, "--tmpfs", "/tmp/"+top)
+		seal = append(seal, "--remount-ro", "/tmp/"+top)
 	}
 	return args, seal
 }
@@ -127,7 +150,9 @@ func programArgs(programs []Program) (args []string) {
 	slices.Sort(paths)
 	var mounted []string
 	shown := func(path string) bool {
-		return slices.ContainsFunc(mounted, func(m string) bool { return path == m || strings.HasPrefix(path, m+"/") })
+		return slices.ContainsFunc(mounted, func(m string) bool {
+			return path == m || strings.HasPrefix(path, m+"/")
+		})
 	}
 	for _, path := range paths {
 		if !shown(path) {
@@ -141,13 +166,4 @@ func programArgs(programs []Program) (args []string) {
 		}
 	}
 	return args
-}
-
-// Certificates shows the host's bundle of trusted certificates to TLS clients. An empty bundle gives nothing.
-func (r *Runner) Certificates(bundle string) ([]Mount, []string) {
-	if bundle == "" {
-		return nil, nil
-	}
-	m := r.Show(bundle, "/etc/ssl/certs/ca-certificates.crt")
-	return []Mount{m}, []string{"SSL_CERT_FILE=" + m.Target, "NIX_SSL_CERT_FILE=" + m.Target, "GIT_SSL_CAINFO=" + m.Target}
 }

@@ -90,16 +90,26 @@ var storeFile = regexp.MustCompile(`/nix/store/[0-9a-z]{32}-[\w+.-]+/(?:bin|libe
 
 // addWrapped adds the programs that a wrapper in a Nix store names.
 func (p *Program) addWrapped(ctx context.Context, path string) error {
-	if info, err := os.Stat(path); err != nil || info.Size() > maxWrapperBytes || !strings.HasPrefix(path, "/nix/store/") {
+	info, err := os.Stat(path)
+	if err != nil {
 		return err
 	}
+	if info.Size() > maxWrapperBytes || !strings.HasPrefix(path, "/nix/store/") {
+		return nil
+	}
 	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
 	for _, named := range storeFile.FindAllString(string(text), -1) {
-		if _, absent := exec.LookPath(named); absent == nil {
-			err = errors.Join(err, p.AddExecutable(ctx, named))
+		if _, err := exec.LookPath(named); err != nil {
+			continue // it only looked like a program's path
+		}
+		if err := p.AddExecutable(ctx, named); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Add adds a file or folder.
@@ -135,7 +145,8 @@ func (p *Program) follow(path string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%s: too many symbolic links", path)
 		}
 		if p.Links == nil {

@@ -34,14 +34,15 @@ func remedy(complaint string, sysctl func(string) string) string {
 	switch {
 	case says("mount proc"):
 		return "parts of /proc are masked, as in a container: start it with --security-opt systempaths=unconfined " +
-			"(Docker) or unmask=ALL (Podman), or drop ProtectKernelTunables and ProtectKernelLogs from the service"
+			"(Docker) or unmask=ALL (Podman), " +
+			"or drop ProtectKernelTunables and ProtectKernelLogs from the service"
 	case says("Unknown option"):
 		return "install bubblewrap 0.8 or later"
 	case !says("namespace", "uid map", "RTM_NEW", "make / slave"):
 		return "run `genie-worker doctor` to try each part"
 	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor restricts user namespaces: give bwrap a profile with a `userns,` rule (see docs/operating.md), " +
-			"or run sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+		return "AppArmor restricts user namespaces: give bwrap a profile with a `userns,` rule " +
+			"(see docs/operating.md), or run sysctl kernel.apparmor_restrict_unprivileged_userns=0"
 	case sysctl("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are turned off: run sysctl kernel.unprivileged_userns_clone=1"
 	case sysctl("user/max_user_namespaces") == "0":

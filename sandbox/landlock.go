@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 	"unsafe"
@@ -21,6 +20,13 @@ var landlockVersion = sync.OnceValue(func() int {
 	return int(version)
 })
 
+// Landlock's rights to read, and those that mean something for a file that is not a folder.
+const (
+	readRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	fileRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE |
+		unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+)
+
 // restrictThread limits the calling thread and its children to the sources of the mounts, for good.
 // It does nothing on a kernel without Landlock, which [Runner.NotEnforced] then says.
 //
@@ -29,42 +35,51 @@ func restrictThread(allowed []Mount) error {
 	if landlockVersion() < minLandlock {
 		return nil
 	}
-	const (
-		read    = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-		ofFiles = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	)
 	// The rights are consecutive bits, in the order in which kernels gained them.
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1}
 	if landlockVersion() > minLandlock {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return fmt.Errorf("make a Landlock ruleset: %w", errno)
 	}
 	defer unix.Close(int(ruleset))
 	for _, m := range allowed {
-		f, err := os.OpenFile(m.Source, unix.O_PATH, 0)
-		if err != nil {
+		if err := allowPath(ruleset, attr.Handled_access_fs, m); err != nil {
 			return err
-		}
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: attr.Handled_access_fs, Parent_fd: int32(f.Fd())}
-		if !m.Writable {
-			rule.Allowed_access &= read
-		}
-		if info, err := f.Stat(); err != nil || info.Mode().Type() != fs.ModeDir {
-			rule.Allowed_access &= ofFiles
-		}
-		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-		if _ = f.Close(); errno != 0 {
-			return fmt.Errorf("add %s to the Landlock ruleset: %w", m.Source, errno)
 		}
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
 	}
-	if _, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
 		return fmt.Errorf("enter the Landlock ruleset: %w", errno)
+	}
+	return nil
+}
+
+// allowPath adds a rule with as many of the rights as the mount should have.
+//
+//nolint:gosec // the system call takes a pointer
+func allowPath(ruleset uintptr, rights uint64, m Mount) error {
+	f, err := os.OpenFile(m.Source, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if !m.Writable {
+		rights &= readRights
+	}
+	if info, err := f.Stat(); err != nil || !info.IsDir() {
+		rights &= fileRights
+	}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(f.Fd())}
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
+		ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	if errno != 0 {
+		return fmt.Errorf("add %s to the Landlock ruleset: %w", m.Source, errno)
 	}
 	return nil
 }

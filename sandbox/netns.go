@@ -72,7 +72,8 @@ func listenInside(pid int) (net.Listener, error) {
 	socket := os.NewFile(uintptr(fd), "proxy")
 	defer socket.Close()
 	// Any address, because bwrap may not have brought loopback up yet; there is no other interface.
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: int(netip.MustParseAddrPort(ProxyAddr).Port())}); err != nil {
+	port := netip.MustParseAddrPort(ProxyAddr).Port()
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: int(port)}); err != nil {
 		return nil, fmt.Errorf("bind: %w", err)
 	}
 	if err := unix.Listen(fd, 64); err != nil {

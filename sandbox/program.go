@@ -42,7 +42,9 @@ func lookPath(name string) (string, error) {
 
 // Program finds an executable on the worker's PATH. Each of inspect may add to
 // what is known of it. The answer is kept until the executable changes.
-func (r *Runner) Program(ctx context.Context, name string, inspect ...func(context.Context, *Program) error) (Program, error) {
+func (r *Runner) Program(
+	ctx context.Context, name string, inspect ...func(context.Context, *Program) error,
+) (Program, error) {
 	path, err := lookPath(name)
 	if err != nil {
 		return Program{}, err
@@ -81,13 +83,14 @@ func (c *programCache) get(path string, variant int, find func() (Program, error
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p, ok := c.known[file]
-	if ok {
+	if p, ok := c.known[file]; ok {
 		return p, nil
 	}
-	data, err := os.ReadFile(file)
-	if err != nil || json.Unmarshal(data, &p) != nil || slices.ContainsFunc(p.Needs, missing) {
-		if p, err = find(); err != nil {
+	p, ok := load(file)
+	if !ok {
+		var err error
+		p, err = find()
+		if err != nil {
 			return Program{}, err
 		}
 		c.save(file, p)
@@ -99,11 +102,27 @@ func (c *programCache) get(path string, variant int, find func() (Program, error
 	return p, nil
 }
 
+// load gives false for a record that is absent or damaged, or that names a path which has gone.
+func load(file string) (Program, bool) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return Program{}, false
+	}
+	var p Program
+	if err := json.Unmarshal(data, &p); err != nil {
+		return Program{}, false
+	}
+	return p, !slices.ContainsFunc(p.Needs, missing)
+}
+
 // save is best effort: without the file, the next start is only slower.
 func (c *programCache) save(file string, p Program) {
-	if data, err := json.Marshal(p); err == nil && c.dir != "" && os.MkdirAll(c.dir, 0o700) == nil {
-		_ = renameio.WriteFile(file, data, 0o600)
+	if c.dir == "" {
+		return
 	}
+	data, _ := json.Marshal(p) // strings always can be
+	_ = os.MkdirAll(c.dir, 0o700)
+	_ = renameio.WriteFile(file, data, 0o600)
 }
 
 func missing(path string) bool {

@@ -11,8 +11,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -82,28 +80,34 @@ type Outcome struct {
 
 // Runner starts sandboxes. It is safe for concurrent use.
 type Runner struct {
-	opts     Options
-	programs *programCache
-	cgroups  func() (*cgroup.Parent, error)
+	mechanism mechanism
+	programs  *programCache
+	cgroups   func() (*cgroup.Parent, error)
 }
 
-// Options configure a [Runner].
+// Options configure a [Runner]. The zero value gives full isolation.
 type Options struct {
-	// CacheDir remembers what each program needs in order to run.
+	// CacheDir remembers what each program needs in order to run. With none, each process finds out afresh.
 	CacheDir string
 	// Baseline does without namespaces and cgroups; [Runner.NotEnforced] says what that costs.
-	// Its runs have their files in ScratchDir, on the same file system as what they mount.
+	// Its runs have their files in ScratchDir, which must be on the same file system as what they
+	// mount. It is the system's temporary folder if empty.
 	Baseline   bool
 	ScratchDir string
 }
 
 // New returns a Runner. The host is not examined until it is used.
 func New(o Options) *Runner {
-	return &Runner{
-		opts:     o,
+	r := &Runner{
 		programs: &programCache{dir: o.CacheDir},
 		cgroups:  sync.OnceValues(func() (*cgroup.Parent, error) { return cgroup.Own(context.Background()) }),
 	}
+	if o.Baseline {
+		r.mechanism = baseline{scratchDir: o.ScratchDir}
+	} else {
+		r.mechanism = full{cgroups: r.cgroups}
+	}
+	return r
 }
 
 // Cgroups returns the group beneath which runs are limited.
@@ -111,80 +115,16 @@ func (r *Runner) Cgroups() (*cgroup.Parent, error) { return r.cgroups() }
 
 // Run runs the command to its end. A command that fails is an [Outcome]; an
 // error means that the sandbox failed or that ctx ended.
-func (r *Runner) Run(ctx context.Context, spec Spec) (_ Outcome, err error) {
-	if err := ctx.Err(); err != nil {
-		return Outcome{}, context.Cause(ctx)
-	}
-	if r.opts.Baseline {
-		return r.runBaseline(ctx, spec)
-	}
-	parent, err := r.cgroups()
-	if err != nil {
-		return Outcome{}, err
-	}
-	group, err := parent.New(spec.Limits)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer func() { err = errors.Join(err, group.Close()) }()
-	l, err := r.prepare(ctx, spec)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer l.close()
-
-	began := time.Now()
-	exited, err := l.start(group)
-	if err != nil {
-		return Outcome{}, err
-	}
-	stopWatching := watch(ctx, group, spec.Timeout)
-	stopServing, setupErr := l.release(ctx, spec.Serve)
-	<-exited //nolint:errcheck // exitStatus says the same
-	out := Outcome{Exit: exitStatus(l.cmd), Wall: time.Since(began)}
-	// A command that finished as the timer fired did finish.
-	out.TimedOut = stopWatching() && out.Exit != 0
-	stopServing()
-
+func (r *Runner) Run(ctx context.Context, spec Spec) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
-	if out.Usage, err = group.Usage(); err != nil {
-		return Outcome{}, fmt.Errorf("read the cgroup's counters: %w", err)
+	if err := sealInherited(); err != nil {
+		return Outcome{}, err
 	}
-	if setupErr != nil && !out.TimedOut && out.OOMKills == 0 {
-		return Outcome{}, diagnose(setupErr, l.complaint.String())
+	sh, err := r.Program(ctx, shell)
+	if err != nil {
+		return Outcome{}, err
 	}
-	return out, nil
-}
-
-// watch kills the group when ctx ends or time is up. stop reports whether time was up.
-func watch(ctx context.Context, group *cgroup.Group, timeout time.Duration) (stop func() bool) {
-	var timer <-chan time.Time
-	if timeout > 0 {
-		timer = time.After(timeout)
-	}
-	done, result := make(chan struct{}), make(chan bool)
-	go func() {
-		timedOut := false
-		select {
-		case <-done:
-			result <- false
-			return
-		case <-timer:
-			timedOut = true
-		case <-ctx.Done():
-		}
-		for {
-			// On v1 a kill can miss a process that is being born, so it is repeated.
-			_ = group.Kill()
-			select {
-			case <-done:
-				result <- timedOut
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-	}()
-	return func() bool { close(done); return <-result }
+	return r.mechanism.run(ctx, spec, sh)
 }

@@ -29,12 +29,13 @@ const scratchPrefix = "genie-run-"
 
 func newScratch(parent string, spec Spec) (*scratch, error) {
 	parent, err := filepath.Abs(cmp.Or(parent, os.TempDir()))
-	if err == nil {
-		err = os.MkdirAll(parent, 0o700)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		parent, err = filepath.EvalSymlinks(parent) // Nix refuses a store behind a link
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return nil, err
 	}
+	parent, err = filepath.EvalSymlinks(parent) // Nix refuses a store behind a link
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,8 @@ func newScratch(parent string, spec Spec) (*scratch, error) {
 	return s, nil
 }
 
-// claimScratch also removes what dead workers left. The parent's lock keeps a new folder from looking like one of those.
+// claimScratch also removes what dead workers left. The parent's
+// lock keeps a new folder from looking like one of those.
 func claimScratch(parent string) (*scratch, error) {
 	door := lockOn(parent)
 	if err := door.Lock(); err != nil {
@@ -92,7 +94,8 @@ func (s *scratch) furnish(spec Spec) error {
 		err = errors.Join(err, os.Symlink(p.Path, filepath.Join(s.bin(), p.Name)))
 	}
 	for _, f := range spec.Files {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(s.place(f.Path)), 0o755), os.WriteFile(s.place(f.Path), f.Data, 0o644))
+		path := s.place(f.Path)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, f.Data, 0o644))
 	}
 	for _, m := range spec.Mounts {
 		if !m.inPlace() {
@@ -111,14 +114,14 @@ func linkTree(from, to string) error {
 		return err
 	}
 	return filepath.WalkDir(from, func(path string, d fs.DirEntry, err error) error {
-		switch copied := to + strings.TrimPrefix(path, from); {
-		case err != nil:
+		if err != nil {
 			return err
-		case d.IsDir():
-			return os.Mkdir(copied, 0o755)
-		default:
-			return os.Link(path, copied)
 		}
+		copied := to + strings.TrimPrefix(path, from)
+		if d.IsDir() {
+			return os.Mkdir(copied, 0o755)
+		}
+		return os.Link(path, copied)
 	})
 }
 
@@ -127,7 +130,8 @@ func (s *scratch) written() (total int64) {
 	_ = filepath.WalkDir(s.dir, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return nil //nolint:nilerr // files come and go
-		} else if s.linked[path] {
+		}
+		if s.linked[path] {
 			return fs.SkipDir
 		}
 		if info, err := d.Info(); err == nil {
@@ -140,7 +144,12 @@ func (s *scratch) written() (total int64) {
 
 // visible lists the host paths that the command may use.
 func (s *scratch) visible(spec Spec, sh Program) []Mount {
-	paths := []Mount{{Source: s.dir, Writable: true}, {Source: os.DevNull, Writable: true}, {Source: "/dev/urandom"}, {Source: "/proc"}}
+	paths := []Mount{
+		{Source: s.dir, Writable: true},
+		{Source: os.DevNull, Writable: true},
+		{Source: "/dev/urandom"},
+		{Source: "/proc"},
+	}
 	// libgit2, in Nix, does without this file if it is absent, and fails if it is forbidden.
 	if !missing("/etc/gitconfig") {
 		paths = append(paths, Mount{Source: "/etc/gitconfig"})

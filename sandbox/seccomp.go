@@ -33,8 +33,10 @@ const (
 	x32Bit = 0x4000_0000
 )
 
+var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
+
 var seccompFilter = sync.OnceValues(func() ([]byte, error) {
-	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
+	arch, ok := architectures[runtime.GOARCH]
 	if !ok {
 		return nil, &SetupError{"there is no seccomp filter for " + runtime.GOARCH, "run on amd64 or arm64"}
 	}
@@ -53,7 +55,8 @@ func seccompProgram(arch uint32) []bpf.Instruction {
 	load := func(offset uint32) bpf.Instruction { return bpf.LoadAbsolute{Off: offset, Size: 4} }
 	var program []bpf.Instruction
 	when := func(test bpf.JumpTest, value uint32, then ...bpf.Instruction) {
-		program = append(append(program, bpf.JumpIf{Cond: test, Val: value, SkipFalse: uint8(len(then))}), then...)
+		program = append(program, bpf.JumpIf{Cond: test, Val: value, SkipFalse: uint8(len(then))})
+		program = append(program, then...)
 	}
 
 	program = append(program, load(offsetArch))

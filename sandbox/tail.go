@@ -13,7 +13,8 @@ type Tail struct {
 func (t *Tail) Write(p []byte) (int, error) {
 	t.total += int64(len(p))
 	if len(t.buf) > 2*t.Max {
-		t.buf = t.buf[:copy(t.buf, t.Bytes())]
+		kept := copy(t.buf, t.Bytes())
+		t.buf = t.buf[:kept]
 	}
 	t.buf = append(t.buf, p[max(0, len(p)-t.Max):]...)
 	return len(p), nil
@@ -21,6 +22,9 @@ func (t *Tail) Write(p []byte) (int, error) {
 
 // Remove takes every occurrence of text out of what is kept.
 func (t *Tail) Remove(text string) {
+	if text == "" {
+		return
+	}
 	dropped := t.Dropped()
 	t.buf = bytes.ReplaceAll(t.Bytes(), []byte(text), nil)
 	t.total = dropped + int64(len(t.buf))

@@ -64,7 +64,7 @@ func NewRun(ctx context.Context) context.Context {
 
 // Run runs a command to its end. One that a limit ended is an error of the kind [fault.Limit].
 func (h Host) Run(ctx context.Context, c Command) (Result, error) {
-	if h.Sandbox.Baseline() {
+	if !h.Sandbox.Isolation().AnyCode {
 		return Result{}, errors.New(`isolation = "baseline" cannot confine a command of any kind, so nothing was run; it is only for evaluations`)
 	}
 	spec, err := h.spec(c)

@@ -40,10 +40,11 @@ const (
 
 // Serve answers until ctx ends. Then it takes no more requests, and gives those that it has the time of one evaluation.
 func (s *Server) Serve(ctx context.Context, at Addresses) error {
-	if s.w.Sandbox.Baseline() {
-		s.log.Warn("baseline isolation", "not_enforced", s.w.Sandbox.NotEnforced())
-	} else if _, err := s.w.Sandbox.Cgroups(); err != nil { // this also ends what a killed worker left running
+	if err := s.w.Sandbox.Ready(); err != nil {
 		return err
+	}
+	if lacking := s.w.Sandbox.NotEnforced(); len(lacking) > 0 {
+		s.log.Warn(s.w.Sandbox.Isolation().Name+" isolation", "not_enforced", lacking)
 	}
 	if _, err := s.w.Threads.Count(ctx); err != nil {
 		return err

@@ -88,7 +88,7 @@ func Run(ctx context.Context, settings config.Config, stateDir string) Report {
 		{"archive", e.archive, []string{"state"}},
 		{"guard", e.guard, []string{"state"}},
 	} {
-		if e.runner.Baseline() && slices.Contains([]string{"bwrap", "cgroup", "memory limit"}, step.name) {
+		if settings.Isolation == config.Baseline && slices.Contains([]string{"bwrap", "cgroup", "memory limit"}, step.name) {
 			continue
 		}
 		blocker := slices.IndexFunc(r.Checks, func(c Check) bool {

@@ -58,7 +58,8 @@ func (s *Session) Serve(ctx context.Context, l net.Listener) {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          quiet,
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	_ = server.Serve(netutil.LimitListener(l, maxConnections)) // it only ever reports being closed
 }
 
@@ -103,10 +104,12 @@ func (s *Session) connect(ctx context.Context, w http.ResponseWriter, r *http.Re
 
 // Forward joins each connection on l to u's host, for clients that cannot use a proxy.
 func (s *Session) Forward(ctx context.Context, l net.Listener, u *url.URL) {
-	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = l.Close() })
+	defer stop()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for limited := netutil.LimitListener(l, maxConnections); ; {
+	limited := netutil.LimitListener(l, maxConnections)
+	for {
 		client, err := limited.Accept()
 		if err != nil {
 			return
@@ -131,7 +134,8 @@ func (s *Session) tunnel(ctx context.Context, scheme, hostport string) (net.Conn
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
 	through, err := connectThrough(conn, r)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("upstream proxy: %w", err), conn.Close())
@@ -144,10 +148,12 @@ func connectThrough(conn net.Conn, r route) (net.Conn, error) {
 	if r.via.Scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: r.via.Hostname(), MinVersion: tls.VersionTLS12})
 	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.target.String()}, Host: r.target.String(), Header: http.Header{}}
+	target := r.target.String()
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
 	if user := r.via.User; user != nil {
 		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		req.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	if err := req.Write(conn); err != nil {
 		return nil, err
@@ -173,12 +179,20 @@ func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // splice copies both ways until the server is done or ctx ends, then closes both.
 func splice(ctx context.Context, client, server net.Conn) {
-	hangUp := func() { _, _ = client.Close(), server.Close() }
-	defer context.AfterFunc(ctx, hangUp)()
+	hangUp := func() {
+		_ = client.Close()
+		_ = server.Close()
+	}
+	stop := context.AfterFunc(ctx, hangUp)
+	defer stop()
 	defer hangUp()
 	go func() {
 		_, _ = io.Copy(server, client)
-		if half, ok := server.(*net.TCPConn); !ok || half.CloseWrite() != nil {
+		// The client has said all; the server may still be answering.
+		half, ok := server.(*net.TCPConn)
+		if !ok {
+			hangUp()
+		} else if err := half.CloseWrite(); err != nil {
 			hangUp()
 		}
 	}()

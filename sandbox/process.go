@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -19,20 +20,20 @@ import (
 	"genie/quotas/cgroup"
 )
 
-// gate runs inside the finished sandbox, before the command. It reports that
+// prelude runs inside the finished sandbox, before the command. It reports that
 // set-up succeeded and waits for the worker's word on descriptor 3.
 //
 // bwrap arms --die-with-parent only at the end of its set-up; if the worker
 // died before that, the echo fails and the command never starts. The score makes
 // the command, not the worker, the victim when a parent cgroup runs out of memory.
 // With XFSZ ignored, a file past its limit is a write error that the command can name.
-const gate = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && echo 1000 >/proc/self/oom_score_adj &&
+const prelude = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && echo 1000 >/proc/self/oom_score_adj &&
 echo >&3 && read -r _ <&3 && exec "$@" 3>&-`
 
-// launch is one bwrap process and the descriptors that lead to it.
-type launch struct {
+// process is one run of bwrap and the descriptors that lead to it.
+type process struct {
 	cmd       *exec.Cmd
-	control   *os.File // our end of the gate's descriptor
+	control   *os.File // our end of the prelude's descriptor
 	info      *os.File // bwrap writes the sandbox's first pid here
 	complaint head
 }
@@ -48,100 +49,96 @@ var sealInherited = sync.OnceValue(func() error {
 	return err
 })
 
-func (r *Runner) prepare(ctx context.Context, spec Spec) (_ *launch, err error) {
-	if err := sealInherited(); err != nil {
-		return nil, err
-	}
+func newProcess(spec Spec, sh Program) (_ *process, err error) {
 	bwrap, err := lookPath("bwrap")
 	if err != nil {
 		return nil, err
 	}
-	sh, err := r.Program(ctx, shell)
-	if err != nil {
-		return nil, err
-	}
 	//nolint:noctx // cancelling must kill the whole cgroup, not this process alone
-	l := &launch{cmd: exec.Command(bwrap)}
+	p := &process{cmd: exec.Command(bwrap)}
 	defer func() {
 		if err != nil {
-			l.close()
+			p.close()
 		}
 	}()
-	if l.control, _, err = l.channel(); err != nil {
+	// The first to be passed, so it is descriptor 3.
+	p.control, _, err = p.channel()
+	if err != nil {
 		return nil, err
 	}
 	var infoFD string
-	if l.info, infoFD, err = l.channel(); err != nil {
-		return nil, err
-	}
-	args, err := bwrapArgs(spec, sh, l.data)
+	p.info, infoFD, err = p.channel()
 	if err != nil {
 		return nil, err
 	}
-	l.cmd.Args = append(append(l.cmd.Args, args...), "--info-fd", infoFD, "--", shell, "-c", gate, fileBlocks(spec))
-	l.cmd.Args = append(l.cmd.Args, spec.Argv...)
-	l.cmd.Env = []string{}
-	l.cmd.Dir = "/"
-	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = spec.Stdin, spec.Stdout, &l.complaint
+	args, err := bwrapArgs(spec, sh, p.data)
+	if err != nil {
+		return nil, err
+	}
+	command := slices.Concat([]string{shell, "-c", prelude, fileBlocks(spec.MaxFileBytes)}, spec.Argv)
+	p.cmd.Args = slices.Concat(p.cmd.Args, args, []string{"--info-fd", infoFD, "--"}, command)
+	p.cmd.Env = []string{}
+	p.cmd.Dir = "/"
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = spec.Stdin, spec.Stdout, &p.complaint
 	if _, direct := spec.Stderr.(*os.File); direct {
-		l.cmd.Stderr = spec.Stderr // it may be a terminal, or the same file as stdout
+		p.cmd.Stderr = spec.Stderr // it may be a terminal, or the same file as stdout
 	} else if spec.Stderr != nil {
-		l.cmd.Stderr = io.MultiWriter(&l.complaint, spec.Stderr)
+		p.cmd.Stderr = io.MultiWriter(&p.complaint, spec.Stderr)
 	}
 	// Its own session keeps it from the terminal, and leaves Ctrl-C to the worker.
-	l.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return l, nil
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return p, nil
 }
 
-// fileBlocks is MaxFileBytes for ulimit.
-func fileBlocks(spec Spec) string {
-	if spec.MaxFileBytes == 0 {
+// fileBlocks spells a limit on a file's size for ulimit. Zero is none.
+func fileBlocks(maxBytes int64) string {
+	if maxBytes == 0 {
 		return "unlimited"
 	}
-	return strconv.FormatInt(spec.MaxFileBytes/512+1, 10)
+	return strconv.FormatInt(maxBytes/512+1, 10)
 }
 
 // pass hands f to bwrap and returns its number there.
-func (l *launch) pass(f *os.File) string {
-	l.cmd.ExtraFiles = append(l.cmd.ExtraFiles, f)
-	return strconv.Itoa(2 + len(l.cmd.ExtraFiles))
+func (p *process) pass(f *os.File) string {
+	p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, f)
+	return strconv.Itoa(2 + len(p.cmd.ExtraFiles))
 }
 
-func (l *launch) channel() (ours *os.File, theirs string, err error) {
+func (p *process) channel() (ours *os.File, theirs string, err error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, "", fmt.Errorf("socketpair: %w", err)
 	}
-	return os.NewFile(uintptr(fds[0]), "sandbox"), l.pass(os.NewFile(uintptr(fds[1]), "worker")), nil
+	return os.NewFile(uintptr(fds[0]), "sandbox"), p.pass(os.NewFile(uintptr(fds[1]), "worker")), nil
 }
 
-func (l *launch) data(b []byte) (string, error) {
+func (p *process) data(b []byte) (string, error) {
 	fd, err := unix.MemfdCreate("sandbox", unix.MFD_CLOEXEC)
 	if err != nil {
 		return "", fmt.Errorf("memfd_create: %w", err)
 	}
 	f := os.NewFile(uintptr(fd), "data")
-	number := l.pass(f)
+	number := p.pass(f)
 	_, err = f.WriteAt(b, 0)
 	return number, err
 }
 
-func (l *launch) start(group *cgroup.Group) (<-chan error, error) {
-	exited, err := group.Start(l.cmd)
+func (p *process) start(group *cgroup.Group) (<-chan error, error) {
+	exited, err := group.Start(p.cmd)
 	// Without our copies, a bwrap that dies reads as end of file.
-	closeAll(l.cmd.ExtraFiles...)
+	closeAll(p.cmd.ExtraFiles...)
 	return exited, err
 }
 
 // release connects the network while bwrap is still mounting, then lets the
-// command start. On an error the gate is shut, so bwrap ends by itself.
-func (l *launch) release(ctx context.Context, serve func(context.Context, net.Listener)) (stop func(), err error) {
-	defer closeAll(l.control)
+// command start. On an error the prelude gets no word, so bwrap ends by itself.
+func (p *process) release(ctx context.Context, serve func(context.Context, net.Listener)) (stop func(), err error) {
+	defer closeAll(p.control)
 	stop = func() {}
 	var info struct {
 		PID int `json:"child-pid"`
 	}
-	if err := json.NewDecoder(l.info).Decode(&info); err != nil {
+	if err := json.NewDecoder(p.info).Decode(&info); err != nil {
 		return stop, fmt.Errorf("create the namespaces: %w", err)
 	}
 	if serve != nil {
@@ -151,8 +148,8 @@ func (l *launch) release(ctx context.Context, serve func(context.Context, net.Li
 		}
 		stop = serveOn(ctx, listener, serve)
 	}
-	_, writeErr := l.control.WriteString("\n")
-	_, readErr := l.control.Read(make([]byte, 1))
+	_, writeErr := p.control.WriteString("\n")
+	_, readErr := p.control.Read(make([]byte, 1))
 	if err := errors.Join(writeErr, readErr); err != nil {
 		return stop, fmt.Errorf("build the sandbox: %w", err)
 	}
@@ -162,8 +159,14 @@ func (l *launch) release(ctx context.Context, serve func(context.Context, net.Li
 func serveOn(ctx context.Context, l net.Listener, serve func(context.Context, net.Listener)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
-	go func() { serve(ctx, l); close(done) }()
-	return func() { cancel(); <-done }
+	go func() {
+		defer close(done)
+		serve(ctx, l)
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
 }
 
 func exitStatus(cmd *exec.Cmd) int {
@@ -173,9 +176,9 @@ func exitStatus(cmd *exec.Cmd) int {
 	return cmd.ProcessState.ExitCode()
 }
 
-func (l *launch) close() {
-	closeAll(l.cmd.ExtraFiles...)
-	closeAll(l.control, l.info)
+func (p *process) close() {
+	closeAll(p.cmd.ExtraFiles...)
+	closeAll(p.control, p.info)
 }
 
 // closeAll tolerates files that are nil or closed already.
@@ -185,11 +188,14 @@ func closeAll(files ...*os.File) {
 	}
 }
 
+const maxComplaintBytes = 2048
+
 // head keeps the start of stderr, which is bwrap's own if set-up fails.
 type head struct{ buf bytes.Buffer }
 
 func (h *head) Write(p []byte) (int, error) {
-	h.buf.Write(p[:min(len(p), max(0, 2048-h.buf.Len()))])
+	room := maxComplaintBytes - h.buf.Len()
+	h.buf.Write(p[:min(len(p), room)])
 	return len(p), nil
 }
 
