@@ -14,6 +14,7 @@ linters:
     - exhaustive
     - gocritic
     - gosec
+    - lll
     - misspell
     - nilnesserr
     - noctx
@@ -28,6 +29,9 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [substituters]
     nolintlint:
@@ -50,6 +54,9 @@ linters:
       - path: _test\.go|internal/testbed
         linters: [gosec]
         text: G404|G702|G704|G705|G710
+      # A struct tag cannot be broken.
+      - linters: [lll]
+        source: 'jsonschema:"'
       # Which flows gosec's taint analysis reports varies from run to run.
       - linters: [nolintlint]
         text: unused for linter "gosec"
