@@ -38,15 +38,28 @@ type Input struct {
 	ExportIgnore bool `json:"exportIgnore"`
 }
 
+type lockNode struct {
+	// Each is a node's name, or a "follows" path to a node that is reached some other way.
+	Inputs map[string]json.RawMessage `json:"inputs"`
+	Locked *Input                     `json:"locked"`
+}
+
+// children are the nodes that n names directly, in the order of its inputs' names.
+func (n lockNode) children() (names []string) {
+	for _, input := range slices.Sorted(maps.Keys(n.Inputs)) {
+		var name string
+		if err := json.Unmarshal(n.Inputs[input], &name); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // ParseLock lists the distinct inputs that a lock file's root can reach, nearest first.
 func ParseLock(data []byte) ([]Input, error) {
 	var lock struct {
-		Root  string `json:"root"`
-		Nodes map[string]struct {
-			// Each is a node's name, or a "follows" path to a node that is reached some other way.
-			Inputs map[string]json.RawMessage `json:"inputs"`
-			Locked *Input                     `json:"locked"`
-		} `json:"nodes"`
+		Root  string              `json:"root"`
+		Nodes map[string]lockNode `json:"nodes"`
 	}
 	if err := json.Unmarshal(data, &lock); err != nil {
 		return nil, err
@@ -56,22 +69,21 @@ func ParseLock(data []byte) ([]Input, error) {
 	}
 	var inputs []Input
 	distinct := map[Input]bool{}
-	for queue := []string{lock.Root}; len(queue) > 0; queue = queue[1:] {
-		node := lock.Nodes[queue[0]]
-		delete(lock.Nodes, queue[0]) // so that a cycle ends
-		if node.Locked != nil && queue[0] != lock.Root && !distinct[*node.Locked] {
-			if distinct[*node.Locked] = true; len(distinct) > MaxInputs {
-				return nil, ErrTooManyInputs
-			}
-			node.Locked.Name = queue[0]
-			inputs = append(inputs, *node.Locked)
+	queue := []string{lock.Root}
+	for len(queue) > 0 {
+		name := queue[0]
+		node := lock.Nodes[name]
+		delete(lock.Nodes, name) // so that a cycle ends
+		queue = append(queue[1:], node.children()...)
+		if node.Locked == nil || name == lock.Root || distinct[*node.Locked] {
+			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(node.Inputs)) {
-			var next string
-			if json.Unmarshal(node.Inputs[name], &next) == nil {
-				queue = append(queue, next)
-			}
+		distinct[*node.Locked] = true
+		if len(distinct) > MaxInputs {
+			return nil, ErrTooManyInputs
 		}
+		node.Locked.Name = name
+		inputs = append(inputs, *node.Locked)
 	}
 	return inputs, nil
 }

@@ -7,21 +7,22 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"path"
 	"strings"
 )
 
 // Hasher computes a tree's [Archive] from its entries, without keeping them.
 //
 // Entries must come depth first, each folder's in the order of their names' bytes,
-// with clean relative paths and without the root itself.
+// with clean relative paths and without the top folder itself.
 type Hasher struct {
 	sum   hash.Hash
 	size  int64
-	depth int // of open folders below the root
+	depth int // of open folders below the top one
 	buf   []byte
 }
 
-// NewHasher starts with an empty root folder.
+// NewHasher starts with an empty top folder.
 func NewHasher() *Hasher {
 	h := &Hasher{sum: sha256.New(), buf: make([]byte, 64<<10)}
 	h.words("nix-archive-1", "(", "type", "directory")
@@ -31,7 +32,8 @@ func NewHasher() *Hasher {
 // Add adds a folder, symbolic link or regular file.
 func (h *Hasher) Add(entry *tar.Header, content io.Reader) error {
 	h.closeTo(strings.Count(entry.Name, "/"))
-	h.words("entry", "(", "name", entry.Name[strings.LastIndexByte(entry.Name, '/')+1:], "node", "(", "type")
+	_, name := path.Split(entry.Name)
+	h.words("entry", "(", "name", name, "node", "(", "type")
 	switch entry.Typeflag {
 	case tar.TypeDir:
 		h.words("directory")
@@ -46,9 +48,11 @@ func (h *Hasher) Add(entry *tar.Header, content io.Reader) error {
 		}
 		h.words("contents")
 		h.length(entry.Size)
-		if n, err := io.CopyBuffer(h.sum, io.LimitReader(content, entry.Size), h.buf); err != nil {
+		n, err := io.CopyBuffer(h.sum, io.LimitReader(content, entry.Size), h.buf)
+		if err != nil {
 			return err
-		} else if n != entry.Size {
+		}
+		if n != entry.Size {
 			return fmt.Errorf("%s changed while it was read", entry.Name)
 		}
 		h.pad(entry.Size)
@@ -85,7 +89,7 @@ func (h *Hasher) length(n int64) {
 }
 
 func (h *Hasher) pad(n int64) {
-	zeros := h.buf[:-n&7]
+	zeros := h.buf[:(8-n%8)%8]
 	clear(zeros)
 	h.sum.Write(zeros)
 	h.size += int64(len(zeros))

@@ -45,7 +45,8 @@ func Find(ctx context.Context, r *sandbox.Runner) (Nix, error) {
 		n.minor, _ = strconv.Atoi(match[1]) // an overflow is a very new version
 	}
 	if n.minor < oldest {
-		return Nix{}, fmt.Errorf("%s is %q; install Nix 2.%d or later (2.%d is the oldest that works)", p.Path, p.Version, Recommended, oldest)
+		return Nix{}, fmt.Errorf("%s is %q; install Nix 2.%d or later (2.%d is the oldest that works)",
+			p.Path, p.Version, Recommended, oldest)
 	}
 	return n, nil
 }

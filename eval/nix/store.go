@@ -24,8 +24,9 @@ type Source struct {
 const (
 	storeSchemaVersion = "10"
 	storeSchema        = `
-CREATE TABLE ValidPaths (id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, path TEXT NOT NULL UNIQUE, hash TEXT NOT NULL,
-	registrationTime INTEGER NOT NULL, deriver TEXT, narSize INTEGER, ultimate INTEGER, sigs TEXT, ca TEXT);
+CREATE TABLE ValidPaths (id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, path TEXT NOT NULL UNIQUE,
+	hash TEXT NOT NULL, registrationTime INTEGER NOT NULL, deriver TEXT, narSize INTEGER,
+	ultimate INTEGER, sigs TEXT, ca TEXT);
 CREATE TABLE Refs (referrer INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CASCADE,
 	reference INTEGER NOT NULL REFERENCES ValidPaths, PRIMARY KEY (referrer, reference));
 CREATE TABLE DerivationOutputs (drv INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CASCADE,
@@ -37,36 +38,53 @@ CREATE INDEX DerivationOutputsByPath ON DerivationOutputs (path);`
 )
 
 // store returns what makes the sources valid paths in an otherwise empty store.
-func (n Nix) store(sources []Source) (mounts []sandbox.Mount, files []sandbox.File, err error) {
-	var paths, fingerprints [][]driver.Value
+func (n Nix) store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
+	var mounts []sandbox.Mount
+	var validPaths [][]driver.Value
 	seen := map[Hash]bool{}
 	for _, s := range sources {
+		if seen[s.Hash] {
+			continue
+		}
+		seen[s.Hash] = true
 		storePath := s.Hash.StorePath()
-		if !seen[s.Hash] {
-			seen[s.Hash] = true
-			mounts = append(mounts, sandbox.Mount{Source: s.Dir, Target: storePath})
-			paths = append(paths, []driver.Value{storePath, fmt.Sprintf("sha256:%x", s.Hash[:]), s.Size, "fixed:r:sha256:" + s.Hash.Base32()})
-		}
-		// Nix compares keys as text, so the fields are in its order: alphabetical.
-		key, err := json.Marshal(map[string]string{"fingerprint": s.Fingerprint, "method": "nar", "name": "source", "path": "/", "store": storeDir})
-		if err != nil {
-			return nil, nil, err
-		}
-		fingerprints = append(fingerprints, []driver.Value{string(key), `{"storePath":"` + path.Base(storePath) + `"}`})
+		hash, contentAddress := fmt.Sprintf("sha256:%x", s.Hash[:]), "fixed:r:sha256:"+s.Hash.Base32()
+		mounts = append(mounts, sandbox.Mount{Source: s.Dir, Target: storePath})
+		validPaths = append(validPaths, []driver.Value{storePath, hash, s.Size, contentAddress})
 	}
-	db, err := database(storeSchema, "INSERT INTO ValidPaths (path, hash, narSize, ca, registrationTime) VALUES (?, ?, ?, ?, 1)", paths)
+	const insert = "INSERT INTO ValidPaths (path, hash, narSize, ca, registrationTime) VALUES (?, ?, ?, ?, 1)"
+	db, err := database(storeSchema, insert, validPaths)
 	if err != nil {
 		return nil, nil, err
 	}
-	files = []sandbox.File{{Path: "/nix/var/nix/db/db.sqlite", Data: db}, {Path: "/nix/var/nix/db/schema", Data: []byte(storeSchemaVersion)}}
+	files := []sandbox.File{
+		{Path: "/nix/var/nix/db/db.sqlite", Data: db},
+		{Path: "/nix/var/nix/db/schema", Data: []byte(storeSchemaVersion)},
+	}
 	if name := n.fetcherCache(); name != "" {
-		cache, err := database(fetcherCacheSchema, "INSERT OR IGNORE INTO Cache VALUES ('fetchToStore', ?, ?, 1)", fingerprints)
+		cache, err := fetcherCacheOf(sources)
 		if err != nil {
 			return nil, nil, err
 		}
 		files = append(files, sandbox.File{Path: sandbox.Home + "/.cache/nix/" + name, Data: cache})
 	}
 	return mounts, files, nil
+}
+
+// fetcherCacheOf tells Nix the store path of each source's fingerprint.
+func fetcherCacheOf(sources []Source) ([]byte, error) {
+	var rows [][]driver.Value
+	for _, s := range sources {
+		// Nix compares keys as text, so the fields must be in its order. That is alphabetical, as a map's are.
+		key, err := json.Marshal(map[string]string{
+			"fingerprint": s.Fingerprint, "method": "nar", "name": "source", "path": "/", "store": storeDir,
+		})
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, []driver.Value{string(key), `{"storePath":"` + path.Base(s.Hash.StorePath()) + `"}`})
+	}
+	return database(fetcherCacheSchema, "INSERT OR IGNORE INTO Cache VALUES ('fetchToStore', ?, ?, 1)", rows)
 }
 
 // fetcherCache names the file without which newer versions read every source

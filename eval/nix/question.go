@@ -1,0 +1,137 @@
+package nix
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on what is asked.
+const (
+	MaxAttrBytes  = 1024
+	MaxApplyBytes = 64 << 10
+)
+
+// Checks is the attribute that stands for `nix flake check --no-build`.
+const Checks = "checks"
+
+// Question is what Nix is asked about a flake. It is plain data, and [NewQuestion] makes one.
+type Question struct {
+	Kind  string // "value" or "checks"
+	Attr  string
+	Apply string // a function to apply to the value
+}
+
+// kind is all that differs between the kinds of question. A new kind is one more of these in [kinds].
+type kind interface {
+	// check refuses what this kind cannot ask.
+	check(q Question) error
+	// arguments are Nix's, for a reference to the flake.
+	arguments(q Question, flake string) []string
+	// subject names the work, as the start of a sentence.
+	subject(q Question) string
+}
+
+const valueKind, checksKind = "value", "checks"
+
+var kinds = map[string]kind{valueKind: value{}, checksKind: flakeCheck{}}
+
+// NewQuestion asks for an attribute's value or, if the attribute is [Checks], for the flake's check.
+func NewQuestion(attr, apply string) Question {
+	if attr == Checks {
+		return Question{Kind: checksKind, Attr: attr, Apply: apply}
+	}
+	return Question{Kind: valueKind, Attr: attr, Apply: apply}
+}
+
+func (q Question) kind() (kind, error) {
+	k, ok := kinds[q.Kind]
+	if !ok {
+		return nil, fmt.Errorf("there is no question of the kind %.40q; make one with NewQuestion", q.Kind)
+	}
+	return k, nil
+}
+
+// Check refuses a question that Nix cannot be asked.
+func (q Question) Check() error {
+	k, err := q.kind()
+	if err != nil {
+		return err
+	}
+	if err := CheckAttr(q.Attr); err != nil {
+		return err
+	}
+	if err := CheckApply(q.Apply); err != nil {
+		return err
+	}
+	return k.check(q)
+}
+
+// Subject names the work of answering, as the start of a sentence: "The evaluation of lib.version".
+func (q Question) Subject() string {
+	k, err := q.kind()
+	if err != nil {
+		return "The evaluation"
+	}
+	return k.subject(q)
+}
+
+// value asks for an attribute's value, as `nix eval` prints it.
+type value struct{}
+
+func (value) check(Question) error { return nil }
+
+func (value) arguments(q Question, flake string) []string {
+	args := []string{"eval", flake + "#" + escape(q.Attr)}
+	if q.Apply != "" {
+		args = append(args, "--apply", q.Apply)
+	}
+	return args
+}
+
+func (value) subject(q Question) string { return fmt.Sprintf("The evaluation of %.120s", q.Attr) }
+
+// flakeCheck asks whether all of the flake's outputs are well formed.
+type flakeCheck struct{}
+
+func (flakeCheck) check(q Question) error {
+	if q.Apply != "" {
+		return errors.New("the attribute checks runs nix flake check, which has no value to apply a function to; " +
+			`for the attribute set, put it in quotes: "checks"`)
+	}
+	return nil
+}
+
+func (flakeCheck) arguments(_ Question, flake string) []string {
+	return []string{"flake", "check", "--no-build", flake}
+}
+
+func (flakeCheck) subject(Question) string { return "The flake check" }
+
+// CheckAttr refuses what is not an attribute path: names with dots between them, quoted where they hold dots.
+func CheckAttr(attr string) error {
+	switch {
+	case attr == "":
+		return errors.New("the attribute is missing; name one, such as lib.version")
+	case len(attr) > MaxAttrBytes:
+		return fmt.Errorf("the attribute is longer than %d bytes", MaxAttrBytes)
+	case !utf8.ValidString(attr) || strings.ContainsFunc(attr, unicode.IsControl):
+		return fmt.Errorf("the attribute %q has a control character or is not UTF-8", attr)
+	case strings.Count(attr, `"`)%2 != 0:
+		return fmt.Errorf("the attribute %q lacks a closing quote", attr)
+	}
+	return nil
+}
+
+// CheckApply refuses an expression that cannot be an argument.
+func CheckApply(expr string) error {
+	if len(expr) > MaxApplyBytes {
+		return fmt.Errorf("the apply expression is longer than %d bytes", MaxApplyBytes)
+	}
+	if strings.ContainsRune(expr, 0) {
+		return errors.New("the apply expression has a NUL byte")
+	}
+	return nil
+}
