@@ -6,6 +6,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/audit"
+	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/mirrors"
 	"genie/quotas"
@@ -31,13 +33,13 @@ const (
 // refusalTime is how long an origin that gave an unusable tree is not tried again.
 const refusalTime = time.Hour
 
-// Options configure a [Store].
+// Options configure a [Store]. Only Dir is needed.
 type Options struct {
 	Dir      string
-	MaxBytes int64
-	Mirrors  *mirrors.Store
-	Egress   egress.Policy
-	Audit    *audit.Log
+	MaxBytes int64          // the default of eval.inputsMax if zero
+	Mirrors  *mirrors.Store // with none, no commit can be prepared
+	Egress   egress.Policy  // for tarballs
+	Audit    *audit.Log     // nil records nothing
 }
 
 // Store is the prepared trees. Any number of goroutines and processes may share one folder.
@@ -48,6 +50,13 @@ type Store struct {
 
 // Open opens or creates a store, and clears what crashed preparations left.
 func Open(ctx context.Context, o Options) (*Store, error) {
+	switch {
+	case o.Dir == "":
+		return nil, fault.BadRequest.Errorf("inputs.Options.Dir is empty; name a folder for the prepared trees")
+	case o.MaxBytes < 0:
+		return nil, fault.BadRequest.Errorf("inputs.Options.MaxBytes is negative; leave it zero for the default")
+	}
+	o.MaxBytes = cmp.Or(o.MaxBytes, defaults.InputsMax)
 	budget, err := quotas.OpenBudget(ctx, o.Dir, o.MaxBytes)
 	if err != nil {
 		return nil, err
@@ -133,27 +142,33 @@ func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, 
 	if t, err := s.recall(ctx, origin); t != nil || err != nil {
 		return t, err
 	}
-	refusal := fmt.Sprintf("too large for %d: %s", s.maxTreeBytes(), origin)
-	if why, err := s.budget.Recall(ctx, refusal); err != nil {
+	t, err := s.unlessTooLarge(ctx, origin, prepare)
+	if err != nil {
 		return nil, err
-	} else if why != "" {
+	}
+	note, _ := json.Marshal(t.record) // strings and numbers always can be
+	if err := s.budget.Attach(ctx, t.lease.Key(), origin, string(note)); err != nil {
+		t.Release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// unlessTooLarge calls prepare, unless the origin's tree has lately passed a limit. It remembers one that does.
+func (s *Store) unlessTooLarge(ctx context.Context, origin string, prepare func() (*Tree, error)) (*Tree, error) {
+	refusal := fmt.Sprintf("too large for %d: %s", s.maxTreeBytes(), origin)
+	why, err := s.budget.Recall(ctx, refusal)
+	if err != nil {
+		return nil, err
+	}
+	if why != "" {
 		return nil, fault.Limit.Wrap(tooLargeError(why))
 	}
 	t, err := prepare()
 	if why, ok := errors.AsType[tooLargeError](err); ok {
 		return nil, errors.Join(err, s.budget.Remember(ctx, refusal, string(why), refusalTime))
-	} else if err != nil {
-		return nil, err
 	}
-	note, err := json.Marshal(t.record)
-	if err == nil {
-		err = s.budget.Attach(ctx, t.lease.Key(), origin, string(note))
-	}
-	if err != nil {
-		t.Release()
-		return nil, err
-	}
-	return t, nil
+	return t, err
 }
 
 // Maintenance is the summary of [Store.Maintain].
@@ -172,7 +187,8 @@ func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) 
 	}
 	evicted, trimErr := s.budget.Trim(ctx, dryRun)
 	use, err := s.budget.Use(ctx)
-	return Maintenance{len(corrections), len(evicted), use.Bytes, use.Max}, errors.Join(explainFull(trimErr), err)
+	summary := Maintenance{Reindexed: len(corrections), Evicted: len(evicted), Bytes: use.Bytes, Max: use.Max}
+	return summary, errors.Join(explainFull(trimErr), err)
 }
 
 func explainFull(err error) error {

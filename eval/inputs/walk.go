@@ -21,8 +21,9 @@ func newFilter(files []string) filter {
 	}
 	f := filter{}
 	for _, name := range files {
-		for ; name != "." && name != "/" && !f[name]; name = path.Dir(name) {
+		for name != "." && name != "/" && !f[name] {
 			f[name] = true
+			name = path.Dir(name)
 		}
 	}
 	return f
@@ -37,8 +38,8 @@ type walker struct {
 }
 
 // walk visits a tree in the order of a Nix archive, and returns its newest modification time.
-func walk(ctx context.Context, root *os.Root, only filter, visit func(*tar.Header, io.Reader) error) (int64, error) {
-	dir, err := root.Open(".")
+func walk(ctx context.Context, top *os.Root, only filter, visit func(*tar.Header, io.Reader) error) (int64, error) {
+	dir, err := top.Open(".")
 	if err != nil {
 		return 0, err
 	}
@@ -47,7 +48,7 @@ func walk(ctx context.Context, root *os.Root, only filter, visit func(*tar.Heade
 	if err != nil {
 		return 0, err
 	}
-	w := walker{only, visit, info.ModTime().Unix()}
+	w := walker{filter: only, visit: visit, newest: info.ModTime().Unix()}
 	err = w.folder(ctx, dir, "")
 	return w.newest, err
 }
@@ -96,7 +97,8 @@ func (w *walker) entry(ctx context.Context, dir int, name, full string) error {
 	}
 	if kind == unix.S_IFREG {
 		defer unix.Close(fd)
-		return w.visit(&tar.Header{Typeflag: tar.TypeReg, Name: full, Size: st.Size, Mode: int64(st.Mode)}, descriptor(fd))
+		file := &tar.Header{Typeflag: tar.TypeReg, Name: full, Size: st.Size, Mode: int64(st.Mode)}
+		return w.visit(file, descriptor(fd))
 	}
 	sub := os.NewFile(uintptr(fd), full)
 	defer sub.Close()

@@ -1,0 +1,117 @@
+package inputs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+
+	"genie/eval/nix"
+	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/quotas"
+)
+
+// tooLargeError is a tree past one of its limits.
+type tooLargeError string
+
+func (e tooLargeError) Error() string { return string(e) }
+
+func (s *Store) maxTreeBytes() int64 { return min(s.opts.MaxBytes, MaxTreeBytes) }
+
+// maxNameBytes bounds the memory that a tree's paths can take.
+const maxNameBytes = 48 << 20
+
+// meter refuses a tree as soon as it passes a limit, before the entry that does so is written.
+type meter struct {
+	maxBytes              int64
+	bytes, entries, names int64
+}
+
+func (m *meter) count(name string, size int64) error {
+	m.entries++
+	m.names += int64(len(name))
+	m.bytes += quotas.Cost(min(size, m.maxBytes+1)) // a made-up size must not overflow the sum
+	var why string
+	switch {
+	case m.bytes > m.maxBytes && m.maxBytes < MaxTreeBytes:
+		why = fmt.Sprintf("the source unpacks to more than %s; raise eval.inputsMax",
+			humanize.IBytes(uint64(m.maxBytes)))
+	case m.bytes > m.maxBytes:
+		why = "the source unpacks to more than the limit of " + humanize.IBytes(MaxTreeBytes)
+	case m.entries > MaxTreeEntries:
+		why = fmt.Sprintf("the source has more than the limit of %s files and folders",
+			humanize.Comma(MaxTreeEntries))
+	case len(name) > MaxPathBytes || m.names > maxNameBytes:
+		why = fmt.Sprintf("the source's paths are over the limit of %d bytes each, or %s in all",
+			MaxPathBytes, humanize.IBytes(maxNameBytes))
+	default:
+		return nil
+	}
+	return fault.Limit.Wrap(tooLargeError(why))
+}
+
+// entriesPerReport keeps the progress line from costing more than the files.
+const entriesPerReport = 512
+
+// build has fill write a new tree, and files it under its hash. If want is set, no other hash is kept.
+func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill func(*unpacker) error) (*Tree, error) {
+	draft, err := s.budget.NewDraft(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer draft.Discard()
+	u := &unpacker{
+		dir:     filepath.Join(draft.Path(), treeDir),
+		folders: map[string]bool{".": true},
+		meter:   meter{maxBytes: s.maxTreeBytes(), bytes: 2 * quotas.Cost(0)}, // the draft's folder and the tree's
+		buf:     make([]byte, 128<<10),
+		charge: func(m meter) error {
+			if m.entries%entriesPerReport == 1 {
+				progress.Sayf(ctx, "unpack %s: %s files, %s",
+					what, humanize.Comma(m.entries), humanize.IBytes(uint64(m.bytes)))
+			}
+			return explainFull(draft.Reserve(ctx, m.bytes))
+		},
+	}
+	if err := os.Mkdir(u.dir, 0o755); err != nil {
+		return nil, err
+	}
+	if err := fill(u); err != nil {
+		return nil, err
+	}
+	progress.Sayf(ctx, "hash %s", what)
+	synced := make(chan error, 1)
+	go func() { synced <- draft.Sync() }()
+	archive, hashErr := hashDir(ctx, u.dir)
+	syncErr := <-synced
+	if err := errors.Join(hashErr, syncErr); err != nil {
+		return nil, err
+	}
+	if want != nil && archive.Hash != *want {
+		return nil, ErrMismatch
+	}
+	lease, err := s.budget.Hold(ctx, archive.Hash.Base32())
+	if err != nil {
+		return nil, err
+	}
+	if err := draft.Publish(ctx, lease, u.meter.bytes); err != nil {
+		lease.Release()
+		return nil, explainFull(err)
+	}
+	return &Tree{record{Archive: archive}, lease}, nil
+}
+
+func hashDir(ctx context.Context, dir string) (nix.Archive, error) {
+	top, err := os.OpenRoot(dir)
+	if err != nil {
+		return nix.Archive{}, err
+	}
+	defer top.Close()
+	hasher := nix.NewHasher()
+	_, err = walk(ctx, top, nil, hasher.Add)
+	return hasher.Sum(), err
+}
