@@ -2,15 +2,10 @@ package eval
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"regexp"
 	"strings"
 
-	"genie/internal/audit"
-	"genie/mirrors"
 	"genie/threads"
 )
 
@@ -23,89 +18,50 @@ type cached struct {
 	Stdout, Stderr []byte
 }
 
-// cacheKey covers all that decides a result. origin is a commit, or a tree and what it knows of itself.
-func (j job) cacheKey(origin string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "1 %q %q %q %q %q %q %d %t", origin, j.Source.Subdir, j.Attr, j.Apply, j.tier, j.nix.Version, j.limits.MemoryBytes, j.baseline))
-	return fmt.Sprintf("%x", sum)
-}
-
-func (s Source) commitOrigin(id string) string {
-	return fmt.Sprint(s.Remote.Canonical(), " ", strings.ToLower(id), " ", s.Git, s.Shallow)
-}
-
-// pinned is the origin of a source that cannot move, or "".
-func (s Source) pinned() string {
-	if !mirrors.IsCommitID(s.Rev) {
-		return ""
+// lookUp finds the report of an earlier evaluation of the same plan in the same thread.
+func (j *job) lookUp(ctx context.Context, p plan) (_ Report, found bool, err error) {
+	if j.req.Thread == "" || j.req.NoCache {
+		return Report{}, false, nil
 	}
-	return s.commitOrigin(s.Rev)
-}
-
-// lookUp returns nil if the evaluation has to run.
-func (e *Evaluator) lookUp(ctx context.Context, j job, origin string) (*Report, error) {
-	if j.Thread == "" || j.NoCache || origin == "" {
-		return nil, nil
+	data, err := j.opts.Threads.Result(ctx, j.req.Thread, p.hash())
+	if err != nil || data == nil {
+		return Report{}, false, err
 	}
-	data, err := e.opts.Threads.Result(ctx, j.Thread, j.cacheKey(origin))
 	var c cached
-	if data == nil || json.Unmarshal(data, &c) != nil {
-		return nil, err
+	if err := json.Unmarshal(data, &c); err != nil {
+		return Report{}, false, nil // a new run replaces it
 	}
-	c.Report.Cached, c.Report.Stdout, c.Report.Stderr = true, string(c.Stdout), string(c.Stderr)
-	return &c.Report, nil
+	rep := c.Report
+	rep.Cached = true
+	rep.Stdout, rep.Stderr = string(c.Stdout), string(c.Stderr)
+	return rep, true, nil
 }
 
-// repeatable reports whether another run would give the same. Anything that touched
-// the network might not, and that includes locking a flake that has no lock file.
-func repeatable(rep Report, r *run) bool {
-	failedForLack := rep.Result.Exit != 0 && len(rep.Unprepared) > 0
-	// A flake that forges these words only loses its place in the cache.
-	passing := strings.Contains(rep.Stderr, "not writing modified lock file") || strings.Contains(rep.Stderr, "out of memory")
-	return rep.Result.LimitHit == None && rep.Result.Exit <= 128 && !r.network.Used() && !failedForLack && !passing &&
-		len(rep.Stdout)+len(rep.Stderr) <= maxCachedBytes
-}
-
-// keep adds a run to its thread's transcript and, if it would come out the same again, to its cache.
-func (e *Evaluator) keep(ctx context.Context, j job, origin string, rep Report, r *run) error {
-	if j.Thread == "" {
+// keep adds a report to its thread's transcript and, if it would come out the same again, to its cache.
+func (j *job) keep(ctx context.Context, p plan, ev evidence, rep Report) error {
+	if j.req.Thread == "" {
 		return nil
 	}
-	text := fmt.Sprintf("%s: %s", describe(j.Request, rep), rep.Finding)
-	if _, err := e.opts.Threads.Append(ctx, j.Thread, threads.Note{Kind: threads.Evaluation, Text: text}); err != nil && !errors.Is(err, threads.ErrFull) {
+	note := threads.Note{Kind: threads.Evaluation, Text: describe(j.req, rep) + ": " + rep.Finding}
+	if _, err := j.opts.Threads.Append(ctx, j.req.Thread, note); err != nil && !errors.Is(err, threads.ErrFull) {
 		return err
 	}
-	if !repeatable(rep, r) {
+	if !repeatable(ev) || len(rep.Stdout)+len(rep.Stderr) > maxCachedBytes {
 		return nil
 	}
-	data, err := json.Marshal(cached{rep, []byte(rep.Stdout), []byte(rep.Stderr)})
+	data, err := json.Marshal(cached{Report: rep, Stdout: []byte(rep.Stdout), Stderr: []byte(rep.Stderr)})
 	if err != nil {
 		return err
 	}
-	return e.opts.Threads.KeepResult(ctx, j.Thread, j.cacheKey(origin), data)
+	return j.opts.Threads.KeepResult(ctx, j.req.Thread, p.hash(), data)
 }
 
-// describe names what was evaluated. It leaves out the apply expression, which may hold anything.
-func describe(req Request, rep Report) string {
-	source := req.Source.Remote.String() + req.Source.Dir + req.Source.Worktree
-	if rep.Rev != "" {
-		source += "?rev=" + rep.Rev
-	}
-	return fmt.Sprintf("%s#%.120s", source, req.Attr)
-}
-
-// tokenLike stands in for the refusal checks, which take longer to set up than an evaluation takes.
-var tokenLike = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
-
-func (e *Evaluator) audit(ctx context.Context, req Request, rep Report, err error) {
-	outcome, detail := string(rep.Result.LimitHit), fmt.Sprintf("exit %d, %s, %d ms", rep.Result.Exit, rep.Tier, rep.Usage.WallMS)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		outcome, detail = "cancelled", ""
-	case err != nil:
-		outcome, detail = "error", audit.Outcome(err)
-	case rep.Cached:
-		detail = fmt.Sprintf("exit %d, %s, cached", rep.Result.Exit, rep.Tier)
-	}
-	req.Attr = tokenLike.ReplaceAllString(req.Attr, "…")
-	e.opts.Audit.Note(ctx, audit.Evaluation, describe(req, rep), outcome, detail)
+// repeatable reports whether another run would give the same.
+func repeatable(ev evidence) bool {
+	cutShort := classify(ev) != None || ev.signal() != 0
+	failedForLackOfAnInput := ev.Exit != 0 && len(ev.Unprepared) > 0
+	// A flake that forges these words only loses its place in the cache.
+	lockedAfresh := strings.Contains(ev.Stderr, "not writing modified lock file")
+	allocationFailed := strings.Contains(ev.Stderr, "out of memory")
+	return !ev.UsedNetwork && !cutShort && !failedForLackOfAnInput && !lockedAfresh && !allocationFailed
 }

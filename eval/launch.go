@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,45 +31,57 @@ type launch struct {
 
 // ReadLaunch reads and checks a launch. It cannot name a directory on the host, or raise a limit.
 func ReadLaunch(r io.Reader) (Request, error) {
-	var l launch
-	var req Request
-	err := textfile.ReadJSON(r, MaxLaunchBytes, &l)
-	if err == nil {
-		req, err = l.request()
-	}
-	if err = cmp.Or(err, req.check()); err != nil {
+	req, err := readLaunch(r)
+	if err != nil {
 		return Request{}, fault.BadRequest.Errorf("bad launch: %w", err)
 	}
 	return req, nil
 }
 
-func (l launch) request() (req Request, err error) {
-	r := l.Request
-	r.Trusted, r.Secrets = strings.ToLower(r.Trusted), strings.ToLower(r.Secrets)
-	req = Request{Attr: r.Attr, Apply: r.Apply, Thread: l.Thread, SenderTier: l.SenderTier, Trusted: r.Trusted == "yes"}
+func readLaunch(r io.Reader) (Request, error) {
+	var l launch
+	if err := textfile.ReadJSON(r, MaxLaunchBytes, &l); err != nil {
+		return Request{}, err
+	}
+	trusted, secrets := strings.ToLower(l.Request.Trusted), strings.ToLower(l.Request.Secrets)
 	switch {
-	case r.Trusted != "" && r.Trusted != "yes" && r.Trusted != "no":
-		return req, fmt.Errorf(`trusted is %.40q; it must be "yes" or "no"`, r.Trusted)
-	case r.Secrets == "stub":
-		return req, errors.New(`secrets "stub" is not supported; use "none"`)
-	case r.Secrets != "" && r.Secrets != "none":
-		return req, fmt.Errorf(`secrets is %.40q; it must be "none"`, r.Secrets)
+	case trusted != "" && trusted != "yes" && trusted != "no":
+		return Request{}, fmt.Errorf(`trusted is %.40q; it must be "yes" or "no"`, trusted)
+	case secrets == "stub":
+		return Request{}, errors.New(`secrets "stub" is not supported; use "none"`)
+	case secrets != "" && secrets != "none":
+		return Request{}, fmt.Errorf(`secrets is %.40q; it must be "none"`, secrets)
+	}
+	source, err := l.source()
+	if err != nil {
+		return Request{}, err
+	}
+	req := Request{
+		Source: source, Attr: l.Request.Attr, Apply: l.Request.Apply,
+		Thread: l.Thread, SenderTier: l.SenderTier, Trusted: trusted == "yes",
+	}
+	return req, req.check()
+}
+
+func (l launch) source() (Source, error) {
+	r := l.Request
+	switch {
 	case r.WorktreeSubdir != "" && (r.Repo != "" || r.Rev != ""):
-		return req, errors.New("give worktreeSubdir or repo and rev, not both")
+		return Source{}, errors.New("give worktreeSubdir or repo and rev, not both")
 	case r.WorktreeSubdir != "":
-		req.Source.Worktree = r.WorktreeSubdir
-		return req, nil
+		return Source{Worktree: r.WorktreeSubdir}, nil
 	case r.Repo == "":
-		return req, errors.New("request needs repo and rev, or worktreeSubdir")
+		return Source{}, errors.New("request needs repo and rev, or worktreeSubdir")
 	case r.Rev == "":
-		return req, errors.New(`request needs rev: a commit, branch or tag, or "HEAD" for the default branch`)
+		return Source{}, errors.New(`request needs rev: a commit, branch or tag, or "HEAD" for the default branch`)
 	}
-	if req.Source, err = ParseRepository(r.Repo); err != nil {
-		return req, err
+	source, err := ParseRepository(r.Repo)
+	if err != nil {
+		return Source{}, err
 	}
-	if req.Source.Rev != "" {
-		return req, errors.New("repo names a revision; give it in rev alone")
+	if source.Rev != "" {
+		return Source{}, errors.New("repo names a revision; give it in rev alone")
 	}
-	req.Source.Rev = r.Rev
-	return req, nil
+	source.Rev = r.Rev
+	return source, nil
 }

@@ -39,21 +39,17 @@ type unsupportedError string
 func (e unsupportedError) Error() string { return string(e) }
 
 // prepareInputs adds the lock file's inputs to s. One that fails is noted, not an error.
-func (e *Evaluator) prepareInputs(ctx context.Context, s *sources) error {
-	root, err := os.OpenRoot(s.root.Dir)
+func (j *job) prepareInputs(ctx context.Context, s *sources) error {
+	flake, err := os.OpenRoot(s.flake.Dir)
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	if _, err := root.Lstat(path.Join(s.self.Subdir, "flake.nix")); err != nil {
-		if s.self.Rev == "" {
-			return fault.BadRequest.Errorf("flake.nix is not tracked by git, so Nix would not see it; run git add flake.nix")
-		}
-		return fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, a new one needs git add, "+
-			"and .gitattributes must not mark it export-ignore", s.self.Rev, path.Join(s.self.Subdir, "flake.nix"))
+	defer flake.Close()
+	if err := checkIsFlake(flake, s.self); err != nil {
+		return err
 	}
-	locked, err := readLock(root, path.Join(s.self.Subdir, "flake.lock"))
-	s.locked = !errors.Is(err, fs.ErrNotExist)
+	locked, err := readLock(flake, path.Join(s.self.Subdir, "flake.lock"))
+	s.hasLock = !errors.Is(err, fs.ErrNotExist)
 	// Any other fault in the file is Nix's to report, in its own words.
 	if _, large := errors.AsType[*textfile.TooLargeError](err); large || errors.Is(err, nix.ErrTooManyInputs) {
 		return fault.Limit.Errorf("flake.lock: %w", err)
@@ -64,27 +60,44 @@ func (e *Evaluator) prepareInputs(ctx context.Context, s *sources) error {
 	group.SetLimit(parallelInputs)
 	for i, in := range locked {
 		group.Go(func() error {
-			trees[i], errs[i] = e.prepareInput(ctx, in, root, s.self.Subdir)
+			trees[i], errs[i] = j.prepareInput(ctx, in, flake, s.self.Subdir)
 			return nil
 		})
 	}
 	_ = group.Wait() // no step returns an error
 	for i, in := range locked {
-		if t := trees[i]; t != nil {
-			s.trees = append(s.trees, t)
-			s.inputs = append(s.inputs, nix.Source{Archive: t.Archive, Dir: t.Dir(), Fingerprint: in.Fingerprint(t.Hash)})
-			if remote, err := mirrors.ParseRemote(in.GitURL()); err == nil {
-				s.remotes = append(s.remotes, remote)
-			}
-		} else if errs[i] != nil {
+		if errs[i] != nil {
 			s.unprepared = append(s.unprepared, explainUnprepared(in, errs[i], context.Cause(ctx)))
+		} else if trees[i] != nil {
+			j.hold(trees[i])
+			s.addInput(in, trees[i])
 		}
 	}
 	return nil
 }
 
-func readLock(root *os.Root, name string) ([]nix.Input, error) {
-	f, err := root.Open(name)
+func (s *sources) addInput(in nix.Input, t *inputs.Tree) {
+	s.inputs = append(s.inputs, nix.Source{Archive: t.Archive, Dir: t.Dir(), Fingerprint: in.Fingerprint(t.Hash)})
+	if remote, err := mirrors.ParseRemote(in.GitURL()); err == nil {
+		s.remotes = append(s.remotes, remote)
+	}
+}
+
+func checkIsFlake(tree *os.Root, self nix.Self) error {
+	file := path.Join(self.Subdir, "flake.nix")
+	if _, err := tree.Lstat(file); err == nil {
+		return nil
+	}
+	if self.Rev == "" {
+		return fault.BadRequest.Errorf(
+			"flake.nix is not tracked by git, so Nix would not see it; run git add flake.nix")
+	}
+	return fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, "+
+		"a new one needs git add, and .gitattributes must not mark it export-ignore", self.Rev, file)
+}
+
+func readLock(flake *os.Root, name string) ([]nix.Input, error) {
+	f, err := flake.Open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +110,9 @@ func readLock(root *os.Root, name string) ([]nix.Input, error) {
 }
 
 // prepareInput returns no tree and no error for an input that needs no preparing.
-func (e *Evaluator) prepareInput(ctx context.Context, in nix.Input, root *os.Root, subdir string) (*inputs.Tree, error) {
+func (e *Evaluator) prepareInput(
+	ctx context.Context, in nix.Input, flake *os.Root, subdir string,
+) (*inputs.Tree, error) {
 	relative := in.Type == "path" && !path.IsAbs(in.Path)
 	if relative && in.NarHash == "" {
 		return nil, nil // Nix reads it from its parent's tree
@@ -107,7 +122,7 @@ func (e *Evaluator) prepareInput(ctx context.Context, in nix.Input, root *os.Roo
 	case err != nil:
 		return nil, unsupportedError("has no narHash in flake.lock")
 	case relative:
-		return e.prepareSubtree(ctx, root, path.Join(subdir, in.Path), want)
+		return e.prepareSubtree(ctx, flake, path.Join(subdir, in.Path), want)
 	case in.Type == "path":
 		return nil, unsupportedError("is an absolute path on its author's machine")
 	case in.Type == "tarball":
@@ -129,9 +144,11 @@ func (e *Evaluator) prepareInput(ctx context.Context, in nix.Input, root *os.Roo
 }
 
 // prepareSubtree serves the relative path inputs of lock files from before Nix 2.26, which name a copy of the folder.
-func (e *Evaluator) prepareSubtree(ctx context.Context, root *os.Root, dir string, want nix.Hash) (*inputs.Tree, error) {
+func (e *Evaluator) prepareSubtree(
+	ctx context.Context, flake *os.Root, dir string, want nix.Hash,
+) (*inputs.Tree, error) {
 	stale := unsupportedError("is a relative path whose content is not as flake.lock says")
-	sub, err := root.OpenRoot(dir)
+	sub, err := flake.OpenRoot(dir)
 	if err != nil {
 		return nil, stale
 	}
@@ -144,14 +161,16 @@ func (e *Evaluator) prepareSubtree(ctx context.Context, root *os.Root, dir strin
 	return tree, err
 }
 
+// explainUnprepared is given late, the reason why the time to prepare ran out, if it has.
 func explainUnprepared(in nix.Input, err, late error) Unprepared {
-	u := Unprepared{Input: fmt.Sprintf("%.60s", in.Name), Reason: "could not be fetched", Detail: fmt.Sprintf("%.400s", err), source: cmp.Or(in.URL, in.Rev, in.Path)}
-	mismatch := errors.Is(err, inputs.ErrMismatch)
-	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
-		u.Reason, u.denied = "is on a host that is not allowed", denied.Target
-	} else if why, ok := errors.AsType[unsupportedError](err); ok {
-		u.Reason = string(why)
+	u := Unprepared{
+		Input:  fmt.Sprintf("%.60s", cmp.Or(in.Name, "?")),
+		Detail: fmt.Sprintf("%.400s", err),
+		source: cmp.Or(in.URL, in.Rev, in.Path),
 	}
+	denied, isDenied := errors.AsType[*egress.DeniedError](err)
+	unsupported, isUnsupported := errors.AsType[unsupportedError](err)
+	mismatch := errors.Is(err, inputs.ErrMismatch)
 	switch {
 	case mismatch && in.Submodules:
 		u.Reason = "uses git submodules, which are not mirrored"
@@ -160,13 +179,20 @@ func explainUnprepared(in nix.Input, err, late error) Unprepared {
 	case mismatch:
 		u.Reason = "does not match its narHash in flake.lock"
 	case late != nil && (errors.Is(err, late) || errors.Is(err, context.DeadlineExceeded)):
-		u.Reason, u.Detail = "took too long to fetch", late.Error()
-	case u.denied == "" && fault.KindOf(err) == fault.Limit:
+		u.Reason = "took too long to fetch"
+		u.Detail = late.Error()
+	case isDenied:
+		u.Reason = "is on a host that is not allowed"
+		u.denied = denied.Target
+	case fault.KindOf(err) == fault.Limit:
 		u.Reason = "is over one of the worker's limits"
+	case isUnsupported:
+		u.Reason = string(unsupported)
+	default:
+		u.Reason = "could not be fetched"
 	}
 	if u.Detail == u.Reason {
 		u.Detail = ""
 	}
-	u.Input = cmp.Or(u.Input, "?")
 	return u
 }

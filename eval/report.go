@@ -1,17 +1,13 @@
 package eval
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"genie/eval/nix"
 	"genie/internal/printable"
-	"genie/sandbox/egress"
 	"genie/threads"
 )
 
@@ -67,121 +63,88 @@ type Report struct {
 	StdoutDropped  int64  `json:"-"`
 }
 
-func report(j job, s *sources, r *run) Report {
-	// Nix's words decide only which input the finding mentions.
-	if i := slices.IndexFunc(s.unprepared, func(u Unprepared) bool { return u.source != "" && strings.Contains(r.stderr.String(), u.source) }); i > 0 {
-		s.unprepared[0], s.unprepared[i] = s.unprepared[i], s.unprepared[0]
+// report says what the evidence shows. It reads nothing else, so the same plan and evidence give the same report.
+func report(p plan, ev evidence) Report {
+	ev.Unprepared = mentionedFirst(ev.Unprepared, ev.Stderr)
+	verdict := classify(ev)
+	result := Result{Exit: ev.Exit, StdoutTail: tail(ev.Stdout), StderrTail: tail(ev.Stderr), LimitHit: verdict}
+	return Report{
+		Result:        result,
+		Finding:       printable.Line(finding(p, ev, verdict)),
+		Rev:           ev.Rev,
+		Usage:         Usage{WallMS: ev.Wall.Milliseconds(), CPUMS: ev.CPU.Milliseconds(), PeakBytes: ev.PeakBytes},
+		Denied:        deniedHosts(ev),
+		NarHash:       ev.NarHash.String(),
+		NixVersion:    p.NixVersion,
+		Tier:          p.Tier,
+		Unprepared:    ev.Unprepared,
+		Stdout:        ev.Stdout,
+		Stderr:        ev.Stderr,
+		StdoutDropped: ev.StdoutDropped,
 	}
-	rep := Report{
-		Result:  Result{r.Exit, tail(r.stdout.Bytes()), tail(r.stderr.Bytes()), classify(r)},
-		Rev:     s.self.Rev,
-		Usage:   Usage{r.Wall.Milliseconds(), r.CPU.Milliseconds(), r.PeakBytes},
-		Denied:  []string{},
-		NarHash: s.root.Hash.String(), NixVersion: j.nix.Version, Tier: j.tier, Unprepared: s.unprepared,
-		Stdout: r.stdout.String(), Stderr: r.stderr.String(), StdoutDropped: r.stdout.Dropped(),
-	}
-	for _, d := range r.network.Denials() {
-		rep.Denied = append(rep.Denied, d.Target)
-	}
-	rep.Finding = printable.Line(finding(j, s, rep))
-	for _, u := range s.unprepared {
-		if u.denied != "" && !slices.Contains(rep.Denied, u.denied) {
-			rep.Denied = append(rep.Denied, u.denied)
-		}
-	}
-	return rep
 }
 
-func reportDeniedSource(j job, denied *egress.DeniedError) Report {
-	return Report{
-		Result:     Result{Exit: 1, LimitHit: Egress},
-		Finding:    fmt.Sprintf("The repository was not fetched, because %s is not an allowed host.", denied.Target),
-		Denied:     []string{denied.Target},
-		NixVersion: j.nix.Version, Tier: j.tier,
+// mentionedFirst brings an input that Nix complained of to the front, where the finding names it.
+// That is all that Nix's words decide.
+func mentionedFirst(unprepared []Unprepared, stderr string) []Unprepared {
+	unprepared = slices.Clone(unprepared)
+	mentioned := func(u Unprepared) bool { return u.source != "" && strings.Contains(stderr, u.source) }
+	if i := slices.IndexFunc(unprepared, mentioned); i > 0 {
+		unprepared[0], unprepared[i] = unprepared[i], unprepared[0]
 	}
+	return unprepared
 }
+
+// deniedHosts are those that Nix was refused, then those that the worker was refused for an input.
+func deniedHosts(ev evidence) []string {
+	hosts := append([]string{}, ev.Denied...) // never null in JSON
+	for _, u := range ev.Unprepared {
+		if u.denied != "" && !slices.Contains(hosts, u.denied) {
+			hosts = append(hosts, u.denied)
+		}
+	}
+	return hosts
+}
+
+// bySignal is added to a signal's number to make the exit status of a process that it ended.
+const bySignal = 128
 
 // crashes are the signals that a program brings on itself, as by endless recursion.
 var crashes = []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGABRT, unix.SIGILL, unix.SIGFPE, unix.SIGTRAP}
 
+// signal is the one that ended Nix, or 0.
+func (ev evidence) signal() unix.Signal {
+	if ev.Exit <= bySignal {
+		return 0
+	}
+	return unix.Signal(ev.Exit - bySignal)
+}
+
 // classify looks at nothing that the flake printed.
-func classify(r *run) Verdict {
+func classify(ev evidence) Verdict {
 	switch {
-	case r.Exit == 0:
+	case ev.Exit == 0:
 		return None
-	case r.OOMKills > 0:
+	case ev.OOMKills > 0:
 		return OOM
-	case r.TimedOut:
+	case ev.TimedOut:
 		return Timeout
-	case r.Exit > 128 && !slices.Contains(crashes, unix.Signal(r.Exit-128)):
+	case slices.Contains(crashes, ev.signal()):
+		return None
+	case ev.signal() != 0:
 		return Unknown
-	case r.Exit <= 128 && len(r.network.Denials()) > 0:
+	case len(ev.Denied) > 0:
 		return Egress
 	}
 	return None
 }
 
-// finding is in the worker's words: of the flake's text it holds only names.
-func finding(j job, s *sources, rep Report) string {
-	subject := "The evaluation of " + fmt.Sprintf("%.120s", j.Attr)
-	if j.Attr == nix.Checks {
-		subject = "The flake check"
-	}
-	hosts := strings.Join(rep.Denied[:min(len(rep.Denied), 3)], ", ")
-	switch rep.Result.LimitHit {
-	case OOM:
-		limit := j.limits.MemoryBytes
-		if peak := rep.Usage.PeakBytes; peak > 0 && peak < limit*9/10 {
-			return fmt.Sprintf("%s was killed at %s, when the worker's host ran out of memory before its own limit of %s.",
-				subject, humanize.IBytes(uint64(peak)), humanize.IBytes(uint64(limit)))
-		}
-		return fmt.Sprintf("%s was stopped at the memory limit of %s.", subject, humanize.IBytes(uint64(limit)))
-	case Timeout:
-		return fmt.Sprintf("%s was stopped at the time limit of %s.", subject, j.Timeout)
-	case Unknown:
-		return fmt.Sprintf("%s was killed by %s, which came from none of the worker's limits.", subject, signalName(rep.Result.Exit))
-	case Egress:
-		return fmt.Sprintf("%s failed after it was refused access to %s%s.", subject, hosts, remarks(s, true))
-	case None:
-	}
-	switch exit := rep.Result.Exit; {
-	case exit == 0 && hosts != "":
-		// Newer Nix prints an error inside a set or list, and goes on.
-		return fmt.Sprintf("%s finished, but was refused access to %s, so the value may hold an error.", subject, hosts)
-	case exit == 0:
-		return subject + " succeeded."
-	case exit > 128:
-		return fmt.Sprintf("%s crashed Nix %s with %s, which endless recursion often does.", subject, j.nix.Version, signalName(exit))
-	}
-	return fmt.Sprintf("%s failed with an error from Nix %s%s.", subject, j.nix.Version, remarks(s, false))
-}
-
-func signalName(exit int) string {
-	if name := unix.SignalName(unix.Signal(exit - 128)); name != "" {
-		return name
-	}
-	return fmt.Sprintf("signal %d", exit-128)
-}
-
-// remarks adds what may explain a failure. Whether Nix needed the input is not known.
-func remarks(s *sources, fetched bool) string {
-	switch n := len(s.unprepared); {
-	case n == 1:
-		return fmt.Sprintf("; note that the input %q %s", s.unprepared[0].Input, s.unprepared[0].Reason)
-	case n > 1:
-		return fmt.Sprintf("; note that the input %q %s, and that %d more could not be prepared", s.unprepared[0].Input, s.unprepared[0].Reason, n-1)
-	case fetched && !s.locked:
-		return "; note that the flake has no flake.lock"
-	}
-	return ""
-}
-
 // tail returns the last tailRunes characters, with U+FFFD for each byte that is not UTF-8.
-func tail(b []byte) string {
-	start := len(b)
+func tail(text string) string {
+	start := len(text)
 	for n := 0; n < tailRunes && start > 0; n++ {
-		_, size := utf8.DecodeLastRune(b[:start])
+		_, size := utf8.DecodeLastRuneInString(text[:start])
 		start -= size
 	}
-	return string([]rune(string(b[start:])))
+	return string([]rune(text[start:]))
 }

@@ -3,8 +3,6 @@ package eval
 import (
 	"bytes"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -15,7 +13,6 @@ import (
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/sandbox"
-	"genie/sandbox/egress"
 )
 
 const goodLaunch = `{"thread": "$abc:example.org", "sender_tier": "public",
@@ -129,14 +126,14 @@ func TestClassifyWeighsTheEvidence(t *testing.T) {
 		{137, true, true, true, OOM},
 		{1, true, false, false, OOM},
 	} {
-		r := &run{Outcome: sandbox.Outcome{Exit: c.exit, TimedOut: c.timedOut}, network: egress.Policy{}.NewSession()}
+		ev := evidence{Outcome: sandbox.Outcome{Exit: c.exit, TimedOut: c.timedOut}}
 		if c.oom {
-			r.OOMKills = 1
+			ev.OOMKills = 1
 		}
 		if c.denied {
-			_, _ = r.network.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://denied.invalid/", nil)) //nolint:bodyclose // it is refused
+			ev.Denied = []string{"denied.invalid:80"}
 		}
-		if got := classify(r); got != c.want {
+		if got := classify(ev); got != c.want {
 			t.Errorf("%+v: %s", c, got)
 		}
 	}
@@ -148,7 +145,7 @@ func TestTailIsCharactersAndValid(t *testing.T) {
 		"x" + strings.Repeat("語", 4096):    strings.Repeat("語", 4096),
 		strings.Repeat("\xe8", 5000) + "é": strings.Repeat("\ufffd", 4095) + "é",
 	} {
-		if got := tail([]byte(input)); got != want || !utf8.ValidString(got) {
+		if got := tail(input); got != want || !utf8.ValidString(got) {
 			t.Errorf("%.10q: %d characters, %.10q", input, utf8.RuneCountInString(got), got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -28,19 +29,35 @@ type Source struct {
 	Git, Shallow bool
 }
 
+func (s Source) isRepository() bool { return s.Remote != mirrors.Remote{} }
+
 func (s Source) check() error {
-	set := 0
-	for _, field := range []string{s.Dir, s.Worktree, s.Remote.String()} {
-		set += min(len(field), 1)
+	given := 0
+	for _, set := range []bool{s.Dir != "", s.Worktree != "", s.isRepository()} {
+		if set {
+			given++
+		}
 	}
-	if set != 1 {
+	if given != 1 {
 		return errors.New("give one source: a repository, a directory or a worktreeSubdir")
 	}
-	var revErr error
 	if s.Rev != "" {
-		revErr = mirrors.CheckRev(s.Rev)
+		if err := mirrors.CheckRev(s.Rev); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(revErr, checkSubdir("dir", s.Subdir), checkSubdir("worktreeSubdir", s.Worktree))
+	return cmp.Or(checkSubdir("dir", s.Subdir), checkSubdir("worktreeSubdir", s.Worktree))
+}
+
+// maxSubdirBytes limits ?dir= and worktreeSubdir.
+const maxSubdirBytes = 1024
+
+func checkSubdir(field, dir string) error {
+	if dir != "" && (len(dir) > maxSubdirBytes || !filepath.IsLocal(dir) || strings.ContainsRune(dir, 0)) {
+		return fmt.Errorf(`%s is %.100q; it must be a relative path of at most %d bytes `+
+			`that does not leave its folder by ".."`, field, dir, maxSubdirBytes)
+	}
+	return nil
 }
 
 var (
@@ -53,21 +70,31 @@ var (
 func ParseTarget(target string) (s Source, attr string, err error) {
 	ref, attr, ok := strings.Cut(target, "#")
 	if !ok || ref == "" {
-		return s, "", fault.BadRequest.Errorf("%.200q is not SOURCE#ATTR, such as .#lib.version or owner/repo#lib.version", mirrors.Redact(target))
+		return s, "", fault.BadRequest.Errorf(
+			"%.200q is not SOURCE#ATTR, such as .#lib.version or owner/repo#lib.version", mirrors.Redact(target))
 	}
-	location, query, _ := strings.Cut(ref, "?")
-	if _, err := os.Stat(ref); err == nil {
+	if exists(ref) {
 		return Source{Dir: ref}, attr, nil
 	}
-	if _, err := os.Stat(location); err != nil && (hasScheme.MatchString(location) || shorthand.MatchString(location)) {
+	location, query, _ := strings.Cut(ref, "?")
+	looksRemote := hasScheme.MatchString(location) || shorthand.MatchString(location)
+	if looksRemote && !exists(location) {
 		s, err = ParseRepository(ref)
 		return s, attr, err
 	}
 	s.Dir = location
-	if err := s.applyQuery(query); err != nil || s.Rev != "" {
-		return s, "", fault.BadRequest.Wrap(cmp.Or(err, errors.New("a directory is evaluated as it is now, with no ref or rev")))
+	if err := s.applyQuery(query); err != nil {
+		return s, "", fault.BadRequest.Wrap(err)
+	}
+	if s.Rev != "" {
+		return s, "", fault.BadRequest.Errorf("a directory is evaluated as it is now, with no ref or rev")
 	}
 	return s, attr, nil
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
 }
 
 // ParseRepository reads owner/repo, github:, gitlab: and sourcehut: references, and https URLs.
@@ -76,40 +103,56 @@ func ParseRepository(ref string) (Source, error) {
 	if len(ref) > 2*mirrors.MaxURLBytes {
 		return Source{}, fault.BadRequest.Errorf("the source is longer than %d bytes", 2*mirrors.MaxURLBytes)
 	}
-	s, err := parseRepository(ref)
-	if err == nil {
-		err = s.check()
+	location, query, _ := strings.Cut(ref, "?")
+	s, err := parseLocation(location, ref)
+	if err != nil {
+		return s, fault.BadRequest.Wrap(err)
 	}
-	return s, fault.BadRequest.Wrap(err)
+	if err := s.applyQuery(query); err != nil {
+		return s, fault.BadRequest.Wrap(err)
+	}
+	return s, fault.BadRequest.Wrap(s.check())
 }
 
-func parseRepository(ref string) (s Source, err error) {
-	location, query, _ := strings.Cut(ref, "?")
+// parseLocation reads the part of ref that comes before its parameters.
+func parseLocation(location, ref string) (Source, error) {
 	if shorthand.MatchString(location) {
 		location = "github:" + location
 	}
 	scheme, rest, _ := strings.Cut(location, ":")
-	repository := strings.TrimPrefix(location, "git+")
-	if forge := (nix.Input{Type: strings.ToLower(scheme)}); forge.IsForge() {
-		parts := append(strings.SplitN(strings.TrimRight(rest, "/"), "/", 3), "", "")
-		forge.Owner, forge.Repo, s.Rev = parts[0], parts[1], parts[2]
-		if forge.Repo == "" {
-			return s, fmt.Errorf("%q lacks a part: write %s:owner/repo or %[2]s:owner/repo/branch", mirrors.Redact(ref), forge.Type)
-		}
-		repository = forge.GitURL()
-	} else if !hasScheme.MatchString(location) {
-		return s, fmt.Errorf("%q is not a repository: write owner/repo, github:owner/repo or an https URL", ref)
-	} else {
-		// A link to GitHub is taken as github:, which needs one commit rather than the history.
-		s.Git = repository != location || !strings.HasPrefix(strings.ToLower(location), "https://github.com/")
-		if repository == location && isArchive.MatchString(location) {
-			return s, errors.New("a tarball can be a flake's input, but the source must be a git repository or a directory")
-		}
+	forge := nix.Input{Type: strings.ToLower(scheme)}
+	switch {
+	case forge.IsForge():
+		return parseForge(forge, rest, ref)
+	case hasScheme.MatchString(location):
+		return parseURL(location)
 	}
-	if s.Remote, err = mirrors.ParseRemote(repository); err != nil {
-		return s, err
+	return Source{}, fmt.Errorf("%q is not a repository: write owner/repo, github:owner/repo or an https URL", ref)
+}
+
+// parseForge reads owner/repo[/rev].
+func parseForge(forge nix.Input, names, ref string) (Source, error) {
+	owner, rest, _ := strings.Cut(strings.TrimRight(names, "/"), "/")
+	repo, rev, _ := strings.Cut(rest, "/")
+	if repo == "" {
+		return Source{}, fmt.Errorf("%q lacks a part: write %s:owner/repo or %[2]s:owner/repo/branch",
+			mirrors.Redact(ref), forge.Type)
 	}
-	return s, s.applyQuery(query)
+	forge.Owner, forge.Repo = owner, repo
+	remote, err := mirrors.ParseRemote(forge.GitURL())
+	return Source{Remote: remote, Rev: rev}, err
+}
+
+func parseURL(location string) (Source, error) {
+	address, saysGit := strings.CutPrefix(location, "git+")
+	if !saysGit && isArchive.MatchString(address) {
+		return Source{}, errors.New(
+			"a tarball can be a flake's input, but the source must be a git repository or a directory")
+	}
+	// A link to GitHub is taken as github:, which needs one commit rather than the history.
+	onGitHub := strings.HasPrefix(strings.ToLower(address), "https://github.com/")
+	remote, err := mirrors.ParseRemote(address)
+	return Source{Remote: remote, Git: saysGit || !onGitHub}, err
 }
 
 func (s *Source) applyQuery(query string) error {
@@ -119,7 +162,8 @@ func (s *Source) applyQuery(query string) error {
 	}
 	s.Rev = cmp.Or(values.Get("rev"), values.Get("ref"), s.Rev)
 	for name := range values {
-		switch value := values.Get(name); name {
+		value := values.Get(name)
+		switch name {
 		case "rev", "ref":
 		case "dir":
 			s.Subdir = strings.TrimSuffix(path.Clean(value), "/")
@@ -127,10 +171,12 @@ func (s *Source) applyQuery(query string) error {
 			s.Shallow = value == "1"
 		case "submodules", "lfs":
 			if value != "0" {
-				return fmt.Errorf("?%s=1 is not supported for the source: git submodules and Git LFS content are not fetched", name)
+				return fmt.Errorf("?%s=1 is not supported for the source: "+
+					"git submodules and Git LFS content are not fetched", name)
 			}
 		default:
-			return fmt.Errorf("the source's parameter %.40q is not supported; there are dir, ref, rev and shallow", name)
+			return fmt.Errorf(
+				"the source's parameter %.40q is not supported; there are dir, ref, rev and shallow", name)
 		}
 	}
 	if s.Subdir == "." {

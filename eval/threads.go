@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"genie/internal/fault"
@@ -15,6 +13,35 @@ import (
 	"genie/quotas"
 	"genie/threads"
 )
+
+var errNoThreads = fault.BadRequest.Errorf(
+	"this evaluator keeps no threads; set eval.Options.Threads, or name no thread")
+
+// InTurn runs f in a thread's turn, with the thread's tier as it is by then; see [threads.Store.TakeTurn].
+// With no thread it waits for nothing, and the tier is the sender's.
+func (e *Evaluator) InTurn(
+	ctx context.Context, thread string, sender threads.Tier, f func(context.Context, threads.Tier) error,
+) (err error) {
+	if err := sender.Check(); err != nil {
+		return err
+	}
+	if thread == "" {
+		return f(ctx, cmp.Or(sender, threads.Public))
+	}
+	if e.opts.Threads == nil {
+		return errNoThreads
+	}
+	ctx, turn, err := e.opts.Threads.TakeTurn(ctx, thread, sender)
+	if err != nil {
+		return err
+	}
+	defer func() { err = turn.End(err) }()
+	tier, err := turn.Tier()
+	if err != nil {
+		return err
+	}
+	return f(ctx, tier)
+}
 
 // CloneRequest asks for a commit in a thread's own checkouts.
 type CloneRequest struct {
@@ -25,57 +52,58 @@ type CloneRequest struct {
 }
 
 // Checkout is a clone that root may edit.
-type Checkout struct {
-	WorktreeSubdir string `json:"worktreeSubdir"`
-	Rev            string `json:"rev"`
-	Path           string `json:"path"`
-}
+type Checkout threads.Checkout
 
-// Clone makes a git checkout of one commit, which shares nothing with the mirror.
-func (e *Evaluator) Clone(ctx context.Context, thread string, req CloneRequest) (c Checkout, err error) {
-	src, err := ParseRepository(req.Repo)
+// Clone fetches one commit for [threads.Store.Clone]. The checkout shares nothing with the mirror.
+func (e *Evaluator) Clone(ctx context.Context, thread string, req CloneRequest) (Checkout, error) {
+	if e.opts.Threads == nil {
+		return Checkout{}, errNoThreads
+	}
+	source, err := ParseRepository(req.Repo)
 	if err != nil {
-		return c, err
+		return Checkout{}, err
 	}
-	c.WorktreeSubdir = cmp.Or(req.Subdir, strings.TrimSuffix(path.Base(src.Remote.String()), ".git"))
-	if name := c.WorktreeSubdir; len(name) > 100 || strings.ContainsAny(name, "/\x00") || name[0] == '.' {
-		return c, fault.BadRequest.Errorf("subdir must be one name of at most 100 bytes that does not start with a dot")
-	}
-	err = e.InTurn(ctx, thread, req.SenderTier, func(ctx context.Context, _ threads.Tier) error {
-		leave, err := e.takeSlot(ctx)
-		if err != nil {
-			return err
-		}
-		defer leave()
-		ctx, cancel := e.preparing(ctx)
-		defer cancel()
-		if c.Path, err = filepath.Abs(filepath.Join(e.opts.Threads.CheckoutsDir(thread), c.WorktreeSubdir)); err != nil {
-			return err
-		}
-		if _, err := os.Lstat(c.Path); err == nil {
-			return fault.BadRequest.Errorf("the checkout %q: %w; evaluate it as it is, or give another subdir", c.WorktreeSubdir, fs.ErrExist)
-		}
-		if c.Rev, err = e.opts.Mirrors.Resolve(ctx, src.Remote, cmp.Or(req.Rev, src.Rev)); err == nil {
-			err = e.checkOut(ctx, thread, src.Remote, c)
-		}
-		return cmp.Or(context.Cause(ctx), err)
-	})
-	return c, err
+	name := cmp.Or(req.Subdir, strings.TrimSuffix(path.Base(source.Remote.String()), ".git"))
+	checkout, err := e.opts.Threads.Clone(ctx, thread, req.SenderTier, name,
+		func(ctx context.Context, add func(threads.Commit) error) error {
+			return e.withCommit(ctx, source.Remote, cmp.Or(req.Rev, source.Rev), add)
+		})
+	return Checkout(checkout), err
 }
 
-// checkOut copies the files from the input store, whose unpacker has already been wary of them.
-func (e *Evaluator) checkOut(ctx context.Context, thread string, remote mirrors.Remote, c Checkout) error {
-	tree, err := e.inputs.Commit(ctx, remote, c.Rev, mirrors.Raw, false)
+// withCommit fetches a commit in a slot and in the time to prepare, and holds it while use runs.
+func (e *Evaluator) withCommit(
+	ctx context.Context, remote mirrors.Remote, rev string, use func(threads.Commit) error,
+) (err error) {
+	slot, err := e.takeSlot(ctx)
+	if err != nil {
+		return err
+	}
+	defer slot.leave()
+	ctx, cancel := slot.preparing(ctx)
+	defer cancel()
+	defer func() { err = fault.Cause(ctx, err) }()
+
+	id, err := e.opts.Mirrors.Resolve(ctx, remote, rev)
+	if err != nil {
+		return err
+	}
+	// The files come from the input store, whose unpacker has already been wary of them.
+	tree, err := e.inputs.Commit(ctx, remote, id, mirrors.Raw, false)
 	if err != nil {
 		return err
 	}
 	defer tree.Release()
-	size, err := quotas.Measure(tree.Dir())
+	filesBytes, err := quotas.Measure(tree.Dir())
 	if err != nil {
 		return err
 	}
-	// The objects take at most about as much again as the files.
-	return e.opts.Threads.GrowCheckouts(ctx, thread, size+tree.Size, func(*os.Root) error {
-		return errors.Join(e.opts.Mirrors.CheckOut(ctx, remote, c.Rev, os.DirFS(tree.Dir()), c.Path), e.opts.Mirrors.Touch(ctx, remote))
+	return use(threads.Commit{
+		ID:    id,
+		Bytes: filesBytes + tree.Size, // the objects take at most about as much again as the files
+		CloneTo: func(dir string) error {
+			cloneErr := e.opts.Mirrors.CheckOut(ctx, remote, id, os.DirFS(tree.Dir()), dir)
+			return errors.Join(cloneErr, e.opts.Mirrors.Touch(ctx, remote))
+		},
 	})
 }

@@ -130,7 +130,7 @@ func TestAPublicSenderLowersAnEvaluationThatIsWaiting(t *testing.T) {
 	b := newBed(t)
 	ctx := progress.With(t.Context(), func(text string) {
 		if strings.Contains(text, "free slot") {
-			_, err := b.Threads.Enter(t.Context(), "$t", threads.Public)
+			_, err := b.Threads.Append(t.Context(), "$t", threads.Note{Kind: threads.Message, Text: "Me too."})
 			testbed.Check(t, err)
 		}
 	})

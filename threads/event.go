@@ -66,9 +66,9 @@ const (
 
 // Limits on a transcript.
 const (
-	MaxTextBytes       = 256 << 10
-	MaxEvents          = 5000
-	MaxTranscriptBytes = 16 << 20
+	maxTextBytes       = 256 << 10
+	maxEvents          = 5000
+	maxTranscriptBytes = 16 << 20
 	maxLabelBytes      = 64
 )
 
@@ -107,31 +107,50 @@ var label = regexp.MustCompile(`^[\w.-]*$`)
 func (n Note) Check(thread string) error { return cmp.Or(threadid.Check(thread), n.check()) }
 
 func (n Note) check() error {
-	verdicts := map[Direction][]Verdict{In: {Allow, Rewrite, Reject, Unavailable}, Out: {Allow, Block, Unavailable}}
-	var err error
+	return fault.BadRequest.Wrap(cmp.Or(n.checkSizes(), n.checkKind(), n.SenderTier.Check()))
+}
+
+func (n Note) checkSizes() error {
+	isLabel := func(s string) bool { return len(s) <= maxLabelBytes && label.MatchString(s) }
 	switch {
-	case len(n.Text) > MaxTextBytes:
-		err = fmt.Errorf("the text is longer than %d KiB; send it in parts", MaxTextBytes>>10)
+	case len(n.Text) > maxTextBytes:
+		return fmt.Errorf("the text is longer than %d KiB; send it in parts", maxTextBytes>>10)
 	case len(n.ID) > threadid.MaxBytes || len(n.Sender) > threadid.MaxBytes:
-		err = fmt.Errorf("id and sender may have at most %d bytes", threadid.MaxBytes)
-	case len(n.ExpertTier) > maxLabelBytes || len(n.Reason) > maxLabelBytes || !label.MatchString(n.ExpertTier+n.Reason):
-		err = fmt.Errorf(`expert_tier and reason must be labels of at most %d letters and digits, such as "tier2"`, maxLabelBytes)
-	case !slices.Contains([]Kind{Message, Guard, Escalation, Broker, Evaluation}, n.Kind):
-		err = errors.New(`kind must be "message", "guard", "escalation" or "broker"`)
-	case n.Kind == Message && !slices.Contains([]Role{Asker, Genie, Expert}, n.Role):
-		err = errors.New(`role must be "asker", "genie" or "expert"`)
-	case n.Kind == Guard && !slices.Contains(verdicts[n.Direction], n.Verdict):
-		err = errors.New(`a guard's event needs the direction "in" with allow, rewrite, reject or unavailable, or "out" with allow, block or unavailable`)
-	case n.Kind == Broker && n.Action != Gist && n.Action != PullRequest:
-		err = errors.New(`action must be "gist" or "pull_request"`)
-	case n.Kind != Message && n.Role != "" || n.Kind != Guard && (n.Direction != "" || n.Verdict != "") || n.Kind != Broker && n.Action != "":
-		err = errors.New("role is for messages, direction and verdict for guards, and action for the broker")
-	case n.Text == "" && !n.Blocked && (n.Kind == Message || n.Kind == Escalation):
-		err = errors.New("the text is empty")
-	default:
-		err = n.SenderTier.Check()
+		return fmt.Errorf("id and sender may have at most %d bytes", threadid.MaxBytes)
+	case !isLabel(n.ExpertTier) || !isLabel(n.Reason):
+		return fmt.Errorf(`expert_tier and reason must be labels of at most %d letters and digits, such as "tier2"`,
+			maxLabelBytes)
 	}
-	return fault.BadRequest.Wrap(err)
+	return nil
+}
+
+var verdicts = map[Direction][]Verdict{
+	In:  {Allow, Rewrite, Reject, Unavailable},
+	Out: {Allow, Block, Unavailable},
+}
+
+// checkKind wants the fields that the note's kind needs, and none of another kind's.
+func (n Note) checkKind() error {
+	strayRole := n.Kind != Message && n.Role != ""
+	strayVerdict := n.Kind != Guard && (n.Direction != "" || n.Verdict != "")
+	strayAction := n.Kind != Broker && n.Action != ""
+	needsText := n.Kind == Message || n.Kind == Escalation
+	switch {
+	case !slices.Contains([]Kind{Message, Guard, Escalation, Broker, Evaluation}, n.Kind):
+		return errors.New(`kind must be "message", "guard", "escalation" or "broker"`)
+	case n.Kind == Message && !slices.Contains([]Role{Asker, Genie, Expert}, n.Role):
+		return errors.New(`role must be "asker", "genie" or "expert"`)
+	case n.Kind == Guard && !slices.Contains(verdicts[n.Direction], n.Verdict):
+		return errors.New(`a guard's event needs the direction "in" with allow, rewrite, reject or unavailable, ` +
+			`or "out" with allow, block or unavailable`)
+	case n.Kind == Broker && n.Action != Gist && n.Action != PullRequest:
+		return errors.New(`action must be "gist" or "pull_request"`)
+	case strayRole || strayVerdict || strayAction:
+		return errors.New("role is for messages, direction and verdict for guards, and action for the broker")
+	case needsText && n.Text == "" && !n.Blocked:
+		return errors.New("the text is empty")
+	}
+	return nil
 }
 
 // blocks reports whether the note is about text that must not be kept.
@@ -147,7 +166,8 @@ func (n Note) key() string {
 
 // tier is the note's effect on its thread. An asker is public unless root says otherwise.
 func (n Note) tier() Tier {
-	if n.SenderTier == Public || n.SenderTier == "" && (n.Role == Asker || n.Direction == In) {
+	fromAsker := n.Role == Asker || n.Direction == In
+	if n.SenderTier == Public || (n.SenderTier == "" && fromAsker) {
 		return Public
 	}
 	return Trusted

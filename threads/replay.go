@@ -5,10 +5,9 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 
-	"genie/quotas"
+	"genie/internal/fault"
 	"genie/quotas/statedb"
 )
 
@@ -34,7 +33,10 @@ type Screener func(context.Context, []Event) ([]Event, []Note, error)
 // Replay puts what screen passes of a thread's earlier lives before its own events, with
 // negative numbers. That happens once and whole: after an error it is pending, and nothing has changed.
 func (s *Store) Replay(ctx context.Context, id string, screen Screener) error {
-	leave, err := quotas.Queue{Path: filepath.Join(s.opts.Dir, "replay.lock"), Slots: 1}.Take(ctx, id)
+	if s.opts.Archive == nil {
+		return fault.BadRequest.Errorf("there is no archive to replay from; set Options.Archive")
+	}
+	leave, err := s.exclude(ctx, "replay", id)
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,8 @@ func (s *Store) Replay(ctx context.Context, id string, screen Screener) error {
 	archived, tier, err := s.earlierLives(ctx, t)
 	if err != nil {
 		return err
-	} else if tier == "" {
+	}
+	if tier == "" {
 		return s.setReplay(ctx, t, ReplayNone)
 	}
 	passed, notes, err := screen(ctx, archived)
@@ -57,53 +60,61 @@ func (s *Store) Replay(ctx context.Context, id string, screen Screener) error {
 		return err
 	}
 	return s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
-		for i, e := range passed {
-			if e.Note, err = withhold(ctx, tx, id, e.Note); err != nil {
-				return err
-			}
-			e.Seq, e.Replayed = int64(i-len(passed)), true
-			data, _ := json.Marshal(e) // it was read from JSON
-			if _, err := tx.ExecContext(ctx, "INSERT INTO events VALUES (?, ?, NULL, ?)", id, e.Seq, string(data)); err != nil {
-				return err
-			}
+		if err := prepend(ctx, tx, id, passed); err != nil {
+			return err
 		}
 		for _, n := range notes {
 			n.SenderTier = tier
-			if _, err := s.insert(ctx, tx, id, Event{Time: s.opts.Now().UTC(), Note: n}); err != nil {
+			if _, err := s.insert(ctx, tx, id, n); err != nil {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "UPDATE threads SET replay = ?, revision = revision + 1, tier = iif(? = 'trusted', tier, 'public') WHERE id = ?", ReplayDone, tier, id)
+		_, err := tx.ExecContext(ctx, `UPDATE threads
+			SET replay = ?, revision = revision + 1, tier = iif(? = 'trusted', tier, 'public') WHERE id = ?`,
+			ReplayDone, tier, id)
 		return err
 	})
+}
+
+// prepend numbers the events so that the last is -1.
+func prepend(ctx context.Context, tx *sql.Tx, id string, events []Event) (err error) {
+	for i, e := range events {
+		e.Note, err = withhold(ctx, tx, id, e.Note)
+		if err != nil {
+			return err
+		}
+		e.Seq = int64(i - len(events))
+		e.Replayed = true
+		data, _ := json.Marshal(e) // it was read from JSON
+		_, err = tx.ExecContext(ctx, "INSERT INTO events VALUES (?, ?, NULL, ?)", id, e.Seq, string(data))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setReplay needs no sync: a state that is lost only means one more look at the archive.
 func (s *Store) setReplay(ctx context.Context, t Thread, r Replay) error {
-	return s.update(ctx, statedb.Cache, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "UPDATE threads SET replay = ? WHERE id = ?", r, t.ID)
-		return err
-	})
+	return s.exec(ctx, statedb.Cache, "UPDATE threads SET replay = ? WHERE id = ?", r, t.ID)
 }
 
-// earlierLives goes back until a life that includes the ones before it. The tier is their lowest, or none if there is no life.
+// earlierLives goes back until a life that includes the ones before it.
+// The tier is their lowest, or none if there is no life.
 func (s *Store) earlierLives(ctx context.Context, t Thread) (events []Event, tier Tier, err error) {
 	keys, err := s.opts.Archive.List(ctx, archiveFolder(t.ID))
 	if err != nil {
 		return nil, "", err
 	}
-	keys = slices.DeleteFunc(keys, func(key string) bool { return key >= t.ArchiveKey() })
-	for _, key := range slices.Backward(keys[max(0, len(keys)-maxLives):]) {
-		data, err := s.opts.Archive.Get(ctx, key)
+	earlier := slices.DeleteFunc(keys, func(key string) bool { return key >= t.ArchiveKey() })
+	newest := earlier[max(0, len(earlier)-maxLives):]
+	for _, key := range slices.Backward(newest) {
+		life, err := s.readLife(ctx, t.ID, key)
 		if err != nil {
 			return nil, "", err
 		}
-		var life Transcript
-		if json.Unmarshal(data, &life) != nil || life.Format != ArchiveFormat || life.Thread.ID != t.ID ||
-			slices.ContainsFunc(life.Events, func(e Event) bool { return e.check() != nil }) {
-			return nil, "", fmt.Errorf("the archive's %s is damaged or from a newer release; upgrade, or remove it", key)
-		}
-		if events = append(life.Events, events...); life.Thread.Tier != Trusted {
+		events = append(life.Events, events...)
+		if life.Thread.Tier != Trusted {
 			tier = Public
 		} else if tier == "" {
 			tier = Trusted
@@ -113,4 +124,19 @@ func (s *Store) earlierLives(ctx context.Context, t Thread) (events []Event, tie
 		}
 	}
 	return events, tier, nil
+}
+
+func (s *Store) readLife(ctx context.Context, id, key string) (Transcript, error) {
+	data, err := s.opts.Archive.Get(ctx, key)
+	if err != nil {
+		return Transcript{}, err
+	}
+	var life Transcript
+	err = json.Unmarshal(data, &life)
+	badEvent := slices.ContainsFunc(life.Events, func(e Event) bool { return e.check() != nil })
+	if err != nil || life.Format != archiveFormat || life.Thread.ID != id || badEvent {
+		return Transcript{}, fmt.Errorf(
+			"the archive's %s is damaged or from a newer release; upgrade, or remove it", key)
+	}
+	return life, nil
 }

@@ -38,14 +38,21 @@ func newBed(t *testing.T, withArchive bool) *bed {
 		b.s3 = testbed.NewS3(t)
 		o.Archive = archive.New(archive.Options(b.s3.S3Address))
 	}
-	b.Store = New(o)
+	b.Store = open(t, o)
 	t.Cleanup(func() { testbed.Check(t, b.Close()) })
 	return b
 }
 
+func open(t *testing.T, o Options) *Store {
+	t.Helper()
+	s, err := Open(o)
+	testbed.Check(t, err)
+	return s
+}
+
 func (b *bed) restart() {
 	testbed.Check(b.t, b.Close())
-	b.Store = New(b.opts)
+	b.Store = open(b.t, b.opts)
 }
 
 func (b *bed) add(n Note) Receipt {
@@ -157,14 +164,14 @@ func TestRetriesAndBadEvents(t *testing.T) {
 	for cause, n := range map[string]Note{
 		"kind must": {Text: "x"}, "empty": {Kind: Message}, "role must": {Kind: Message, Role: "x"}, "tier is": {Kind: Message, Text: "x", SenderTier: "x"},
 		"direction": {Kind: Guard, Direction: In, Verdict: Block}, "labels": {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
-		"256 KiB": {Kind: Message, Text: strings.Repeat("x", MaxTextBytes+1)},
+		"256 KiB": {Kind: Message, Text: strings.Repeat("x", maxTextBytes+1)},
 	} {
 		_, err := b.Append(t.Context(), id, n)
 		testbed.WantError(t, err, fault.BadRequest, cause)
 	}
 	var err error
 	for err == nil {
-		_, err = b.Append(t.Context(), id, Note{Kind: Message, Text: strings.Repeat("x", MaxTextBytes)})
+		_, err = b.Append(t.Context(), id, Note{Kind: Message, Text: strings.Repeat("x", maxTextBytes)})
 	}
 	testbed.WantError(t, err, fault.Limit, "full")
 }
@@ -172,7 +179,7 @@ func TestRetriesAndBadEvents(t *testing.T) {
 func TestTheBrokersCapHoldsForAnyDayAndAcrossRestarts(t *testing.T) {
 	b := newBed(t, false)
 	ask := func(thread, retry string) (int, time.Duration) {
-		g, err := b.Propose(t.Context(), thread, Note{Action: Gist, ID: retry})
+		g, err := b.Grant(t.Context(), thread, Note{Action: Gist, ID: retry})
 		if spent, ok := errors.AsType[*quotas.SpentError](err); ok {
 			return -1, spent.RetryAfter
 		}
@@ -192,9 +199,9 @@ func TestTheBrokersCapHoldsForAnyDayAndAcrossRestarts(t *testing.T) {
 
 func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
 	b := newBed(t, false)
-	ctx, stop := b.Watch(t.Context(), b.say("hi", ""))
+	ctx, stop := b.watch(t.Context(), b.say("hi", ""))
 	defer stop()
-	other := New(b.opts)
+	other := open(t, b.opts)
 	defer other.Close()
 	_, err := other.End(t.Context(), id, Closing{})
 	testbed.Check(t, err)
@@ -207,7 +214,7 @@ func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
 func TestCheckoutsKeepToTheirThreadAndQuota(t *testing.T) {
 	b, ctx := newBed(t, false), t.Context()
 	for _, thread := range []string{id, "$other"} {
-		_, err := b.Enter(ctx, thread, Public)
+		_, err := b.arrive(ctx, thread, Public)
 		testbed.Check(t, err)
 	}
 	testbed.Check(t, b.WriteFile(ctx, "$other", "private", make([]byte, 48<<10)))
@@ -229,11 +236,11 @@ func TestAnIDRepeatsOnlyItsOwnEvent(t *testing.T) {
 	b := newBed(t, false)
 	b.add(Note{Kind: Message, ID: "$1", Text: "hi"})
 	verdict := b.add(Note{Kind: Guard, ID: "$1", Direction: In, Verdict: Allow})
-	grant, err := b.Propose(t.Context(), id, Note{ID: "$1", Action: Gist})
+	grant, err := b.Grant(t.Context(), id, Note{ID: "$1", Action: Gist})
 	if verdict.Seq != 2 || grant.Seq != 3 || grant.Remaining != 1 || err != nil {
 		t.Errorf("%+v, %+v, %v", verdict, grant, err)
 	}
-	_, err = b.Propose(t.Context(), id, Note{ID: "$1", Action: PullRequest})
+	_, err = b.Grant(t.Context(), id, Note{ID: "$1", Action: PullRequest})
 	testbed.WantError(t, err, fault.BadRequest, "another event has that id")
 }
 

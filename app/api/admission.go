@@ -18,7 +18,8 @@ type admission struct {
 }
 
 func newAdmission(running, waiting int) *admission {
-	return &admission{most: running + waiting, mostPerThread: 1 + (waiting+3)/4, byThread: map[string]int{}}
+	quarter := (waiting + 3) / 4 // rounded up
+	return &admission{most: running + waiting, mostPerThread: 1 + quarter, byThread: map[string]int{}}
 }
 
 func (a *admission) enter(thread string) (leave func(), err error) {
@@ -36,7 +37,8 @@ func (a *admission) enter(thread string) (leave func(), err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.total--
-		if a.byThread[thread]--; a.byThread[thread] == 0 {
+		a.byThread[thread]--
+		if a.byThread[thread] == 0 {
 			delete(a.byThread, thread)
 		}
 	}, nil

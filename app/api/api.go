@@ -2,28 +2,22 @@
 //
 // No route admits, edits or removes a memory. Every request's body and every
 // line of waiting requests is bounded, and a client that hangs up cancels its work.
+//
+// Like all of app, it is the programs' own and is not offered as a library.
 package api
 
 import (
-	"cmp"
 	"context"
 	_ "embed" // for the description
-	"errors"
-	"io/fs"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
-	"strconv"
 	"time"
 
 	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/textfile"
-	"genie/quotas"
-	"genie/quotas/statedb"
-	"genie/review"
-	"genie/review/guard"
 	"genie/threads"
 )
 
@@ -45,7 +39,7 @@ type Server struct {
 	log     *slog.Logger
 	metrics *metrics
 	evals   *admission
-	turns   *admission
+	answers *admission
 	reviews *admission
 	// draining ends when the server stops taking requests.
 	draining context.Context //nolint:containedctx // it is the server's lifetime
@@ -60,11 +54,15 @@ type Server struct {
 func New(w *worker.Worker, log *slog.Logger) *Server {
 	c := w.Config
 	s := &Server{
-		w: w, log: log, nudge: make(chan struct{}, 1),
-		evals: newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued), turns: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
+		w:       w,
+		log:     log,
+		evals:   newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued),
+		answers: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
 		reviews: newAdmission(c.GuardMaxConcurrency, c.Eval.MaxQueued),
+		nudge:   make(chan struct{}, 1),
+		idle:    time.AfterFunc(IdleAfter, debug.FreeOSMemory),
 	}
-	s.metrics, s.idle = newMetrics(s), time.AfterFunc(IdleAfter, debug.FreeOSMemory)
+	s.metrics = newMetrics(s)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	return s
 }
@@ -88,7 +86,7 @@ func (s *Server) routes() map[string]handler {
 		"GET /v1/threads/{id}/files/{path...}":    s.readFile,
 		"PUT /v1/threads/{id}/files/{path...}":    s.writeFile,
 		"DELETE /v1/threads/{id}/files/{path...}": s.removeFile,
-		"POST /v1/turns":                          s.turn,
+		"POST /v1/turns":                          s.answeringSlot,
 		"GET /healthz":                            replies(s.health),
 		"GET /metrics":                            s.metrics.serve,
 		"GET /v1/openapi.yaml": func(w http.ResponseWriter, _ *http.Request) error {
@@ -101,26 +99,12 @@ func (s *Server) routes() map[string]handler {
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for route, handle := range s.routes() {
-		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-			began := time.Now()
-			err := handle(w, r)
-			s.idle.Reset(IdleAfter)
-			level, code := slog.LevelDebug, "ok"
-			if err != nil {
-				level, code = slog.LevelInfo, fail(w, r, err)
-			}
-			attrs := []slog.Attr{slog.String("route", route), slog.String("code", code), slog.Duration("took", time.Since(began))}
-			// A bad request's message may quote it.
-			if code == fault.Worker.String() || code == codeDiskFull || code == codeNoVerdict {
-				level, attrs = slog.LevelError, append(attrs, slog.String("error", err.Error()))
-			}
-			s.log.LogAttrs(r.Context(), level, "request", attrs...)
-			s.metrics.requests.WithLabelValues(route, code).Inc()
-		})
+		mux.HandleFunc(route, s.recorded(route, handle))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, route := mux.Handler(r); route == "" {
-			writeProblem(w, http.StatusNotFound, problem{"there is no such route for that method; GET /v1/openapi.yaml lists them", "not_found"})
+			const why = "there is no such route for that method; GET /v1/openapi.yaml lists them"
+			problem{Error: why, Code: "not_found", status: http.StatusNotFound}.write(w)
 			return
 		}
 		if r.ContentLength != 0 {
@@ -131,17 +115,45 @@ func (s *Server) Handler() http.Handler {
 	})
 }
 
-func replies[Out any](f func(*http.Request) (Out, error)) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		out, err := f(r)
-		if err == nil {
-			w.Header().Set("Content-Type", "application/json")
-			_ = printable.JSON(w, out) // the client has gone
+// recorded answers a handler's error, and logs and counts each request.
+func (s *Server) recorded(route string, handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		began := time.Now()
+		err := handle(w, r)
+		s.idle.Reset(IdleAfter)
+		level, code := slog.LevelDebug, "ok"
+		if err != nil {
+			p := problemOf(r, err)
+			p.write(w)
+			level, code = slog.LevelInfo, p.Code
 		}
-		return err
+		attrs := []slog.Attr{
+			slog.String("route", route), slog.String("code", code), slog.Duration("took", time.Since(began)),
+		}
+		// Only the worker's own failures are logged in words, since a bad request's message may quote it.
+		if code == fault.Worker.String() || code == codeDiskFull || code == codeNoVerdict {
+			level = slog.LevelError
+			attrs = append(attrs, slog.String("error", err.Error()))
+		}
+		s.log.LogAttrs(r.Context(), level, "request", attrs...)
+		s.metrics.requests.WithLabelValues(route, code).Inc()
 	}
 }
 
+// replies answers with what f returns, as JSON.
+func replies[Out any](f func(*http.Request) (Out, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		out, err := f(r)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = printable.JSON(w, out) // the client has gone
+		return nil
+	}
+}
+
+// takes is [replies] for a request with a JSON body.
 func takes[In, Out any](f func(*http.Request, In) (Out, error)) handler {
 	return replies(func(r *http.Request) (out Out, err error) {
 		var in In
@@ -168,62 +180,6 @@ func send(w http.ResponseWriter, contentType string, body []byte) error {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = w.Write(body) //nolint:gosec // not HTML; and a failure means that the client has gone
 	return nil
-}
-
-// problem is the body of every error.
-type problem struct {
-	Error string `json:"error"`
-	Code  string `json:"code"`
-}
-
-const (
-	codeDiskFull  = "disk_full"
-	codeNoVerdict = "guard_unavailable"
-)
-
-var errStopping = errors.New("the worker is stopping; ask again when it is back")
-
-// fail answers with an error, and returns its code.
-func fail(w http.ResponseWriter, r *http.Request, err error) string {
-	kind := fault.KindOf(err)
-	status, code := http.StatusInternalServerError, kind.String()
-	_, large := errors.AsType[*textfile.TooLargeError](err)
-	spent, capped := errors.AsType[*quotas.SpentError](err)
-	retry := func(after time.Duration) { w.Header().Set("Retry-After", strconv.Itoa(int(after.Seconds())+1)) }
-	switch {
-	case r.Context().Err() != nil:
-		status, code, err = http.StatusServiceUnavailable, "cancelled", cmp.Or(context.Cause(r.Context()), err)
-		retry(0)
-	case errors.Is(err, guard.ErrUnavailable):
-		status, code = http.StatusServiceUnavailable, codeNoVerdict
-		retry(4 * time.Second)
-	case statedb.IsFull(err):
-		status, code = http.StatusInsufficientStorage, codeDiskFull
-	case capped:
-		status, code = http.StatusTooManyRequests, "busy"
-		retry(spent.RetryAfter)
-	case errors.Is(err, errBusy) || errors.Is(err, review.ErrFull):
-		status, code = http.StatusTooManyRequests, "busy"
-		retry(4 * time.Second)
-	case errors.Is(err, threads.ErrClosed) || errors.Is(err, threads.ErrReused) || kind == fault.BadRequest && errors.Is(err, fs.ErrExist):
-		status, code = http.StatusConflict, "conflict"
-	case errors.Is(err, threads.ErrNotFound) || r.PathValue("path") != "" && errors.Is(err, fs.ErrNotExist):
-		status, code = http.StatusNotFound, "not_found"
-	case large && kind == fault.BadRequest:
-		status = http.StatusRequestEntityTooLarge
-	case kind == fault.BadRequest:
-		status = http.StatusBadRequest
-	case kind != fault.Worker:
-		status = http.StatusUnprocessableEntity
-	}
-	writeProblem(w, status, problem{statedb.Explain(err).Error(), code})
-	return code
-}
-
-func writeProblem(w http.ResponseWriter, status int, p problem) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = printable.JSON(w, p) // the client has gone
 }
 
 type health struct {

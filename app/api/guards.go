@@ -24,9 +24,10 @@ func (s *Server) guard(d threads.Direction) handler {
 		reviewed, err := s.w.Review(r.Context(), r.PathValue("id"), threads.Note{
 			Direction: d, Text: req.Text, Sender: req.Sender, SenderTier: req.SenderTier, ExpertTier: req.ExpertTier,
 		})
-		if err == nil {
-			s.metrics.reviews.WithLabelValues(string(d), string(reviewed.Verdict)).Inc()
+		if err != nil {
+			return worker.Reviewed{}, err
 		}
-		return reviewed, err
+		s.metrics.reviews.WithLabelValues(string(d), string(reviewed.Verdict)).Inc()
+		return reviewed, nil
 	})
 }

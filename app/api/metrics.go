@@ -18,7 +18,7 @@ type metrics struct {
 	registry *prometheus.Registry
 
 	requests, evaluations          *prometheus.CounterVec
-	turns, reviews                 *prometheus.CounterVec
+	slotEvents, reviews            *prometheus.CounterVec
 	cacheHits                      prometheus.Counter
 	waits                          *prometheus.HistogramVec
 	runs                           prometheus.Histogram
@@ -28,8 +28,13 @@ type metrics struct {
 
 func newMetrics(s *Server) *metrics {
 	m := &metrics{server: s, registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	auto, seconds := promauto.With(m.registry), prometheus.ExponentialBuckets(0.01, 3, 11)
+	m.registry.MustRegister(collectors.NewGoCollector())
+	m.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	auto := promauto.With(m.registry)
+	seconds := func(name, help string) prometheus.HistogramOpts {
+		buckets := prometheus.ExponentialBuckets(0.01, 3, 11) // up to ten minutes
+		return prometheus.HistogramOpts{Namespace: "genie", Name: name, Help: help, Buckets: buckets}
+	}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Namespace: "genie", Name: name, Help: help}, labels)
 	}
@@ -37,17 +42,21 @@ func newMetrics(s *Server) *metrics {
 		return auto.NewGaugeVec(prometheus.GaugeOpts{Namespace: "genie", Name: name, Help: help}, labels)
 	}
 	m.requests = counter("requests_total", "Requests, by route and by error code or ok.", "route", "code")
-	m.evaluations = counter("evaluations_total", "Reports given, by verdict and by whether Nix failed.", "limit_hit", "failed")
+	m.evaluations = counter("evaluations_total",
+		"Reports given, by verdict and by whether Nix failed.", "limit_hit", "failed")
 	m.cacheHits = counter("cache_hits_total", "Reports that came from a thread's cache.").WithLabelValues()
-	m.turns = counter("turn_events_total", "What holders of tier 1 turns were told.", "event")
-	m.reviews = counter("guard_verdicts_total", "Verdicts of the guards. Failures are in genie_requests_total.", "direction", "verdict")
-	m.waits = auto.NewHistogramVec(prometheus.HistogramOpts{Name: "genie_wait_seconds", Help: "Time in line for a slot.", Buckets: seconds}, []string{"line"})
-	m.runs = auto.NewHistogram(prometheus.HistogramOpts{Name: "genie_evaluation_seconds", Help: "Time that Nix ran.", Buckets: seconds})
-	m.used, m.quota = gauge("quota_used_bytes", "Disk in use.", "store"), gauge("quota_max_bytes", "Disk allowed.", "store")
+	m.slotEvents = counter("turn_events_total", "What holders of tier 1 turns were told.", "event")
+	m.reviews = counter("guard_verdicts_total",
+		"Verdicts of the guards. Failures are in genie_requests_total.", "direction", "verdict")
+	m.waits = auto.NewHistogramVec(seconds("wait_seconds", "Time in line for a slot."), []string{"line"})
+	m.runs = auto.NewHistogram(seconds("evaluation_seconds", "Time that Nix ran."))
+	m.used = gauge("quota_used_bytes", "Disk in use.", "store")
+	m.quota = gauge("quota_max_bytes", "Disk allowed.", "store")
 	m.threads = gauge("threads", "Threads; the unarchived ones are among the closed.", "state")
 	m.inFlight = gauge("in_flight", "Requests that are running or waiting.", "line")
 	m.pending = gauge("review_queue_entries", "Proposals waiting for the owner.").WithLabelValues()
 	m.oldest = gauge("review_queue_oldest_seconds", "The age of the oldest of them.").WithLabelValues()
+	// Each verdict is there from the start, at zero, so that its first occurrence shows as a rise.
 	for _, verdict := range []eval.Verdict{eval.None, eval.OOM, eval.Timeout, eval.Egress, eval.Unknown} {
 		m.evaluations.WithLabelValues(string(verdict), "true")
 	}
@@ -74,16 +83,19 @@ func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(mirrorsErr, inputsErr, threadsErr, queueErr); err != nil {
 		return err
 	}
-	for gauge, values := range map[*prometheus.GaugeVec]map[string]int64{
-		m.used:     {"mirrors": mirrors.Bytes, "inputs": inputs.Bytes, "checkouts": threads.CheckoutBytes},
-		m.quota:    {"mirrors": mirrors.Max, "inputs": inputs.Max, "checkouts": worker.Config.Threads.CheckoutsTotalMax.Bytes},
-		m.threads:  {"open": threads.Open, "closed": threads.Closed, "unarchived": threads.Unarchived},
-		m.inFlight: {"evaluation": int64(m.server.evals.count()), "turn": int64(m.server.turns.count()), "guard": int64(m.server.reviews.count())},
-	} {
-		for label, value := range values {
-			gauge.WithLabelValues(label).Set(float64(value))
-		}
-	}
+	set := func(gauge *prometheus.GaugeVec, label string, n int64) { gauge.WithLabelValues(label).Set(float64(n)) }
+	set(m.used, "mirrors", mirrors.Bytes)
+	set(m.used, "inputs", inputs.Bytes)
+	set(m.used, "checkouts", threads.CheckoutBytes)
+	set(m.quota, "mirrors", mirrors.Max)
+	set(m.quota, "inputs", inputs.Max)
+	set(m.quota, "checkouts", worker.Config.Threads.CheckoutsTotalMax.Bytes)
+	set(m.threads, "open", threads.Open)
+	set(m.threads, "closed", threads.Closed)
+	set(m.threads, "unarchived", threads.Unarchived)
+	set(m.inFlight, "evaluation", int64(m.server.evals.count()))
+	set(m.inFlight, "turn", int64(m.server.answers.count()))
+	set(m.inFlight, "guard", int64(m.server.reviews.count()))
 	m.pending.Set(float64(len(queue.Entries)))
 	m.oldest.Set(queue.OldestAge().Seconds())
 	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)

@@ -15,11 +15,16 @@ type threadList struct {
 	Next    string           `json:"next,omitempty"`
 }
 
-func (s *Server) listThreads(r *http.Request) (l threadList, err error) {
-	if l.Threads, err = s.w.Threads.List(r.Context(), r.FormValue("after"), pageSize); len(l.Threads) == pageSize {
-		l.Next = l.Threads[pageSize-1].ID
+func (s *Server) listThreads(r *http.Request) (threadList, error) {
+	page, err := s.w.Threads.List(r.Context(), r.FormValue("after"), pageSize)
+	if err != nil {
+		return threadList{}, err
 	}
-	return l, err
+	list := threadList{Threads: page}
+	if len(page) == pageSize {
+		list.Next = page[pageSize-1].ID
+	}
+	return list, nil
 }
 
 func (s *Server) transcript(r *http.Request) (threads.Transcript, error) {
@@ -37,7 +42,7 @@ func (s *Server) closeThread(r *http.Request, c threads.Closing) (threads.Thread
 	t, err := s.w.CloseThread(r.Context(), r.PathValue("id"), c)
 	select {
 	case s.nudge <- struct{}{}:
-	default:
+	default: // the distiller has been woken already
 	}
 	return t, err
 }
@@ -49,5 +54,6 @@ type brokerRequest struct {
 }
 
 func (s *Server) broker(r *http.Request, req brokerRequest) (threads.Grant, error) {
-	return s.w.Threads.Propose(r.Context(), r.PathValue("id"), threads.Note{Action: req.Action, ID: req.ID, Text: req.Text})
+	note := threads.Note{Action: req.Action, ID: req.ID, Text: req.Text}
+	return s.w.Threads.Grant(r.Context(), r.PathValue("id"), note)
 }

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"path/filepath"
-
 	"genie/app/agent"
 	"genie/app/config"
 	"genie/app/gate"
@@ -26,8 +24,14 @@ func (w *Worker) Host() agent.Host {
 func (w *Worker) Gate() gate.Gate {
 	c := w.Config.Gate
 	return gate.Gate{
-		Host: w.Host(), Policy: gate.Policy{ApprovalPolicy: c.ApprovalPolicy, Sandbox: c.Sandbox, Approvals: c.Approvals},
-		AuthFile: c.AuthFile, ConfigFile: c.ConfigFile, InitTimeout: c.InitTimeout.Value,
-		Dir: filepath.Join(w.Dir, "gate"), Keep: w.Config.Threads.CollectAfter.Value, Screen: w.Memory.Screen, Warn: w.warn,
+		Host:        w.Host(),
+		Policy:      gate.Policy{ApprovalPolicy: c.ApprovalPolicy, Sandbox: c.Sandbox, Approvals: c.Approvals},
+		AuthFile:    c.AuthFile,
+		ConfigFile:  c.ConfigFile,
+		InitTimeout: c.InitTimeout.Value,
+		Dir:         w.path("gate"),
+		Keep:        w.Config.Threads.CollectAfter.Value,
+		Screen:      w.Memory.Screen,
+		Warn:        w.warn,
 	}
 }

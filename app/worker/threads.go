@@ -14,27 +14,41 @@ import (
 // transcript; if that cannot be done now, the message is recorded all the same.
 func (w *Worker) Append(ctx context.Context, id string, n threads.Note) (threads.Receipt, error) {
 	r, err := w.Threads.Append(ctx, id, n)
-	if err != nil || n.Kind != threads.Message || w.Archive == nil || w.Guard.Model == nil || r.Thread.Replay.Settled() {
+	if err != nil || !w.shouldReplay(r.Thread, n) {
 		return r, err
 	}
-	// A guard that hangs should not hold up Genie's own replies as well.
-	if r.Thread.Replay == threads.ReplayPending && n.Role != "" && n.Role != threads.Asker {
-		return r, nil
-	}
 	ctx = audit.InThread(ctx, id)
-	err = w.Threads.Replay(ctx, id, func(ctx context.Context, archived []threads.Event) (passed []threads.Event, notes []threads.Note, err error) {
-		passed, reviews, err := w.Guard.Replay(ctx, archived)
-		for _, r := range reviews {
-			notes = append(notes, threads.Note{Kind: threads.Guard, Direction: threads.In, Verdict: r.Verdict, Reason: r.Reason, Text: "a part of the archived transcript"})
-			w.Audit.Note(ctx, audit.Guard, "replay", string(r.Verdict), r.Reason)
-		}
-		return passed, notes, err
-	})
-	if err != nil {
+	if err := w.Threads.Replay(ctx, id, w.screenArchived); err != nil {
 		w.warn(fmt.Errorf("the thread %s is not replayed yet; the asker's next message tries again: %w", id, err))
 	}
 	r.Thread, err = w.Threads.Get(ctx, id)
 	return r, err
+}
+
+func (w *Worker) shouldReplay(t threads.Thread, n threads.Note) bool {
+	if n.Kind != threads.Message || w.Archive == nil || w.Guard.Model == nil || t.Replay.Settled() {
+		return false
+	}
+	// Only the asker tries again, since a guard that hangs should not hold up Genie's own replies as well.
+	fromAsker := n.Role == "" || n.Role == threads.Asker
+	return fromAsker || t.Replay != threads.ReplayPending
+}
+
+// screenArchived has guard-in review an archived transcript, and records each verdict.
+func (w *Worker) screenArchived(ctx context.Context, events []threads.Event) ([]threads.Event, []threads.Note, error) {
+	passed, reviews, err := w.Guard.Replay(ctx, events)
+	if err != nil {
+		return nil, nil, err
+	}
+	var notes []threads.Note
+	for _, r := range reviews {
+		notes = append(notes, threads.Note{
+			Kind: threads.Guard, Direction: threads.In, Verdict: r.Verdict, Reason: r.Reason,
+			Text: "a part of the archived transcript",
+		})
+		w.Audit.Note(ctx, audit.Guard, "replay", string(r.Verdict), r.Reason)
+	}
+	return passed, notes, nil
 }
 
 // Reviewed is a guard's answer, and where in the thread it was recorded.
@@ -46,7 +60,8 @@ type Reviewed struct {
 // Review has a guard review n's text, and records the verdict or the lack of one.
 // A verdict that could not be recorded is not given.
 func (w *Worker) Review(ctx context.Context, id string, n threads.Note) (Reviewed, error) {
-	n.Kind, n.Verdict = threads.Guard, threads.Unavailable
+	n.Kind = threads.Guard
+	n.Verdict = threads.Unavailable // until the guard has spoken
 	if err := n.Check(id); err != nil {
 		return Reviewed{}, err
 	}
@@ -55,8 +70,9 @@ func (w *Worker) Review(ctx context.Context, id string, n threads.Note) (Reviewe
 		return Reviewed{}, failure
 	}
 	w.Audit.Note(audit.InThread(ctx, id), audit.Guard, string(n.Direction), string(r.Verdict), r.Reason)
+	n.Verdict, n.Reason = r.Verdict, r.Reason
 	// Append keeps no blocked draft. It needs the text to erase it where it was recorded before.
-	if n.Verdict, n.Reason = r.Verdict, r.Reason; r.Verdict != threads.Block {
+	if r.Verdict != threads.Block {
 		n.Text = ""
 	}
 	receipt, err := w.Threads.Append(context.WithoutCancel(ctx), id, n)

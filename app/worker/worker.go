@@ -1,4 +1,6 @@
 // Package worker puts the parts together from the settings, over one state directory.
+//
+// Like all of app, it is the programs' own and is not offered as a library.
 package worker
 
 import (
@@ -58,16 +60,28 @@ type Options struct {
 // Guard shares its slots with every process that uses the state directory.
 func Guard(c config.Config, stateDir string, s *screen.Screen) *guard.Guard {
 	return &guard.Guard{
-		Model: client(c.Guard), Screen: s, Timeout: time.Duration(c.GuardTimeoutMs) * time.Millisecond,
-		Slots: quotas.Queue{Path: filepath.Join(stateDir, "guard.lock"), Slots: c.GuardMaxConcurrency},
+		Model:   modelClient(c.Guard),
+		Screen:  s,
+		Timeout: time.Duration(c.GuardTimeoutMs) * time.Millisecond,
+		Slots:   quotas.Queue{Path: filepath.Join(stateDir, "guard.lock"), Slots: c.GuardMaxConcurrency},
 	}
 }
 
-func client(m config.Model) *model.Client {
+func modelClient(m config.Model) *model.Client {
 	if m.Model == "" {
 		return nil
 	}
 	return &model.Client{Endpoint: m.Endpoint.URL, Name: m.Model, KeyFile: m.KeyFile, Temperature: m.Temperature}
+}
+
+func bucket(c config.Config) *archive.Bucket {
+	if c.S3.Bucket == "" {
+		return nil
+	}
+	return archive.New(archive.Options{
+		Endpoint: c.S3.Endpoint.URL, Region: c.S3.Region, Bucket: c.S3.Bucket, Prefix: c.S3.Prefix,
+		AccessKeyFile: c.S3.AccessKeyFile, SecretKeyFile: c.S3.SecretKeyFile,
+	})
 }
 
 // Open opens or creates the state in stateDir.
@@ -75,64 +89,89 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 	if o.Warn == nil {
 		o.Warn = func(error) {}
 	}
-	w := &Worker{
-		warn:   o.Warn,
-		Config: c, Dir: stateDir, Sandbox: sandbox.New(sandbox.Options{
-			CacheDir: filepath.Join(stateDir, "programs"), Baseline: c.Isolation == config.Baseline, ScratchDir: filepath.Join(stateDir, "scratch"),
-		}),
-		Audit: c.AuditLog(stateDir, o.Warn), Memory: memory.Inbox(c, stateDir, o.Warn),
-	}
-	if s := c.S3; s.Bucket != "" {
-		w.Archive = archive.New(archive.Options{
-			Endpoint: s.Endpoint.URL, Region: s.Region, Bucket: s.Bucket, Prefix: s.Prefix, AccessKeyFile: s.AccessKeyFile, SecretKeyFile: s.SecretKeyFile,
-		})
-	}
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	w.Threads = threads.New(threads.Options{
-		Dir: filepath.Join(stateDir, "threads"), CloseAfter: c.Threads.CloseAfter.Value, CollectAfter: c.Threads.CollectAfter.Value,
-		CheckoutsMax: c.Threads.CheckoutsMax.Bytes, CheckoutsTotalMax: c.Threads.CheckoutsTotalMax.Bytes,
-		BrokerPerDay: c.Broker.MaxProposalsPerThreadPerDay, Archive: w.Archive, Audit: w.Audit, Now: o.Now,
+	w := &Worker{Config: c, Dir: stateDir, warn: o.Warn}
+	w.Sandbox = sandbox.New(sandbox.Options{
+		CacheDir: w.path("programs"), Baseline: c.Isolation == config.Baseline, ScratchDir: w.path("scratch"),
 	})
-	w.closers = append(w.closers, w.Threads.Close)
+	w.Audit = c.AuditLog(stateDir, o.Warn)
+	w.Archive = bucket(c)
+	w.Memory = memory.Inbox(c, stateDir, o.Warn)
 	w.Guard = Guard(c, stateDir, w.Memory.Screen)
-	w.Distiller = distill.Distiller{
-		Threads: w.Threads, Inbox: w.Memory, Model: client(c.Distiller), Lock: filepath.Join(stateDir, "distill.lock"),
-		GiveUpAfter: c.Threads.CollectAfter.Value, Now: o.Now,
-	}
-	if err := w.open(ctx, c, stateDir); err != nil {
+	if err := w.openStores(ctx, o.Now); err != nil {
 		return nil, errors.Join(fmt.Errorf("the state directory %s (--state): %w", stateDir, err), w.Close())
+	}
+	w.Distiller = distill.Distiller{
+		Threads: w.Threads, Inbox: w.Memory, Model: modelClient(c.Distiller), Lock: w.path("distill.lock"),
+		GiveUpAfter: c.Threads.CollectAfter.Value, Now: o.Now,
 	}
 	return w, nil
 }
 
-func (w *Worker) open(ctx context.Context, c config.Config, dir string) error {
-	var err error
+func (w *Worker) path(name string) string { return filepath.Join(w.Dir, name) }
+
+func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err error) {
+	c := w.Config
 	w.Egress, err = egress.NewPolicy(c.Egress.Allow...)
 	if err != nil {
 		return err
 	}
 	w.Egress.Audit = w.Audit
+
+	w.Threads, err = threads.Open(threads.Options{
+		Dir:               w.path("threads"),
+		CloseAfter:        c.Threads.CloseAfter.Value,
+		CollectAfter:      c.Threads.CollectAfter.Value,
+		CheckoutsMax:      c.Threads.CheckoutsMax.Bytes,
+		CheckoutsTotalMax: c.Threads.CheckoutsTotalMax.Bytes,
+		BrokerPerDay:      c.Broker.MaxProposalsPerThreadPerDay,
+		// Where every release has it, so that a process from before an upgrade waits in the same line.
+		TurnsFile: w.path("eval/turns.lock"),
+		Archive:   w.Archive,
+		Audit:     w.Audit,
+		Now:       now,
+	})
+	if err != nil {
+		return err
+	}
+	w.closers = append(w.closers, w.Threads.Close)
+
 	w.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
-		Dir: filepath.Join(dir, "mirrors"), Rewrite: c.Mirrors.Rewrite, Egress: w.Egress, Audit: w.Audit, Sandbox: w.Sandbox,
-		PerRepoMax: c.Mirrors.PerRepoMax.Bytes, TotalMax: c.Mirrors.TotalMax.Bytes,
-		FetchTimeout: c.Mirrors.FetchTimeout.Value, MemoryMax: c.Mirrors.MemoryMax.Bytes,
+		Dir:          w.path("mirrors"),
+		PerRepoMax:   c.Mirrors.PerRepoMax.Bytes,
+		TotalMax:     c.Mirrors.TotalMax.Bytes,
+		FetchTimeout: c.Mirrors.FetchTimeout.Value,
+		MemoryMax:    c.Mirrors.MemoryMax.Bytes,
+		Rewrite:      c.Mirrors.Rewrite,
+		Egress:       w.Egress,
+		Sandbox:      w.Sandbox,
+		Audit:        w.Audit,
 	})
 	if err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.Mirrors.Close)
+
 	w.Eval, err = eval.Open(ctx, eval.Options{
-		Dir: filepath.Join(dir, "eval"), Limits: Limits(c), Egress: w.Egress, Audit: w.Audit,
-		Timeout: c.Eval.Timeout.Value, PrepareTimeout: c.Eval.PrepareTimeout.Value,
-		MaxConcurrent: c.Eval.MaxConcurrent, InputsMax: c.Eval.InputsMax.Bytes,
-		Sandbox: w.Sandbox, Mirrors: w.Mirrors, Threads: w.Threads,
+		Dir:            w.path("eval"),
+		Limits:         Limits(c),
+		Timeout:        c.Eval.Timeout.Value,
+		PrepareTimeout: c.Eval.PrepareTimeout.Value,
+		MaxConcurrent:  c.Eval.MaxConcurrent,
+		InputsMax:      c.Eval.InputsMax.Bytes,
+		Egress:         w.Egress,
+		Sandbox:        w.Sandbox,
+		Mirrors:        w.Mirrors,
+		Threads:        w.Threads,
+		Audit:          w.Audit,
 	})
-	if err == nil {
-		w.closers = append(w.closers, w.Eval.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	w.closers = append(w.closers, w.Eval.Close)
+	return nil
 }
 
 // Limits are an evaluation's.

@@ -1,4 +1,4 @@
-// Package archive keeps objects in an S3 bucket.
+// Package archive keeps threads' transcripts in an S3 bucket. A Put that returns no error is stored whole.
 package archive
 
 import (
@@ -73,10 +73,10 @@ func (b *Bucket) with(ctx context.Context, f func(context.Context, *minio.Client
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	client, err := b.client()
-	if err == nil {
-		err = f(ctx, client)
-	}
 	if err != nil {
+		return fmt.Errorf("the S3 bucket %s: %w", b.opts.Bucket, err)
+	}
+	if err := f(ctx, client); err != nil {
 		return fmt.Errorf("the S3 bucket %s: %w", b.opts.Bucket, err)
 	}
 	return nil
@@ -92,9 +92,10 @@ func (b *Bucket) Check(ctx context.Context) error {
 func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 	return b.with(ctx, func(ctx context.Context, c *minio.Client) error {
 		// One request with Content-MD5 is what every S3 server understands.
-		_, err := c.PutObject(ctx, b.opts.Bucket, b.opts.Prefix+key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{
+		options := minio.PutObjectOptions{
 			ContentType: "application/json", DisableMultipart: true, SendContentMd5: true, DisableContentSha256: true,
-		})
+		}
+		_, err := c.PutObject(ctx, b.opts.Bucket, b.opts.Prefix+key, bytes.NewReader(data), int64(len(data)), options)
 		return err
 	})
 }
@@ -102,7 +103,8 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 // List returns the keys in a folder, in order.
 func (b *Bucket) List(ctx context.Context, folder string) (keys []string, err error) {
 	err = b.with(ctx, func(ctx context.Context, c *minio.Client) error {
-		for object := range c.ListObjectsIter(ctx, b.opts.Bucket, minio.ListObjectsOptions{Prefix: b.opts.Prefix + folder, Recursive: true}) {
+		options := minio.ListObjectsOptions{Prefix: b.opts.Prefix + folder, Recursive: true}
+		for object := range c.ListObjectsIter(ctx, b.opts.Bucket, options) {
 			if object.Err != nil {
 				return object.Err
 			}

@@ -1,0 +1,121 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"genie/eval/inputs"
+	"genie/internal/audit"
+	"genie/internal/defaults"
+	"genie/internal/fault"
+	"genie/mirrors"
+	"genie/quotas/cgroup"
+	"genie/sandbox"
+	"genie/sandbox/egress"
+	"genie/threads"
+)
+
+// Options configure an [Evaluator]. Only Dir is needed: a number or time of zero is that of the setting's default.
+type Options struct {
+	Dir            string        // for the input store and the line for slots
+	Limits         cgroup.Limits // for each evaluation
+	Timeout        time.Duration // for Nix
+	PrepareTimeout time.Duration // for fetching and unpacking, before Nix starts
+	MaxConcurrent  int           // evaluations at once, across all processes
+	InputsMax      int64         // bytes of prepared trees
+
+	Egress  egress.Policy   // the zero value allows no host; see [egress.NewPolicy]
+	Sandbox *sandbox.Runner // full isolation if nil
+	Mirrors *mirrors.Store  // if nil, the evaluator keeps mirrors of its own in Dir, under Egress
+	Threads *threads.Store  // with none, a request that names a thread is refused
+	Audit   *audit.Log      // nil records nothing
+}
+
+func (o Options) withDefaults() Options {
+	o.Limits.MemoryBytes = cmp.Or(o.Limits.MemoryBytes, defaults.EvalMemory)
+	o.Limits.Processes = cmp.Or(o.Limits.Processes, defaults.EvalProcesses)
+	o.Limits.CPUs = cmp.Or(o.Limits.CPUs, defaults.EvalCPUs)
+	o.Timeout = cmp.Or(o.Timeout, defaults.EvalTimeout)
+	o.PrepareTimeout = cmp.Or(o.PrepareTimeout, defaults.PrepareTimeout)
+	o.MaxConcurrent = cmp.Or(o.MaxConcurrent, defaults.MaxConcurrent)
+	o.InputsMax = cmp.Or(o.InputsMax, defaults.InputsMax)
+	if o.Sandbox == nil {
+		o.Sandbox = sandbox.New(sandbox.Options{CacheDir: filepath.Join(o.Dir, "programs")})
+	}
+	return o
+}
+
+func (o Options) check() error {
+	if o.Dir == "" {
+		return fault.BadRequest.Errorf("eval.Options.Dir is empty; name a folder for the evaluator's state")
+	}
+	for _, limit := range []struct {
+		name     string
+		positive bool
+	}{
+		{"Limits.MemoryBytes", o.Limits.MemoryBytes > 0},
+		{"Limits.Processes", o.Limits.Processes > 0},
+		{"Limits.CPUs", o.Limits.CPUs > 0},
+		{"Timeout", o.Timeout > 0},
+		{"PrepareTimeout", o.PrepareTimeout > 0},
+		{"MaxConcurrent", o.MaxConcurrent > 0},
+		{"InputsMax", o.InputsMax > 0},
+	} {
+		if !limit.positive {
+			return fault.BadRequest.Errorf("eval.Options.%s must be positive, or zero for the default", limit.name)
+		}
+	}
+	return nil
+}
+
+// Evaluator runs evaluations. Any number of goroutines and processes may share one folder.
+type Evaluator struct {
+	opts        Options
+	inputs      *inputs.Store
+	ownsMirrors bool
+}
+
+// Open opens or creates the evaluator's state. It refuses options that could not work.
+func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
+	o = o.withDefaults()
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	e := &Evaluator{opts: o, ownsMirrors: o.Mirrors == nil}
+	if e.ownsMirrors {
+		e.opts.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
+			Dir: filepath.Join(o.Dir, "mirrors"), Egress: o.Egress, Sandbox: o.Sandbox, Audit: o.Audit,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	e.inputs, err = inputs.Open(ctx, inputs.Options{
+		Dir: filepath.Join(o.Dir, "inputs"), MaxBytes: o.InputsMax,
+		Mirrors: e.opts.Mirrors, Egress: o.Egress, Audit: o.Audit,
+	})
+	if err != nil {
+		return nil, errors.Join(err, e.closeOwnMirrors())
+	}
+	return e, nil
+}
+
+// Close closes what Open opened, and leaves the stores that it was given.
+func (e *Evaluator) Close() error { return errors.Join(e.inputs.Close(), e.closeOwnMirrors()) }
+
+func (e *Evaluator) closeOwnMirrors() error {
+	if !e.ownsMirrors {
+		return nil
+	}
+	return e.opts.Mirrors.Close()
+}
+
+// Inputs is the store of prepared sources.
+func (e *Evaluator) Inputs() *inputs.Store { return e.inputs }

@@ -1,0 +1,124 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"genie/eval/inputs"
+	"genie/eval/nix"
+	"genie/internal/fault"
+	"genie/mirrors"
+)
+
+// copyFolder takes the source's folder as Nix does: in a git checkout, the
+// tracked files of the whole checkout; elsewhere, all that is in the folder.
+func (j *job) copyFolder(ctx context.Context) (*inputs.Tree, nix.Self, error) {
+	source := j.req.Source
+	fence, dir, err := j.locate()
+	if err != nil {
+		return nil, nix.Self{}, err
+	}
+	top, isCheckout := findCheckout(fence, dir)
+	folder, err := openWithin(fence, top)
+	if err != nil {
+		return nil, nix.Self{}, fault.BadRequest.Errorf("cannot read the source: %w", err)
+	}
+	defer folder.Close()
+	// Both are real paths, and dir is at or below top.
+	subdir := strings.TrimPrefix(path.Join("/", strings.TrimPrefix(dir, top), source.Subdir), "/")
+	// Before the walk, which might otherwise copy a whole home directory for nothing.
+	if _, err := folder.Lstat(path.Join(subdir, "flake.nix")); err != nil {
+		named := path.Join(cmp.Or(source.Dir, source.Worktree), source.Subdir)
+		return nil, nix.Self{}, fault.BadRequest.Errorf("there is no flake.nix in %q", named)
+	}
+	if !isCheckout {
+		tree, newest, err := j.inputs.Directory(ctx, folder, nil)
+		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
+	}
+	tree, checkout, err := j.copyCheckout(ctx, folder, top)
+	return tree, selfOf(checkout, subdir), err
+}
+
+func selfOf(c mirrors.Checkout, subdir string) nix.Self {
+	if c.Dirty {
+		return nix.Self{Subdir: subdir, LastModified: c.Head.Time, DirtyRev: c.Head.ID}
+	}
+	return nix.Self{Subdir: subdir, LastModified: c.Head.Time, Rev: c.Head.ID, RevCount: c.Head.Count}
+}
+
+func (j *job) copyCheckout(ctx context.Context, folder *os.Root, top string) (*inputs.Tree, mirrors.Checkout, error) {
+	confined := j.req.Source.Worktree != ""
+	c, err := j.opts.Mirrors.ReadCheckout(ctx, top, confined)
+	if err != nil {
+		return nil, c, err
+	}
+	if j.nix.ArchivesGit() && !c.Dirty {
+		tree, err := j.inputs.CheckoutCommit(ctx, top, confined, c.Head)
+		return tree, c, err
+	}
+	files := append([]string{}, c.Files...) // not nil, which would take every file
+	if !j.nix.ArchivesGit() && c.Dirty {
+		// In newer Nix a deleted file does not keep its folder.
+		files = slices.DeleteFunc(files, func(name string) bool {
+			_, err := folder.Lstat(name)
+			return err != nil
+		})
+	}
+	tree, _, err := j.inputs.Directory(ctx, folder, files)
+	return tree, c, err
+}
+
+// locate returns the real paths of the folder that the source may not leave, and of the source.
+func (j *job) locate() (fence, dir string, err error) {
+	source := j.req.Source
+	if source.Worktree != "" {
+		return j.opts.Threads.Locate(j.req.Thread, source.Worktree)
+	}
+	dir, err = realPath(strings.TrimSuffix(source.Dir, "/flake.nix"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", "", fault.BadRequest.Errorf("the directory %q does not exist; "+
+			"a repository is owner/repo, github:owner/repo or an https URL", source.Dir)
+	}
+	return "/", dir, fault.BadRequest.Wrap(err)
+}
+
+func realPath(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// openWithin holds the fence even against a link that is swapped in after locate.
+func openWithin(fence, dir string) (*os.Root, error) {
+	if fence == "/" {
+		return os.OpenRoot(dir)
+	}
+	outer, err := os.OpenRoot(fence)
+	if err != nil {
+		return nil, err
+	}
+	defer outer.Close()
+	return outer.OpenRoot("." + strings.TrimPrefix(dir, fence))
+}
+
+// findCheckout returns the top of the git checkout that holds dir, or else dir.
+func findCheckout(fence, dir string) (top string, found bool) {
+	for top = dir; top != "/"; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			return top, true
+		}
+		if top == fence {
+			break
+		}
+	}
+	return dir, false
+}
