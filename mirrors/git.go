@@ -30,6 +30,15 @@ func (m *Mirror) borrowed() string {
 	return "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strconv.Quote(m.mount().Target+"/objects")
 }
 
+// local starts a run that reads the mirror and has no network.
+func (m *Mirror) local(what string) gitRun {
+	return gitRun{
+		what:   what + " " + m.remote.String(),
+		env:    []string{"GIT_DIR=" + m.mount().Target},
+		mounts: []sandbox.Mount{m.mount()},
+	}
+}
+
 // inDraft makes a draft the run's working directory, and all that it can write.
 func (s *Store) inDraft(run gitRun, d *quotas.Draft) gitRun {
 	draft := s.opts.Sandbox.Show(d.Path(), "/draft")

@@ -10,42 +10,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-billy/v5/osfs"
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
-
-	"genie/internal/fault"
 	"genie/quotas"
 )
 
 const bareConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
-
-// hitFileLimit is git reporting EFBIG. A server that forges it only has its own repository refused.
-var hitFileLimit = regexp.MustCompile(`File too large`)
-
-// readRefs maps each ref of a bare repository to its object id, and "HEAD->" to the default branch.
-func readRefs(dir string) (map[string]string, error) {
-	if info, err := os.Stat(filepath.Join(dir, "packed-refs")); err == nil && info.Size() > maxGitOutput {
-		return nil, fault.Limit.Errorf("the repository's list of branches and tags is over %d MiB", maxGitOutput>>20)
-	}
-	list, err := dotgit.New(osfs.New(dir)).Refs()
-	if err != nil {
-		return nil, fmt.Errorf("read the refs in %s: %w", dir, err)
-	}
-	refs := make(map[string]string, len(list))
-	for _, ref := range list {
-		if ref.Type() == plumbing.SymbolicReference {
-			refs[ref.Name().String()+"->"] = ref.Target().String()
-		} else {
-			refs[ref.Name().String()] = ref.Hash().String()
-		}
-	}
-	return refs, nil
-}
 
 // finish gives a draft the form of a mirror: objects, one file of refs, a label, and
 // no trace of the sandbox. With keepPins, the mirror's pins are added to the draft's refs.
@@ -152,21 +123,4 @@ func writeSynced(dir, name, text string) error {
 	}
 	_, err = io.WriteString(f, text)
 	return errors.Join(err, f.Sync(), f.Close())
-}
-
-// copyFiles copies those of the named small files that exist.
-func copyFiles(from, to string, names ...string) error {
-	for _, name := range names {
-		data, err := os.ReadFile(filepath.Join(from, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err == nil {
-			err = os.WriteFile(filepath.Join(to, name), data, 0o644)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

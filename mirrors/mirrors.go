@@ -9,34 +9,13 @@ package mirrors
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
 
 	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/quotas"
 	"genie/quotas/statedb"
-	"genie/sandbox"
-	"genie/sandbox/egress"
 )
-
-// Options configure a [Store].
-type Options struct {
-	Dir          string
-	PerRepoMax   int64
-	TotalMax     int64
-	FetchTimeout time.Duration // for each run of git
-	MemoryMax    int64         // likewise
-	Rewrite      Rewrites
-	Egress       egress.Policy
-	Sandbox      *sandbox.Runner
-	Audit        *audit.Log
-}
 
 // Store is the set of mirrors. Any number of goroutines and processes may share one folder.
 type Store struct {
@@ -59,34 +38,6 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 
 // Close closes the index.
 func (s *Store) Close() error { return s.budget.Close() }
-
-// labelFile makes each mirror describe itself, so the index can be rebuilt from the disk.
-const labelFile = "genie.json"
-
-type label struct {
-	Format int    `json:"format"`
-	URL    string `json:"url"`
-	// Complete means every branch and tag with its history, not just the commits asked for.
-	Complete bool `json:"complete"`
-}
-
-const labelFormat = 1
-
-func readLabel(dir string) (label, Remote, error) {
-	var l label
-	data, err := os.ReadFile(filepath.Join(dir, labelFile))
-	if err != nil {
-		return l, Remote{}, err
-	}
-	if err := json.Unmarshal(data, &l); err != nil {
-		return l, Remote{}, fmt.Errorf("%s: %w", labelFile, err)
-	}
-	if l.Format > labelFormat {
-		return l, Remote{}, fmt.Errorf("%s: %w", dir, statedb.ErrNewer)
-	}
-	r, err := parseRemote(l.URL)
-	return l, r, err
-}
 
 // Mirror is a lease on one repository's mirror, which may be empty so far. It
 // is for one goroutine, and must be released.
@@ -130,64 +81,6 @@ func (s *Store) Touch(ctx context.Context, remotes ...Remote) error {
 		keys[i] = r.key()
 	}
 	return s.budget.Touch(ctx, keys...)
-}
-
-// Info describes a mirror.
-type Info struct {
-	URL      string    `json:"url"` // empty if the mirror is damaged
-	Path     string    `json:"path"`
-	Bytes    int64     `json:"bytes"`
-	LastUsed time.Time `json:"last_used"`
-	Complete bool      `json:"complete"`
-}
-
-// Listing is the mirrors, the most recently used first, and their quotas.
-type Listing struct {
-	Mirrors       []Info `json:"mirrors"`
-	TotalBytes    int64  `json:"total_bytes"`
-	InFlightBytes int64  `json:"in_flight_bytes"`
-	TotalMax      int64  `json:"total_max"`
-	PerRepoMax    int64  `json:"per_repo_max"`
-}
-
-func (s *Store) info(e quotas.Entry) (_ Info, onDisk bool) {
-	dir := s.budget.Path(e.Key)
-	l, _, _ := readLabel(dir) // maintenance reports a bad label
-	_, err := os.Lstat(dir)
-	return Info{l.URL, dir, e.Bytes, e.LastUsed, l.Complete}, !errors.Is(err, fs.ErrNotExist)
-}
-
-// List describes the store.
-func (s *Store) List(ctx context.Context) (Listing, error) {
-	entries, err := s.budget.List(ctx)
-	if err != nil {
-		return Listing{}, err
-	}
-	use, err := s.budget.Use(ctx)
-	list := Listing{[]Info{}, use.Bytes, use.InFlight, use.Max, s.opts.PerRepoMax}
-	for _, e := range entries {
-		if info, onDisk := s.info(e); onDisk {
-			list.Mirrors = append(list.Mirrors, info)
-		}
-	}
-	return list, err
-}
-
-// Use is how much of the quota is taken.
-func (s *Store) Use(ctx context.Context) (quotas.Use, error) { return s.budget.Use(ctx) }
-
-// Lookup describes one mirror.
-func (s *Store) Lookup(ctx context.Context, r Remote) (Info, error) {
-	e, err := s.budget.Get(ctx, r.key())
-	if errors.Is(err, quotas.ErrNotFound) {
-		return Info{}, noMirror(r)
-	}
-	info, _ := s.info(e)
-	return info, err
-}
-
-func noMirror(r Remote) error {
-	return fault.BadRequest.Errorf("there is no mirror of %s; `genie-worker mirrors list` shows those there are", r)
 }
 
 // Fetch brings every branch and tag of a repository into its mirror.
