@@ -19,7 +19,8 @@ type Commit struct {
 var (
 	// noShallow is a server that cannot send one commit by its id.
 	noShallow = regexp.MustCompile(`does not allow request for unadvertised|does not support shallow`)
-	noObject  = regexp.MustCompile(`not our ref|couldn't find remote ref|no such remote ref|Cannot obtain needed object`)
+	// noObject is a server that does not have the commit.
+	noObject = regexp.MustCompile(`not our ref|couldn't find remote ref|no such remote ref|Cannot obtain needed object`)
 )
 
 // Commit makes sure that the mirror has a commit: it looks locally, then
@@ -28,54 +29,101 @@ func (m *Mirror) Commit(ctx context.Context, id string, history bool) (Commit, e
 	if !IsCommitID(id) && !abbreviated.MatchString(id) {
 		return Commit{}, m.noRevision(id)
 	}
-	var c Commit
-	look := func() (found bool, err error) {
-		if m.lease.Exists() && (m.complete || !history) {
-			c, err = m.describe(ctx, id, history)
-		}
-		return c.ID != "", err
-	}
-	if found, err := look(); found || err != nil {
+	search := commitSearch{m: m, id: id, history: history}
+	c, err := search.lookLocally(ctx)
+	if c.ID != "" || err != nil {
 		return c, err
 	}
-	hadMirror, wasComplete := m.lease.Exists(), m.complete
-	err := m.writing(ctx, func() error {
-		// Whoever wrote while we waited may have fetched it.
-		if found, err := look(); found || err != nil {
-			return err
-		}
-		if history || m.complete {
-			// A complete mirror that has outgrown its cap is gone, but the commit alone may fit.
-			if _, err := m.refresh(ctx); err != nil && (history || !errors.Is(err, ErrTooLarge)) {
-				return err
-			}
-			if found, err := look(); found || err != nil || !IsCommitID(id) {
-				return err
-			}
-		}
-		err := m.fetchCommit(ctx, id)
-		if errors.Is(err, ErrTooLarge) && hadMirror && !wasComplete && !m.lease.Exists() {
-			err = m.fetchCommit(ctx, id)
-		}
-		if gitSaid(err, noShallow) {
-			_, err = m.refresh(ctx)
-		}
-		if err == nil {
-			_, err = look()
-		}
+	search.hadSingleCommits = m.lease.Exists() && !m.complete
+	err = m.writing(ctx, func() (err error) {
+		c, err = search.run(ctx)
 		return err
 	})
-	if c.ID == "" && (err == nil || gitSaid(err, noObject)) {
-		err = m.noRevision(id)
+	if gitSaid(err, noObject) {
+		return Commit{}, m.noRevision(id)
 	}
 	return c, err
+}
+
+// commitSearch is one call of [Mirror.Commit]. An attempt that returns the zero
+// Commit and no error passes the search on to the next.
+type commitSearch struct {
+	m       *Mirror
+	id      string
+	history bool
+	// hadSingleCommits means that the mirror existed, and was not complete, when the search began.
+	hadSingleCommits bool
+}
+
+// run makes the attempts in order. The caller is the mirror's only writer.
+func (s commitSearch) run(ctx context.Context) (Commit, error) {
+	attempts := []func(context.Context) (Commit, error){
+		s.lookLocally, // whoever wrote while we waited may have fetched it
+		s.fetchWithHistory,
+		s.fetchByID,
+	}
+	for _, attempt := range attempts {
+		c, err := attempt(ctx)
+		if c.ID != "" || err != nil {
+			return c, err
+		}
+	}
+	return Commit{}, s.m.noRevision(s.id)
+}
+
+// lookLocally finds nothing in a mirror of single commits if history is wanted, since the count would be wrong.
+func (s commitSearch) lookLocally(ctx context.Context) (Commit, error) {
+	lacksHistory := s.history && !s.m.complete
+	if !s.m.lease.Exists() || lacksHistory {
+		return Commit{}, nil
+	}
+	return s.m.describe(ctx, s.id, s.history)
+}
+
+// fetchWithHistory fetches every branch and tag, if history is wanted or the mirror is complete.
+func (s commitSearch) fetchWithHistory(ctx context.Context) (Commit, error) {
+	if !s.history && !s.m.complete {
+		return Commit{}, nil
+	}
+	_, err := s.m.refresh(ctx)
+	// A complete mirror that has outgrown its cap is gone, but the commit alone may fit.
+	mayFitAlone := errors.Is(err, ErrTooLarge) && !s.history
+	if err != nil && !mayFitAlone {
+		return Commit{}, err
+	}
+	c, err := s.lookLocally(ctx)
+	if c.ID != "" || err != nil {
+		return c, err
+	}
+	if !IsCommitID(s.id) {
+		// No server sends a commit by the start of its id.
+		return Commit{}, s.m.noRevision(s.id)
+	}
+	return Commit{}, nil
+}
+
+// fetchByID asks for the one commit, or for everything if the server cannot send that.
+func (s commitSearch) fetchByID(ctx context.Context) (Commit, error) {
+	err := s.m.fetchCommit(ctx, s.id)
+	if errors.Is(err, ErrTooLarge) && s.hadSingleCommits && !s.m.lease.Exists() {
+		// It did not fit beside the earlier commits, which have now been dropped.
+		err = s.m.fetchCommit(ctx, s.id)
+	}
+	if gitSaid(err, noShallow) {
+		_, err = s.m.refresh(ctx)
+	}
+	if err != nil {
+		return Commit{}, err
+	}
+	return s.lookLocally(ctx)
 }
 
 // describe returns the zero Commit if the mirror lacks it. git does the reading,
 // because a stranger's object may inflate to any size and this process has no limit.
 func (m *Mirror) describe(ctx context.Context, id string, history bool) (Commit, error) {
 	run := m.local("read")
-	run.script = `c=$(git rev-parse --quiet --verify "$1^{commit}") || exit 0; git rev-list --no-walk --timestamp "$c"`
+	run.script = `c=$(git rev-parse --quiet --verify "$1^{commit}") || exit 0
+git rev-list --no-walk --timestamp "$c"`
 	if history {
 		run.script += `; git rev-list --count "$c"`
 	}
@@ -88,14 +136,22 @@ func (m *Mirror) describe(ctx context.Context, id string, history bool) (Commit,
 }
 
 // parseCommit reads "time id [count]".
-func parseCommit(out string) (c Commit, err error) {
-	fields := append(strings.Fields(out), "0", "0")
-	c.ID = fields[1]
-	if c.Time, err = strconv.ParseInt(fields[0], 10, 64); err == nil {
-		c.Count, err = strconv.ParseInt(fields[2], 10, 64)
+func parseCommit(out string) (Commit, error) {
+	malformed := func() error { return fmt.Errorf("git described a commit as %q", out) }
+	fields := strings.Fields(out)
+	if len(fields) < 2 || !IsCommitID(fields[1]) {
+		return Commit{}, malformed()
 	}
-	if err != nil || !IsCommitID(c.ID) {
-		return Commit{}, fmt.Errorf("git described a commit as %q", out)
+	seconds, err := strconv.ParseInt(fields[0], 10, 64)
+	if err != nil {
+		return Commit{}, malformed()
+	}
+	c := Commit{ID: fields[1], Time: seconds}
+	if len(fields) > 2 {
+		c.Count, err = strconv.ParseInt(fields[2], 10, 64)
+		if err != nil {
+			return Commit{}, malformed()
+		}
 	}
 	return c, nil
 }

@@ -24,6 +24,8 @@ const (
 // rawAttributes outranks every .gitattributes in the tree.
 const rawAttributes = "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n"
 
+var badPath = regexp.MustCompile(`(?i)invalid path`)
+
 // Export streams a commit's files to read, which must not trust their names.
 func (m *Mirror) Export(ctx context.Context, c Commit, style Style, read func(*tar.Reader) error) error {
 	run := m.local("export")
@@ -60,5 +62,3 @@ func (s *Store) export(ctx context.Context, run gitRun, read func(*tar.Reader) e
 	}
 	return err
 }
-
-var badPath = regexp.MustCompile(`(?i)invalid path`)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"strings"
 
 	"genie/internal/progress"
 	"genie/quotas"
@@ -43,7 +42,7 @@ func (m *Mirror) refresh(ctx context.Context) (changed bool, err error) {
 
 // drop removes a mirror that has outgrown its cap. One in use stays as it was, which is under the cap.
 func (m *Mirror) drop(ctx context.Context) {
-	if m.lease.Evict(ctx) == nil {
+	if err := m.lease.Evict(ctx); err == nil {
 		m.reload()
 	}
 }
@@ -58,15 +57,11 @@ func (m *Mirror) isStale(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if theirs["HEAD->"] == "" {
-		delete(ours, "HEAD->")
+	if theirs[defaultBranch] == "" {
+		delete(ours, defaultBranch)
 	}
-	for _, refs := range []map[string]string{theirs, ours} {
-		maps.DeleteFunc(refs, func(name, _ string) bool {
-			mirrored := strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/") || name == "HEAD->"
-			return !mirrored || strings.HasSuffix(name, "^{}")
-		})
-	}
+	keepMirrored(theirs)
+	keepMirrored(ours)
 	return !maps.Equal(theirs, ours), nil
 }
 
@@ -82,13 +77,14 @@ func (m *Mirror) clone(ctx context.Context, borrow bool, keep func(*quotas.Draft
 		run.args = append(run.args, "--reference", m.mount().Target)
 	}
 	run.args = append(run.args, "--end-of-options", upstream, ".")
-	return m.download(ctx, "all", run, borrow, nil, keep)
+	return m.download(ctx, transfer{run: run, borrow: borrow, keep: keep})
 }
 
 // fetchCommit adds one commit to the mirror.
 func (m *Mirror) fetchCommit(ctx context.Context, id string) error {
 	borrow := m.lease.Exists()
-	err := m.fetchCommits(ctx, []string{id}, borrow, func(d *quotas.Draft) error { return m.install(ctx, d, m.complete, borrow) })
+	install := func(d *quotas.Draft) error { return m.install(ctx, d, m.complete, borrow) }
+	err := m.fetchCommits(ctx, []string{id}, borrow, install)
 	if errors.Is(err, ErrTooLarge) && borrow && !m.complete {
 		m.drop(ctx)
 	}
@@ -109,5 +105,5 @@ func (m *Mirror) fetchCommits(ctx context.Context, ids []string, borrow bool, ke
 	for _, id := range ids {
 		run.args = append(run.args, id+":"+pinPrefix+id)
 	}
-	return m.download(ctx, strings.Join(ids, " "), run, borrow, func(dir string) error { return m.seed(dir, borrow) }, keep)
+	return m.download(ctx, transfer{run: run, commits: ids, borrow: borrow, keep: keep})
 }

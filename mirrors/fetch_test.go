@@ -3,12 +3,8 @@ package mirrors
 import (
 	"context"
 	"errors"
-	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +12,6 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
-	"genie/sandbox/egress"
 )
 
 func TestACommitIsFetchedAloneAndThenNeedsNoNetwork(t *testing.T) {
@@ -57,7 +52,9 @@ func TestResolveAsksUpstreamEachTime(t *testing.T) {
 			t.Errorf("%q: %s, %v", rev, got, err)
 		}
 	}
-	for _, rev := range []string{"x", "nope", "abcdef123", "--upload-pack=x", "main~1", "a..b", "ma*", "a b", "main:x", strings.Repeat("x", 300)} {
+	for _, rev := range []string{
+		"x", "nope", "abcdef123", "--upload-pack=x", "main~1", "a..b", "ma*", "a b", "main:x", strings.Repeat("x", 300),
+	} {
 		_, err := b.Resolve(t.Context(), b.remote("o/r"), rev)
 		testbed.WantError(t, err, fault.BadRequest, "revision")
 	}
@@ -80,7 +77,8 @@ func TestFetchFollowsHeadPrunesAndSendsOnlyWhatIsNew(t *testing.T) {
 	tip := up.Commit(nil)
 	mirror := b.fetch("o/r")
 	mirror.Git("fsck", "--strict")
-	if got := mirror.Git("for-each-ref", "--format=%(HEAD) %(refname) %(objectname)"); got != "* refs/heads/trunk "+tip {
+	got := mirror.Git("for-each-ref", "--format=%(HEAD) %(refname) %(objectname)")
+	if got != "* refs/heads/trunk "+tip {
 		t.Errorf("refs: %q", got)
 	}
 	if sent, packs := b.forge.BytesSent.Load(), b.forge.Packs.Load(); sent > 3*mebibyte || packs != 2 {
@@ -164,7 +162,8 @@ func TestOverTheCapIsAbortedRemovedAndNotTriedAgain(t *testing.T) {
 		b.restart()
 		requests := b.forge.Requests.Load()
 		testbed.WantError(t, fetch(), fault.Limit, "mirrors.perRepoMax")
-		if b.wantListed(""); b.forge.Requests.Load() != requests {
+		b.wantListed("")
+		if b.forge.Requests.Load() != requests {
 			t.Error("it was downloaded again")
 		}
 	}
@@ -216,13 +215,15 @@ func TestEvictingAMirrorThatAnotherIsRemoving(t *testing.T) {
 	b := newBed(t)
 	b.repo("o/a", 0)
 	b.fetch("o/a")
-	remote, second := b.remote("o/a"), make(chan error)
+	remote := b.remote("o/a")
+	second := make(chan error)
 	b.budget.Evicting = func(ctx context.Context, _ string) {
 		go func() {
 			_, err := b.Evict(ctx, remote)
 			second <- err
 		}()
-		time.Sleep(50 * time.Millisecond) // lets the second see the mirror; it must give the same answer if it does not
+		// This lets the second see the mirror; it must give the same answer if it does not.
+		time.Sleep(50 * time.Millisecond)
 	}
 	_, err := b.Evict(t.Context(), remote)
 	testbed.Check(t, err)
@@ -247,7 +248,10 @@ func TestAFetchInFlightIsCountedAndCancellingLeavesNothing(t *testing.T) {
 	b.stall(2 * mebibyte)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { _, err := b.Fetch(ctx, b.remote("o/b")); done <- err }()
+	go func() {
+		_, err := b.Fetch(ctx, b.remote("o/b"))
+		done <- err
+	}()
 	testbed.Eventually(t, "the download evicts the other mirror", func() bool {
 		list, err := b.List(t.Context())
 		return err == nil && len(list.Mirrors) == 0 && list.InFlightBytes > 3*mebibyte/2
@@ -271,108 +275,12 @@ func TestAFetchHasADeadline(t *testing.T) {
 func TestLockFilesDoNotBlockTheNextFetch(t *testing.T) {
 	b := newBed(t)
 	up, _ := b.repo("o/r", 0)
-	testbed.Write(t, b.fetch("o/r").Dir, testbed.Files{"packed-refs.lock": "", "HEAD.lock": "", "refs/heads/main.lock": "", "objects/pack/tmp_pack_x": "x"})
+	testbed.Write(t, b.fetch("o/r").Dir, testbed.Files{
+		"packed-refs.lock": "", "HEAD.lock": "", "refs/heads/main.lock": "", "objects/pack/tmp_pack_x": "x",
+	})
 	tip := up.Commit(nil)
 	if got := b.fetch("o/r").Git("rev-parse", "HEAD"); got != tip {
 		t.Errorf("HEAD is %s", got)
 	}
 	b.wantListed("o/r")
-}
-
-func TestEgressPolicyGovernsGit(t *testing.T) {
-	b := newBed(t)
-	b.repo("o/r", 0)
-	redirector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		http.Redirect(w, r, b.forge.URL+r.RequestURI, http.StatusFound)
-	}))
-	defer redirector.Close()
-	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://github.com/": redirector.URL + "/"} })
-	for _, name := range []string{b.forge.URL + "/o/r", "o/r"} {
-		_, err := b.Fetch(t.Context(), b.remote(name))
-		if d, ok := errors.AsType[*egress.DeniedError](err); !ok || d.Target != b.forge.Host() || b.forge.Requests.Load() > 0 {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	allow, err := egress.ParseAllowlist([]string{b.forge.Host()})
-	testbed.Check(t, err)
-	b.restart(func(o *Options) { o.Egress.Allow = allow })
-	b.fetch(b.forge.URL + "/o/r")
-	b.fetch("o/r")
-}
-
-func TestHTTPSUsesTheHostsCertificates(t *testing.T) {
-	b := newBed(t)
-	b.repo("o/r", 0)
-	secure, bundle := testbed.ServeTLS(t, b.forge.Config.Handler)
-	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://github.com/": secure.URL + "/"} })
-	_, err := b.Fetch(t.Context(), b.remote("o/r"))
-	testbed.WantError(t, err, fault.Worker)
-	b.restart(func(o *Options) { o.Egress.CABundle = bundle })
-	b.fetch("o/r")
-}
-
-func TestTheHostsGitConfigurationIsNeverConsulted(t *testing.T) {
-	b := newBed(t)
-	b.repo("o/r", 0)
-	home := testbed.Write(t, t.TempDir(), testbed.Files{".gitconfig": "this is not a configuration\n"})
-	for name, value := range map[string]string{"HOME": home, "GIT_CONFIG_GLOBAL": home + "/.gitconfig", "GIT_CONFIG_COUNT": "x", "GIT_DIR": home} {
-		t.Setenv(name, value)
-	}
-	b.fetch("o/r")
-}
-
-func TestRewriteToFilesAndToAGitDaemon(t *testing.T) {
-	b := newBed(t)
-	_, id := b.repo("Own/Repo", 0)
-	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://github.com/": "file://" + b.forge.Dir + "/"} })
-	for _, spelling := range []string{"own/repo.git", "Own/Repo/", "https://GitHub.com:443/OWN/REPO"} {
-		b.mustCommit(spelling, id)
-		b.fetch(spelling)
-	}
-	b.wantListed("own/repo.git")
-
-	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	testbed.Check(t, err)
-	defer l.Close()
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			daemon := testbed.GitCommand(t, b.forge.Dir, "daemon", "--inetd", "--export-all", "--base-path="+b.forge.Dir)
-			socket, _ := conn.(*net.TCPConn).File()
-			daemon.Stdin, daemon.Stdout = socket, socket
-			_ = errors.Join(daemon.Run(), socket.Close(), conn.Close())
-		}
-	}()
-	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://forge.test/": "git://" + l.Addr().String() + "/"} })
-	if got := b.fetch("https://forge.test/Own/Repo").Git("rev-parse", "HEAD"); got != id {
-		t.Errorf("HEAD is %s", got)
-	}
-}
-
-func TestExportStyles(t *testing.T) {
-	b := newBed(t)
-	const attributes = "hidden export-ignore\ndos eol=crlf\n"
-	id := b.forge.Repo(t, "o/r").Commit(testbed.Files{".gitattributes": attributes, "hidden": "h", "dos": "a\n"})
-	b.mustCommit("o/r", id)
-	m := b.lease("o/r")
-	defer m.Release()
-	for style, want := range map[Style]map[string]string{
-		Archive: {".gitattributes": attributes, "dos": "a\r\n"},
-		Raw:     {".gitattributes": attributes, "dos": "a\n", "hidden": "h"},
-	} {
-		if got := export(t, m, id, style, nil); !maps.Equal(got, want) {
-			t.Errorf("%s: %q", style, got)
-		}
-	}
-}
-
-func TestReadCheckoutRunsNothingOnTheHost(t *testing.T) {
-	b := newBed(t)
-	up, id := b.repo("o/r", 0)
-	canary := filepath.Join(t.TempDir(), "ran")
-	up.Git("config", "core.fsmonitor", "echo >"+canary)
-	testbed.Write(t, up.Dir, testbed.Files{"untracked": "x"})
-	c, err := b.ReadCheckout(t.Context(), up.Dir, true)
-	if _, statErr := os.Stat(canary); err != nil || statErr == nil || !c.Dirty || c.Head.ID != id || strings.Join(c.Files, " ") != "name noise untracked" {
-		t.Errorf("%+v, %v; the canary: %v", c, err, statErr)
-	}
 }

@@ -43,7 +43,8 @@ func (m *Mirror) local(what string) gitRun {
 func (s *Store) inDraft(run gitRun, d *quotas.Draft) gitRun {
 	draft := s.opts.Sandbox.Show(d.Path(), "/draft")
 	draft.Writable = true
-	run.dir, run.mounts = draft.Target, append(run.mounts, draft)
+	run.dir = draft.Target
+	run.mounts = append(run.mounts, draft)
 	return run
 }
 
@@ -76,8 +77,19 @@ const gitConfig = `
 	lowSpeedTime = 120
 `
 
-// maxGitOutput bounds what is read from a git that lists things; it is some 200,000 refs.
-const maxGitOutput = 16 << 20
+const (
+	// maxGitOutput bounds what is read from a git that lists things; it is some 200,000 refs.
+	maxGitOutput = 16 << 20
+	// maxGitStderr is how much of the end of git's stderr is kept.
+	maxGitStderr = 4096
+
+	// An error quotes git's first maxReasons fatal lines or, if there are none, its last maxQuotedBytes.
+	maxReasons     = 2
+	maxQuotedBytes = 300
+
+	gitProcesses = 256
+	gitCPUs      = 4
+)
 
 // Git finds git, with the helper programs that it needs for http.
 func Git(ctx context.Context, r *sandbox.Runner) (sandbox.Program, error) {
@@ -86,7 +98,9 @@ func Git(ctx context.Context, r *sandbox.Runner) (sandbox.Program, error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(p.Add(helpers), p.AddExecutable(ctx, filepath.Join(helpers, "git-remote-http")))
+		helpersErr := p.Add(helpers)
+		httpErr := p.AddExecutable(ctx, filepath.Join(helpers, "git-remote-http"))
+		return errors.Join(helpersErr, httpErr)
 	})
 }
 
@@ -116,12 +130,13 @@ type gitError struct {
 func (e *gitError) Error() string {
 	var reasons []string
 	for _, line := range strings.FieldsFunc(e.stderr, isLineEnd) {
-		if rest, ok := strings.CutPrefix(line, "fatal: "); ok && len(reasons) < 2 {
+		if rest, ok := strings.CutPrefix(line, "fatal: "); ok && len(reasons) < maxReasons {
 			reasons = append(reasons, strings.TrimSpace(rest))
 		}
 	}
 	if len(reasons) == 0 {
-		reasons = append(reasons, fmt.Sprintf("exit status %d: %s", e.exit, strings.TrimSpace(e.stderr[max(0, len(e.stderr)-300):])))
+		tail := e.stderr[max(0, len(e.stderr)-maxQuotedBytes):]
+		reasons = append(reasons, fmt.Sprintf("exit status %d: %s", e.exit, strings.TrimSpace(tail)))
 	}
 	return fmt.Sprintf("%s: git: %s", e.what, strings.Join(reasons, "; "))
 }
@@ -140,12 +155,31 @@ func (s *Store) git(ctx context.Context, run gitRun) error {
 	if err != nil {
 		return err
 	}
+	stderr := sandbox.Tail{Max: maxGitStderr}
+	out, err := s.opts.Sandbox.Run(ctx, s.gitSpec(git, run, io.MultiWriter(&stderr, progressWriter{ctx, run.what})))
+	switch {
+	case err != nil:
+		return err
+	case out.Exit == 0:
+		return nil
+	case out.OOMKills > 0:
+		limit := humanize.IBytes(uint64(s.opts.MemoryMax))
+		return fault.Limit.Errorf("%s: git needed more than %s of memory (mirrors.memoryMax)", run.what, limit)
+	case out.TimedOut:
+		return fault.Limit.Errorf("%s: not done after %s (mirrors.fetchTimeout)", run.what, s.opts.FetchTimeout)
+	case run.session != nil && len(run.session.Denials()) > 0:
+		return fault.Limit.Errorf("%s: %w", run.what, run.session.Denials()[0])
+	}
+	return &gitError{what: run.what, exit: out.Exit, stderr: stderr.String()}
+}
+
+// gitSpec is the sandbox for a run.
+func (s *Store) gitSpec(git sandbox.Program, run gitRun, stderr io.Writer) sandbox.Spec {
 	argv := []string{git.Path}
 	if run.script != "" {
 		argv = []string{"/bin/sh", "-ec", run.script, "git"}
 	}
-	stderr := sandbox.Tail{Max: 4096}
-	out, err := s.opts.Sandbox.Run(ctx, sandbox.Spec{
+	return sandbox.Spec{
 		Argv: append(argv, run.args...),
 		Env: append([]string{
 			"GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=", "GIT_ALLOW_PROTOCOL=http:https",
@@ -155,24 +189,13 @@ func (s *Store) git(ctx context.Context, run gitRun) error {
 		Programs:     []sandbox.Program{git},
 		Mounts:       run.mounts,
 		Files:        append(run.files, sandbox.File{Path: sandbox.Home + "/.gitconfig", Data: []byte(gitConfig)}),
-		Limits:       cgroup.Limits{MemoryBytes: s.opts.MemoryMax, Processes: 256, CPUs: 4},
+		Limits:       cgroup.Limits{MemoryBytes: s.opts.MemoryMax, Processes: gitProcesses, CPUs: gitCPUs},
 		Timeout:      s.opts.FetchTimeout,
 		MaxFileBytes: run.maxFileBytes,
 		Serve:        run.serve,
 		Stdout:       run.stdout,
-		Stderr:       io.MultiWriter(&stderr, progressWriter{ctx, run.what}),
-	})
-	switch {
-	case err != nil || out.Exit == 0:
-		return err
-	case out.OOMKills > 0:
-		return fault.Limit.Errorf("%s: git needed more than %s of memory (mirrors.memoryMax)", run.what, humanize.IBytes(uint64(s.opts.MemoryMax)))
-	case out.TimedOut:
-		return fault.Limit.Errorf("%s: not done after %s (mirrors.fetchTimeout)", run.what, s.opts.FetchTimeout)
-	case run.session != nil && len(run.session.Denials()) > 0:
-		return fault.Limit.Errorf("%s: %w", run.what, run.session.Denials()[0])
+		Stderr:       stderr,
 	}
-	return &gitError{run.what, out.Exit, stderr.String()}
 }
 
 // gitOutput runs git and returns what it printed.
@@ -195,8 +218,12 @@ type progressWriter struct {
 }
 
 func (w progressWriter) Write(p []byte) (int, error) {
-	if lines := bytes.FieldsFunc(p, isLineEnd); len(lines) > 0 && bytes.ContainsRune(lines[len(lines)-1], '%') {
-		progress.Sayf(w.ctx, "%s: %s", w.what, bytes.TrimSpace(lines[len(lines)-1]))
+	lines := bytes.FieldsFunc(p, isLineEnd)
+	if len(lines) == 0 {
+		return len(p), nil
+	}
+	if last := lines[len(lines)-1]; bytes.ContainsRune(last, '%') {
+		progress.Sayf(w.ctx, "%s: %s", w.what, bytes.TrimSpace(last))
 	}
 	return len(p), nil
 }

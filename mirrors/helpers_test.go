@@ -29,8 +29,13 @@ func newBed(t *testing.T, change ...func(*Options)) *bed {
 	t.Helper()
 	forge := testbed.NewForge(t)
 	b := &bed{t: t, forge: forge, Store: &Store{opts: Options{
-		Dir: t.TempDir(), PerRepoMax: 64 * mebibyte, TotalMax: 256 * mebibyte, FetchTimeout: time.Minute, MemoryMax: 512 * mebibyte,
-		Rewrite: Rewrites{"https://github.com/": forge.URL + "/"}, Sandbox: runner,
+		Dir:          t.TempDir(),
+		PerRepoMax:   64 * mebibyte,
+		TotalMax:     256 * mebibyte,
+		FetchTimeout: time.Minute,
+		MemoryMax:    512 * mebibyte,
+		Rewrite:      Rewrites{"https://github.com/": forge.URL + "/"},
+		Sandbox:      runner,
 	}}}
 	b.restart(change...)
 	return b
@@ -100,14 +105,16 @@ func export(t *testing.T, m *Mirror, id string, style Style, meanwhile func()) m
 			h, err := r.Next()
 			if errors.Is(err, io.EOF) {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			if meanwhile != nil {
 				meanwhile()
 				meanwhile = nil
 			}
-			if data, _ := io.ReadAll(r); h.Typeflag == tar.TypeReg {
+			data, _ := io.ReadAll(r)
+			if h.Typeflag == tar.TypeReg {
 				files[h.Name] = string(data)
 			}
 		}
@@ -115,7 +122,7 @@ func export(t *testing.T, m *Mirror, id string, style Style, meanwhile func()) m
 	return files
 }
 
-// listed is the mirrors' names, newest first. It also holds the index against the disk.
+// listed is the mirrors' names, newest first. It also checks the index against the disk.
 func (b *bed) listed() string {
 	b.t.Helper()
 	list, err := b.List(b.t.Context())

@@ -4,13 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"genie/quotas"
@@ -33,18 +31,22 @@ func (m *Mirror) finish(dir string, complete, keepPins bool) error {
 		maps.DeleteFunc(old, func(name, _ string) bool { return !strings.HasPrefix(name, pinPrefix) })
 		maps.Copy(refs, old)
 	}
-	var packed strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(refs)) {
-		if strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, "->") {
-			fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
-		}
+	labelJSON, err := json.Marshal(label{Format: labelFormat, URL: m.remote.String(), Complete: complete})
+	if err != nil {
+		return err
 	}
-	labelJSON, err := json.Marshal(label{labelFormat, m.remote.String(), complete})
-	return errors.Join(err,
-		os.RemoveAll(filepath.Join(dir, "objects/info")),
-		os.RemoveAll(filepath.Join(dir, "refs")),
-		os.Mkdir(filepath.Join(dir, "refs"), 0o755),
-		writeSynced(dir, "packed-refs", packed.String()),
+	if err := os.RemoveAll(filepath.Join(dir, "objects/info")); err != nil {
+		return err
+	}
+	// Loose refs would hide the packed ones, but git needs their folder.
+	if err := os.RemoveAll(filepath.Join(dir, "refs")); err != nil {
+		return err
+	}
+	if err := os.Mkdir(filepath.Join(dir, "refs"), 0o755); err != nil {
+		return err
+	}
+	return errors.Join(
+		writeSynced(dir, "packed-refs", packedRefs(refs)),
 		writeSynced(dir, "config", bareConfig),
 		writeSynced(dir, labelFile, string(labelJSON)+"\n"),
 	)
@@ -87,7 +89,8 @@ func moveIn(draft, mirror string) error {
 	if shallow {
 		names = append(names, "shallow")
 	}
-	for _, name := range append(names, "packed-refs", "HEAD") {
+	names = append(names, "packed-refs", "HEAD")
+	for _, name := range names {
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(mirror, name)), 0o755); err != nil {
 			return err
 		}

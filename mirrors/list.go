@@ -33,7 +33,8 @@ func (s *Store) info(e quotas.Entry) (_ Info, onDisk bool) {
 	dir := s.budget.Path(e.Key)
 	l, _, _ := readLabel(dir) // maintenance reports a bad label
 	_, err := os.Lstat(dir)
-	return Info{l.URL, dir, e.Bytes, e.LastUsed, l.Complete}, !errors.Is(err, fs.ErrNotExist)
+	info := Info{URL: l.URL, Path: dir, Bytes: e.Bytes, LastUsed: e.LastUsed, Complete: l.Complete}
+	return info, !errors.Is(err, fs.ErrNotExist)
 }
 
 // List describes the store.
@@ -43,13 +44,22 @@ func (s *Store) List(ctx context.Context) (Listing, error) {
 		return Listing{}, err
 	}
 	use, err := s.budget.Use(ctx)
-	list := Listing{[]Info{}, use.Bytes, use.InFlight, use.Max, s.opts.PerRepoMax}
+	if err != nil {
+		return Listing{}, err
+	}
+	list := Listing{
+		Mirrors:       []Info{},
+		TotalBytes:    use.Bytes,
+		InFlightBytes: use.InFlight,
+		TotalMax:      use.Max,
+		PerRepoMax:    s.opts.PerRepoMax,
+	}
 	for _, e := range entries {
 		if info, onDisk := s.info(e); onDisk {
 			list.Mirrors = append(list.Mirrors, info)
 		}
 	}
-	return list, err
+	return list, nil
 }
 
 // Use is how much of the quota is taken.
@@ -61,8 +71,11 @@ func (s *Store) Lookup(ctx context.Context, r Remote) (Info, error) {
 	if errors.Is(err, quotas.ErrNotFound) {
 		return Info{}, noMirror(r)
 	}
+	if err != nil {
+		return Info{}, err
+	}
 	info, _ := s.info(e)
-	return info, err
+	return info, nil
 }
 
 func noMirror(r Remote) error {

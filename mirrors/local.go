@@ -3,6 +3,7 @@ package mirrors
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"genie/sandbox"
@@ -10,12 +11,17 @@ import (
 
 // findLocal finds a repository as git does, with or without ".git", and as GitHub does, in any letter case.
 func findLocal(path string, foldCase bool) (string, bool) {
+	const ownerAndName = 2
 	bare := strings.TrimSuffix(path, ".git")
 	for _, candidate := range []string{path, bare + ".git", bare} {
 		if foldCase {
-			candidate = withRealCase(candidate, 2)
+			candidate = withRealCase(candidate, ownerAndName)
 		}
-		if resolved, err := filepath.EvalSymlinks(candidate); err == nil && (exists(resolved, "objects") || exists(resolved, ".git")) {
+		resolved, err := filepath.EvalSymlinks(candidate)
+		if err != nil {
+			continue
+		}
+		if exists(resolved, "objects") || exists(resolved, ".git") {
 			return resolved, true
 		}
 	}
@@ -45,25 +51,41 @@ func exists(path ...string) bool {
 // repositoryMounts shows the operator's repository, with the folders that it
 // points to as a linked worktree or a borrower of objects.
 func repositoryMounts(repo string) []sandbox.Mount {
-	mounts := []sandbox.Mount{{Source: repo, Target: repo}}
-	follow := func(from, file, prefix string) string {
-		data, _ := os.ReadFile(filepath.Join(from, file)) // most repositories have no such pointer
-		to := from
-		for line := range strings.Lines(string(data)) {
-			path := strings.TrimSpace(strings.TrimPrefix(line, prefix))
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(from, path)
-			}
-			if exists(path) {
-				to, mounts = path, append(mounts, sandbox.Mount{Source: path, Target: path})
-			}
-		}
-		return to
-	}
-	gitDir := follow(repo, ".git", "gitdir:")
+	linked := pointedTo(repo, ".git", "gitdir:")
+	gitDir := lastOr(linked, repo)
 	if gitDir == repo && exists(repo, ".git") {
 		gitDir = filepath.Join(repo, ".git")
 	}
-	follow(filepath.Join(follow(gitDir, "commondir", ""), "objects"), "info/alternates", "")
+	common := pointedTo(gitDir, "commondir", "")
+	objects := filepath.Join(lastOr(common, gitDir), "objects")
+	alternates := pointedTo(objects, "info/alternates", "")
+
+	var mounts []sandbox.Mount
+	for _, path := range slices.Concat([]string{repo}, linked, common, alternates) {
+		mounts = append(mounts, sandbox.Mount{Source: path, Target: path})
+	}
 	return mounts
+}
+
+// pointedTo returns the existing paths that a file in dir lists, one to a line, after prefix.
+func pointedTo(dir, file, prefix string) []string {
+	data, _ := os.ReadFile(filepath.Join(dir, file)) // most repositories have no such pointer
+	var paths []string
+	for line := range strings.Lines(string(data)) {
+		path := strings.TrimSpace(strings.TrimPrefix(line, prefix))
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if exists(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func lastOr(paths []string, fallback string) string {
+	if len(paths) == 0 {
+		return fallback
+	}
+	return paths[len(paths)-1]
 }

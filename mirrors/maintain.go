@@ -53,9 +53,10 @@ type Maintenance struct {
 func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) {
 	summary := Maintenance{DryRun: dryRun, Mirrors: []Maintained{}}
 	before, err := s.budget.Use(ctx)
-	if summary.BytesBefore = before.Bytes; err != nil {
+	if err != nil {
 		return summary, err
 	}
+	summary.BytesBefore = before.Bytes
 	results, oversized, err := s.survey(ctx, dryRun)
 	if err != nil {
 		return summary, err
@@ -63,10 +64,12 @@ func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) 
 	evicted, trimErr := s.budget.Trim(ctx, dryRun, oversized...)
 	kind := fault.Limit
 	for _, key := range slices.Sorted(maps.Keys(results)) {
-		r, err := results[key], ctx.Err()
-		switch {
-		case err != nil:
+		if err := ctx.Err(); err != nil {
 			return summary, err
+		}
+		r := results[key]
+		var err error
+		switch {
 		case slices.ContainsFunc(evicted, func(e quotas.Entry) bool { return e.Key == key }):
 			r.Actions = append(r.Actions, Evicted)
 		case slices.Contains(oversized, key):
@@ -75,7 +78,8 @@ func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) 
 			err = s.maintainOne(ctx, key, r, dryRun)
 		}
 		if err != nil {
-			r.Error, summary.Failed = err.Error(), summary.Failed+1
+			r.Error = err.Error()
+			summary.Failed++
 			// A repository that has vanished upstream is no bad request of the caller's.
 			if fault.KindOf(err) != fault.Limit {
 				kind = fault.Worker
@@ -85,20 +89,29 @@ func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) 
 	}
 	slices.SortFunc(summary.Mirrors, func(a, b Maintained) int { return strings.Compare(a.URL, b.URL) })
 	after, err := s.budget.Use(ctx)
-	if summary.BytesAfter = after.Bytes; err != nil {
+	if err != nil {
 		return summary, err
 	}
+	summary.BytesAfter = after.Bytes
+	return summary, kind.Wrap(summary.failure(trimErr))
+}
+
+// failure is the error of a run that went through every mirror, or nil.
+func (m Maintenance) failure(trimErr error) error {
+	var failures []error
+	if m.Failed > 0 {
+		failures = append(failures, fmt.Errorf("%d of %d mirrors could not be maintained", m.Failed, len(m.Mirrors)))
+	}
 	if trimErr != nil {
-		err = fmt.Errorf("mirrors.totalMax: %w", trimErr)
+		failures = append(failures, fmt.Errorf("mirrors.totalMax: %w", trimErr))
 	}
-	if summary.Failed > 0 {
-		err = errors.Join(fmt.Errorf("%d of %d mirrors could not be maintained", summary.Failed, len(results)), err)
-	}
-	return summary, kind.Wrap(err)
+	return errors.Join(failures...)
 }
 
 // survey reconciles the index, starts a result for each mirror, and finds those over the cap.
-func (s *Store) survey(ctx context.Context, dryRun bool) (results map[string]*Maintained, oversized []string, err error) {
+func (s *Store) survey(
+	ctx context.Context, dryRun bool,
+) (results map[string]*Maintained, oversized []string, err error) {
 	corrections, err := s.budget.Reconcile(ctx, dryRun)
 	if err != nil {
 		return nil, nil, err
@@ -109,15 +122,19 @@ func (s *Store) survey(ctx context.Context, dryRun bool) (results map[string]*Ma
 		results[key] = &Maintained{URL: cmp.Or(l.URL, key), Actions: append([]Action{}, actions...)}
 	}
 	entries, err := s.budget.List(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, e := range entries {
-		if add(e.Key); e.Bytes > s.opts.PerRepoMax {
+		add(e.Key)
+		if e.Bytes > s.opts.PerRepoMax {
 			oversized = append(oversized, e.Key)
 		}
 	}
 	for _, c := range corrections {
 		add(c.Key, Reindexed)
 	}
-	return results, oversized, err
+	return results, oversized, nil
 }
 
 func (s *Store) maintainOne(ctx context.Context, key string, r *Maintained, dryRun bool) error {
@@ -129,48 +146,65 @@ func (s *Store) maintainOne(ctx context.Context, key string, r *Maintained, dryR
 	if !lease.Exists() {
 		return nil
 	}
-	m := &Mirror{s: s, lease: lease}
-	if _, m.remote, err = readLabel(lease.Path()); errors.Is(err, statedb.ErrNewer) {
+	_, remote, err := readLabel(lease.Path())
+	if errors.Is(err, statedb.ErrNewer) {
 		return err
-	} else if err != nil || m.remote.key() != key {
-		r.Damage, r.Actions = labelFile+" does not say which repository this is", append(r.Actions, Removed)
+	}
+	if err != nil || remote.key() != key {
+		r.Damage = labelFile + " does not say which repository this is"
+		r.Actions = append(r.Actions, Removed)
 		if dryRun {
 			return nil
 		}
 		return lease.Evict(ctx)
 	}
-	if m.reload(); dryRun {
+	m := &Mirror{s: s, lease: lease, remote: remote}
+	m.reload()
+	if dryRun {
 		return m.maintain(ctx, r, true)
 	}
 	return m.writing(ctx, func() error { return m.maintain(ctx, r, false) })
 }
 
-func (m *Mirror) maintain(ctx context.Context, r *Maintained, dryRun bool) (err error) {
+func (m *Mirror) maintain(ctx context.Context, r *Maintained, dryRun bool) error {
 	progress.Sayf(ctx, "check %s", m.remote)
-	if r.Damage, err = m.findDamage(ctx); err != nil {
+	damage, err := m.findDamage(ctx)
+	if err != nil {
 		return err
-	} else if r.Damage != "" {
+	}
+	if damage != "" {
+		r.Damage = damage
 		return m.heal(ctx, r, dryRun)
 	}
-	// A mirror of single commits has nothing that can change upstream.
-	changed := false
-	if m.complete && dryRun {
-		changed, err = m.isStale(ctx)
-	} else if m.complete {
-		changed, err = m.refresh(ctx)
-	}
+	// A mirror that could not be refreshed is still worth repacking.
+	changed, refreshErr := m.catchUp(ctx, dryRun)
 	if changed {
 		r.Actions = append(r.Actions, Refreshed)
 	}
 	if !m.lease.Exists() {
 		r.Actions = append(r.Actions, Evicted)
-		return err
+		return refreshErr
 	}
-	if packs, _ := fs.Glob(os.DirFS(m.lease.Path()), "objects/pack/*.pack"); changed || len(packs) > 1 {
-		repacked, repackErr := m.repack(ctx, dryRun)
-		if err = errors.Join(err, repackErr); repacked {
-			r.Actions = append(r.Actions, Repacked)
-		}
+	packs, _ := fs.Glob(os.DirFS(m.lease.Path()), "objects/pack/*.pack") // the pattern is well formed
+	if !changed && len(packs) <= 1 {
+		return refreshErr
 	}
-	return err
+	repacked, repackErr := m.repack(ctx, dryRun)
+	if repacked {
+		r.Actions = append(r.Actions, Repacked)
+	}
+	return errors.Join(refreshErr, repackErr)
+}
+
+// catchUp refreshes a complete mirror, and reports whether it changed or, in a dry run, would.
+func (m *Mirror) catchUp(ctx context.Context, dryRun bool) (changed bool, err error) {
+	switch {
+	case !m.complete:
+		// A mirror of single commits has nothing that can change upstream.
+		return false, nil
+	case dryRun:
+		return m.isStale(ctx)
+	default:
+		return m.refresh(ctx)
+	}
 }

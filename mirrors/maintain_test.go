@@ -59,11 +59,15 @@ func TestMaintainRefreshesPrunesAndRepacksWithoutCountingAsUse(t *testing.T) {
 	b.wantMaintained(false, "o/a[] o/b[] o/c[]")
 	b.wantListed("o/c o/b o/a")
 	after, err := b.List(t.Context())
-	if err != nil || after.TotalBytes > mebibyte || !slices.EqualFunc(before.Mirrors, after.Mirrors, func(x, y Info) bool { return x.LastUsed.Equal(y.LastUsed) }) {
+	sameLastUse := func(x, y Info) bool { return x.LastUsed.Equal(y.LastUsed) }
+	if err != nil || after.TotalBytes > mebibyte || !slices.EqualFunc(before.Mirrors, after.Mirrors, sameLastUse) {
 		t.Errorf("before %+v\nafter %+v, %v", before, after, err)
 	}
-	if mirror.Git("rev-parse", "HEAD") != a.Git("rev-parse", "HEAD") || len(packs(commits)) != 1 || commits.Git("rev-list", "--count", "--all") != "2" {
-		t.Error("a mirror does not hold what it should")
+	if got, want := mirror.Git("rev-parse", "HEAD"), a.Git("rev-parse", "HEAD"); got != want {
+		t.Errorf("the complete mirror's HEAD is %s, want %s", got, want)
+	}
+	if count := commits.Git("rev-list", "--count", "--all"); count != "2" || len(packs(commits)) != 1 {
+		t.Errorf("the mirror of single commits has %s in %d packs", count, len(packs(commits)))
 	}
 }
 
@@ -83,14 +87,17 @@ func TestMaintainReplacesDamageAndGoesOnPastFailures(t *testing.T) {
 		data[len(data)/2] ^= 1
 		testbed.Write(t, "/", testbed.Files{pack: string(data)})
 	}
-	for _, path := range []string{packs(mirrors["nopack"])[0], b.forge.Dir + "/o/vanished", b.forge.Dir + "/o/lost"} {
+	gone := []string{packs(mirrors["nopack"])[0], b.forge.Dir + "/o/vanished", b.forge.Dir + "/o/lost"}
+	for _, path := range gone {
 		testbed.Check(t, os.RemoveAll(path))
 	}
 	testbed.Write(t, b.budget.Path("junk"), testbed.Files{"file": "x"})
 
 	got, err := b.maintain(false)
 	testbed.WantError(t, err, fault.Worker, "2 of 6")
-	if want := "junk[reindexed removed] o/commits[replaced] o/flipped[replaced] o/lost[removed]! o/nopack[reindexed replaced] o/vanished[]!"; got != want {
+	const want = "junk[reindexed removed] o/commits[replaced] o/flipped[replaced] o/lost[removed]! " +
+		"o/nopack[reindexed replaced] o/vanished[]!"
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	b.wantListed("o/commits o/vanished o/nopack o/flipped")
@@ -101,11 +108,16 @@ func TestMaintainReplacesDamageAndGoesOnPastFailures(t *testing.T) {
 
 func TestMaintainEnforcesLoweredQuotasAndRebuildsALostIndex(t *testing.T) {
 	b := newBed(t)
-	for i, name := range []string{"o/a", "o/b", "o/c", "o/d"} {
-		b.repo(name, []int{1, 1, 1, 3}[i]*mebibyte)
+	for _, name := range []string{"o/a", "o/b", "o/c"} {
+		b.repo(name, mebibyte)
 		b.fetch(name)
 	}
-	b.restart(func(o *Options) { o.PerRepoMax, o.TotalMax = 2*mebibyte, 5*mebibyte/2 })
+	b.repo("o/d", 3*mebibyte)
+	b.fetch("o/d")
+	b.restart(func(o *Options) {
+		o.PerRepoMax = 2 * mebibyte
+		o.TotalMax = 5 * mebibyte / 2
+	})
 	const want = "o/a[evicted] o/b[] o/c[] o/d[evicted]"
 	b.wantMaintained(true, want)
 	b.wantListed("o/d o/c o/b o/a")

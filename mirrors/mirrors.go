@@ -33,7 +33,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		l, _, _ := readLabel(budget.Path(key)) // a damaged mirror goes by its key
 		o.Audit.Note(ctx, audit.Eviction, cmp.Or(l.URL, key), "evicted", "a mirror")
 	}
-	return &Store{o, budget}, nil
+	return &Store{opts: o, budget: budget}, nil
 }
 
 // Close closes the index.
@@ -63,10 +63,16 @@ func (s *Store) Lease(ctx context.Context, r Remote) (*Mirror, error) {
 	return m, nil
 }
 
-// reload prefers the spelling that has worked before. Without a label the next fetch writes one.
+// reload reads the label, whose spelling of the URL is preferred because it has worked before.
+// Without a label the next fetch writes one.
 func (m *Mirror) reload() {
 	l, r, err := readLabel(m.lease.Path())
-	if m.complete = err == nil && l.Complete; err == nil && r.key() == m.remote.key() {
+	if err != nil {
+		m.complete = false
+		return
+	}
+	m.complete = l.Complete
+	if r.key() == m.remote.key() {
 		m.remote = r
 	}
 }
@@ -90,7 +96,11 @@ func (s *Store) Fetch(ctx context.Context, r Remote) (Info, error) {
 		return Info{}, err
 	}
 	defer m.Release()
-	if err := m.writing(ctx, func() error { _, err := m.refresh(ctx); return err }); err != nil {
+	err = m.writing(ctx, func() error {
+		_, err := m.refresh(ctx)
+		return err
+	})
+	if err != nil {
 		return Info{}, err
 	}
 	if err := s.Touch(ctx, r); err != nil {
@@ -105,11 +115,13 @@ func (s *Store) Evict(ctx context.Context, r Remote) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	switch err := s.budget.Evict(ctx, r.key()); {
+	err = s.budget.Evict(ctx, r.key())
+	switch {
 	case errors.Is(err, quotas.ErrNotFound): // another process removed it after the lookup
 		return Info{}, noMirror(r)
 	case errors.Is(err, quotas.ErrInUse):
-		return info, fault.Worker.Errorf("the mirror of %s is %w; try again when its fetch or evaluation has ended", r, err)
+		return info, fault.Worker.Errorf(
+			"the mirror of %s is %w; try again when its fetch or evaluation has ended", r, err)
 	default:
 		return info, err
 	}

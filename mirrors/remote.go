@@ -26,6 +26,9 @@ var (
 	segmentPattern = regexp.MustCompile(`^[A-Za-z0-9_.~+@=,-]+$`)
 )
 
+// defaultPorts has the schemes that are fetched.
+var defaultPorts = map[string]string{"https": ":443", "http": ":80"}
+
 // ParseRemote accepts an http or https URL with no credentials, query or escapes.
 func ParseRemote(raw string) (Remote, error) {
 	if len(raw) > MaxURLBytes {
@@ -41,25 +44,30 @@ func ParseRemote(raw string) (Remote, error) {
 func parseRemote(raw string) (Remote, error) {
 	scheme, rest, _ := strings.Cut(raw, "://")
 	scheme = strings.ToLower(scheme)
-	if scheme != "https" && scheme != "http" {
+	defaultPort, known := defaultPorts[scheme]
+	if !known {
 		return Remote{}, errors.New("only https:// and http:// URLs are fetched")
 	}
 	host, path, _ := strings.Cut(strings.TrimRight(rest, "/"), "/")
 	if strings.Contains(host, "@") {
 		return Remote{}, errors.New("it has credentials in it; only public repositories are fetched")
 	}
-	host = strings.TrimSuffix(strings.ToLower(host), map[string]string{"https": ":443", "http": ":80"}[scheme])
-	if host = strings.TrimSuffix(host, "."); !hostPattern.MatchString(host) {
+	host = strings.TrimSuffix(strings.ToLower(host), defaultPort)
+	host = strings.TrimSuffix(host, ".")
+	if !hostPattern.MatchString(host) {
 		return Remote{}, errors.New("its host name is malformed")
 	}
 	for segment := range strings.SplitSeq(path, "/") {
-		if !segmentPattern.MatchString(segment) || strings.Trim(strings.TrimSuffix(segment, ".git"), ".") == "" {
-			return Remote{}, errors.New(`its path must be plain names, such as /owner/name, with no "..", "%", "?" or space`)
+		onlyDots := strings.Trim(strings.TrimSuffix(segment, ".git"), ".") == ""
+		if !segmentPattern.MatchString(segment) || onlyDots {
+			return Remote{}, errors.New(
+				`its path must be plain names, such as /owner/name, with no "..", "%", "?" or space`)
 		}
 	}
-	r := Remote{scheme + "://" + host, "/" + path}
+	r := Remote{origin: scheme + "://" + host, path: "/" + path}
 	if r.foldsCase() && strings.Count(path, "/") != 1 {
-		return Remote{}, errors.New("a GitHub repository is https://github.com/owner/name; give a branch as github:owner/name/branch")
+		return Remote{}, errors.New(
+			"a GitHub repository is https://github.com/owner/name; give a branch as github:owner/name/branch")
 	}
 	return r, nil
 }

@@ -12,14 +12,16 @@ import (
 func TestUnsafeURLsAreRefused(t *testing.T) {
 	password := "hunter" + "2"
 	for _, raw := range []string{
-		"file:///etc", "/etc", "ssh://git@host.test/r", "git@host.test:o/r", "ext::sh -c id", "git://host.test/r", "-uhttps://a/b",
-		"https://user:" + password + "@host.test/r", "https://host.test", "https://-oProxy/r", "https://host.test/a/../b",
-		"https://host.test/a/%2e%2e/b", "https://host.test/a%2fb", `https://host.test/a\b`, "https://host.test/a//b", "https://host.test/...git",
+		"file:///etc", "/etc", "ssh://git@host.test/r", "git@host.test:o/r", "ext::sh -c id", "git://host.test/r",
+		"-uhttps://a/b", "https://user:" + password + "@host.test/r", "https://host.test", "https://-oProxy/r",
+		"https://host.test/a/../b", "https://host.test/a/%2e%2e/b", "https://host.test/a%2fb", `https://host.test/a\b`,
+		"https://host.test/a//b", "https://host.test/...git",
 		"https://host.test/r?x", "https://host.test/r#x", "https://host.test/r\n", "https://github.com/o/r/tree/main",
 		"https://host.test/" + strings.Repeat("a", MaxURLBytes),
 	} {
 		_, err := ParseRemote(raw)
-		if testbed.WantError(t, err, fault.BadRequest); err != nil && strings.Contains(err.Error(), password) {
+		testbed.WantError(t, err, fault.BadRequest)
+		if err != nil && strings.Contains(err.Error(), password) {
 			t.Errorf("the password is echoed: %v", err)
 		}
 	}
@@ -41,10 +43,16 @@ func TestOnlyGitHubIgnoresCase(t *testing.T) {
 }
 
 func FuzzRewriteStaysInItsTarget(f *testing.F) {
-	for _, seed := range []string{"https://a.test/o/r", "https://a.test/x../etc", "https://b.test.evil.test/r", "https://b.test:1/r"} {
+	for _, seed := range []string{
+		"https://a.test/o/r", "https://a.test/x../etc", "https://b.test.evil.test/r", "https://b.test:1/r",
+	} {
 		f.Add(seed)
 	}
-	rewrites := Rewrites{"https://a.test/": "file:///srv/git/", "https://a.test/x": "file:///srv/git/", "https://b.test": "https://inside.test"}
+	rewrites := Rewrites{
+		"https://a.test/":  "file:///srv/git/",
+		"https://a.test/x": "file:///srv/git/",
+		"https://b.test":   "https://inside.test",
+	}
 	f.Fuzz(func(t *testing.T, raw string) {
 		r, err := ParseRemote(raw)
 		if err != nil {
@@ -54,7 +62,8 @@ func FuzzRewriteStaysInItsTarget(f *testing.F) {
 		if err != nil || !rewritten {
 			return
 		}
-		if u.Host != "inside.test" && (u.Host != "" || !strings.HasPrefix(path.Clean(u.Path)+"/", "/srv/git/")) {
+		inFolder := u.Host == "" && strings.HasPrefix(path.Clean(u.Path)+"/", "/srv/git/")
+		if u.Host != "inside.test" && !inFolder {
 			t.Errorf("%q became %s", raw, u)
 		}
 	})

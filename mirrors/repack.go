@@ -15,30 +15,39 @@ func (m *Mirror) repack(ctx context.Context, dryRun bool) (bool, error) {
 		return false, err
 	}
 	use, err := m.s.budget.Use(ctx)
-	if err != nil || use.Bytes+size > use.Max {
+	if err != nil {
 		return false, err
+	}
+	if use.Bytes+size > use.Max {
+		return false, nil
 	}
 	if dryRun {
 		return true, nil
 	}
+	err = m.replaceWithOnePack(ctx)
+	if errors.Is(err, quotas.ErrInUse) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (m *Mirror) replaceWithOnePack(ctx context.Context) error {
 	d, err := m.s.budget.NewDraft(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer d.Discard()
-	run := m.local("repack")
-	run.env, run.args = []string{"GIT_DIR=."}, []string{"repack", "-a", "-d", "-q"}
-	for _, step := range []func() error{
-		func() error { return m.seed(d.Path(), true) },
-		func() error { return m.s.metered(ctx, d, m.s.opts.PerRepoMax, run) },
-		func() error { return m.finish(d.Path(), m.complete, false) },
-		func() error { return d.Replace(ctx, m.lease) },
-	} {
-		if err := step(); errors.Is(err, quotas.ErrInUse) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
+	if err := m.seed(d.Path(), true); err != nil {
+		return err
 	}
-	return true, nil
+	run := m.local("repack")
+	run.env = []string{"GIT_DIR=."}
+	run.args = []string{"repack", "-a", "-d", "-q"}
+	if err := m.s.metered(ctx, d, m.s.opts.PerRepoMax, run); err != nil {
+		return err
+	}
+	if err := m.finish(d.Path(), m.complete, false); err != nil {
+		return err
+	}
+	return d.Replace(ctx, m.lease)
 }

@@ -34,6 +34,7 @@ func (m *Mirror) findDamage(ctx context.Context) (string, error) {
 	return "", err
 }
 
+// verifyTrailer checks the checksum that ends a pack or its index.
 func verifyTrailer(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
@@ -49,10 +50,13 @@ func verifyTrailer(path string) error {
 		return err
 	}
 	trailer, err := io.ReadAll(f)
-	if err == nil && !bytes.Equal(trailer, sum.Sum(nil)) {
-		err = errors.New("wrong checksum")
+	if err != nil {
+		return err
 	}
-	return err
+	if !bytes.Equal(trailer, sum.Sum(nil)) {
+		return errors.New("wrong checksum")
+	}
+	return nil
 }
 
 // heal fetches a damaged mirror afresh. If that fails the mirror goes, as the next request can fetch it again.
@@ -64,7 +68,12 @@ func (m *Mirror) heal(ctx context.Context, r *Maintained, dryRun bool) error {
 	err := m.refetch(ctx)
 	if err == nil {
 		r.Actions = append(r.Actions, Replaced)
-	} else if ctx.Err() == nil && m.lease.Evict(ctx) == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return err
+	}
+	if evictErr := m.lease.Evict(ctx); evictErr == nil {
 		r.Actions = append(r.Actions, Removed)
 	}
 	return err

@@ -34,7 +34,7 @@ func CheckRev(rev string) error {
 	return nil
 }
 
-// Resolve turns a revision into a commit id. A branch, a tag or "" (the default
+// Resolve finds the commit id of a revision. A branch, a tag or "" (the default
 // branch) is asked of upstream each time; a whole id needs nothing.
 func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, error) {
 	if IsCommitID(rev) {
@@ -49,27 +49,43 @@ func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, erro
 		return "", err
 	}
 	defer m.Release()
-	// Only with these options does git ask the server to leave out its other refs.
-	options, names := []string{"--heads", "--tags"}, []string{"refs/tags/" + rev, "refs/heads/" + rev, rev}
-	if rev == "HEAD" {
-		options, names = nil, []string{rev}
-	}
-	refs, err := m.advertised(ctx, options, rev, rev+"^{}")
-	for _, name := range names {
-		if id := cmp.Or(refs[name+"^{}"], refs[name]); id != "" {
-			return id, nil
-		}
-	}
-	if abbreviated.MatchString(rev) {
+	id, err := m.askUpstream(ctx, rev)
+	switch {
+	case id != "":
+		return id, nil
+	case abbreviated.MatchString(rev):
+		// The mirror may have it even if upstream could not be asked.
 		return m.expand(ctx, rev)
+	case err != nil:
+		return "", err
+	default:
+		return "", m.noRevision(rev)
 	}
+}
+
+// askUpstream returns the commit that a ref names upstream, or "". As in git, a tag wins over a branch.
+func (m *Mirror) askUpstream(ctx context.Context, rev string) (string, error) {
+	var options []string
+	names := []string{rev}
+	if rev != "HEAD" {
+		// Only with these options does git ask the server to leave out its other refs.
+		options = []string{"--heads", "--tags"}
+		names = []string{"refs/tags/" + rev, "refs/heads/" + rev, rev}
+	}
+	refs, err := m.advertised(ctx, options, rev, rev+peeledSuffix)
 	if err != nil {
 		return "", err
 	}
-	return "", m.noRevision(rev)
+	for _, name := range names {
+		if id := cmp.Or(refs[name+peeledSuffix], refs[name]); id != "" {
+			return id, nil
+		}
+	}
+	return "", nil
 }
 
-// expand finds a commit by the start of its id. No server does that, so one that is not here takes the whole history.
+// expand finds a commit by the start of its id. No server does that, so unless
+// the mirror has the commit, the whole history is fetched.
 func (m *Mirror) expand(ctx context.Context, short string) (string, error) {
 	if m.lease.Exists() {
 		if c, err := m.describe(ctx, short, false); c.ID != "" || err != nil {

@@ -14,23 +14,49 @@ type Rewrites map[string]string
 // Check reports the first entry that could never work.
 func (rw Rewrites) Check() error { return address.CheckRewrites(rw) }
 
-// apply returns the URL to fetch from. As in git, the longest prefix wins.
+// apply returns the URL to fetch from.
 func (rw Rewrites) apply(r Remote) (target *url.URL, rewritten bool, err error) {
-	spelled, best, to := r.String(), "", ""
-	for prefix, candidate := range rw {
-		head := spelled[:min(len(prefix), len(spelled))]
-		if len(prefix) > len(best) && (head == prefix || r.foldsCase() && strings.EqualFold(head, prefix)) {
-			best, to = prefix, candidate
-		}
-	}
-	rest := spelled[len(best):]
-	if target, err = url.Parse(to + rest); err != nil || best == "" {
+	prefix := rw.longestPrefix(r)
+	if prefix == "" {
+		target, err = url.Parse(r.String())
 		return target, false, err
 	}
-	// A prefix that ends inside a name could leave ".." or the rest of a host name as the remainder.
-	base, err := url.Parse(to)
-	if err != nil || target.Host != base.Host || strings.Contains(target.Path[len(base.Path):]+"/", "../") {
-		return nil, false, fault.BadRequest.Errorf("%s would leave the target of mirrors.rewrite %q; end that prefix with a slash", r, best)
+	to := rw[prefix]
+	target, err = url.Parse(to + r.String()[len(prefix):])
+	if err != nil {
+		return nil, false, err
+	}
+	if !staysWithin(target, to) {
+		return nil, false, fault.BadRequest.Errorf(
+			"%s would leave the target of mirrors.rewrite %q; end that prefix with a slash", r, prefix)
 	}
 	return target, true, nil
+}
+
+// longestPrefix returns the prefix that applies to r, or "". As in git, the longest wins.
+func (rw Rewrites) longestPrefix(r Remote) string {
+	spelled := r.String()
+	longest := ""
+	for prefix := range rw {
+		head := spelled[:min(len(prefix), len(spelled))]
+		matches := head == prefix
+		if r.foldsCase() {
+			matches = strings.EqualFold(head, prefix)
+		}
+		if matches && len(prefix) > len(longest) {
+			longest = prefix
+		}
+	}
+	return longest
+}
+
+// staysWithin reports whether target, which was made by appending to the URL to, is still beneath it.
+// A prefix that ends inside a name could leave ".." or the rest of a host name as the remainder.
+func staysWithin(target *url.URL, to string) bool {
+	base, err := url.Parse(to)
+	if err != nil || target.Host != base.Host {
+		return false
+	}
+	remainder := target.Path[len(base.Path):]
+	return !strings.Contains(remainder+"/", "../")
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -26,7 +27,8 @@ func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
 	if target.Scheme == "file" {
 		repo, ok := findLocal(target.Path, m.remote.foldsCase())
 		if !ok {
-			return run, "", fault.BadRequest.Errorf("the repository %s was not found where mirrors.rewrite points; check its name", m.remote)
+			return run, "", fault.BadRequest.Errorf(
+				"the repository %s was not found where mirrors.rewrite points; check its name", m.remote)
 		}
 		run.env = []string{"GIT_ALLOW_PROTOCOL=file"}
 		run.mounts = repositoryMounts(repo)
@@ -38,20 +40,23 @@ func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
 			return run, "", fault.BadRequest.Errorf("mirrors.rewrite: %s: %w", target, err)
 		}
 	}
-	run.session, run.serve = session, session.Serve
+	run.session = session
 	if target.Scheme == "git" {
 		// This protocol knows no proxies, so the sandbox's one port leads straight to the daemon.
 		run.serve = func(ctx context.Context, l net.Listener) { session.Forward(ctx, l, target) }
 		run.env = []string{"GIT_ALLOW_PROTOCOL=git", "GIT_OVERRIDE_VIRTUAL_HOST=" + target.Host}
 		return run, "git://" + m.s.opts.Sandbox.Reach(target.Host) + target.EscapedPath(), nil
 	}
+	run.serve = session.Serve
 	run.mounts, run.env = m.s.opts.Sandbox.Certificates(m.s.opts.Egress.CABundle)
 	return run, target.String(), nil
 }
 
 // noRepository includes a demand for a password, which is GitHub's answer for a name that it does not know.
-var noRepository = regexp.MustCompile(`(?i)repository .*not found|could not read Username|not appear to be a git repo|not exported|error: 40[134]`)
+var noRepository = regexp.MustCompile(
+	`(?i)repository .*not found|could not read Username|not appear to be a git repo|not exported|error: 40[134]`)
 
+// explain rewords git's complaint about a repository that is not there.
 func (m *Mirror) explain(err error) error {
 	if gitSaid(err, noRepository) {
 		return fault.BadRequest.Errorf("the repository %s was not found, or is not public; check its name", m.remote)
@@ -59,14 +64,13 @@ func (m *Mirror) explain(err error) error {
 	return err
 }
 
-// advertised lists upstream's refs. Each name maps to an object id, each "name^{}" to the
-// commit behind a tag, and "HEAD->" to the default branch.
+// advertised lists upstream's refs, as [readRefs] does a mirror's, with the commit behind each tag.
 func (m *Mirror) advertised(ctx context.Context, options []string, patterns ...string) (map[string]string, error) {
 	run, upstream, err := m.toUpstream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	run.args = append(append(append([]string{"ls-remote"}, options...), "--end-of-options", upstream), patterns...)
+	run.args = slices.Concat([]string{"ls-remote"}, options, []string{"--end-of-options", upstream}, patterns)
 	out, err := m.s.gitOutput(ctx, run)
 	if err != nil {
 		return nil, m.explain(err)
@@ -74,11 +78,13 @@ func (m *Mirror) advertised(ctx context.Context, options []string, patterns ...s
 	refs := map[string]string{}
 	for line := range strings.Lines(out) {
 		value, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		if branch, ok := strings.CutPrefix(value, "ref: "); ok {
-			refs[name+"->"] = branch
-		} else if plumbing.IsHash(value) {
+		branch, symbolic := strings.CutPrefix(value, "ref: ")
+		switch {
+		case symbolic:
+			refs[name+symbolicSuffix] = branch
+		case plumbing.IsHash(value):
 			refs[name] = value
-		} else {
+		default:
 			return nil, fmt.Errorf("%s does not use SHA-1 object names, which flakes need", m.remote)
 		}
 	}
