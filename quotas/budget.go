@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -30,10 +29,10 @@ type Budget struct {
 	max int64
 	db  *sql.DB
 
-	// order is this process's copy of the index's recency, caught up to seen before each eviction.
+	// order is this process's copy of the index's recency, brought up to date before each eviction.
 	mu    sync.Mutex
 	order *simplelru.LRU[string, struct{}]
-	seen  int64
+	seen  int64 // the latest tick in order
 }
 
 // Entry is one folder in a Budget.
@@ -82,14 +81,25 @@ func OpenBudget(ctx context.Context, dir string, maxBytes int64) (*Budget, error
 		return nil, err
 	}
 	b := &Budget{dir: dir, max: maxBytes, db: db}
-	b.order, err = simplelru.NewLRU[string, struct{}](math.MaxInt, nil)
-	if err = errors.Join(err, os.MkdirAll(b.Path(""), 0o700), os.MkdirAll(b.draftPath(""), 0o700)); err == nil {
-		err = b.sweep(ctx)
-	}
-	if err != nil {
+	if err := b.prepare(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return b, nil
+}
+
+// prepare makes what a new budget lacks, and clears what a crash left.
+func (b *Budget) prepare(ctx context.Context) error {
+	order, err := simplelru.NewLRU[string, struct{}](math.MaxInt, nil)
+	if err != nil {
+		return err
+	}
+	b.order = order
+	dataErr := os.MkdirAll(b.Path(""), 0o700)
+	draftsErr := os.MkdirAll(b.draftPath(""), 0o700)
+	if err := errors.Join(dataErr, draftsErr); err != nil {
+		return err
+	}
+	return b.sweep(ctx)
 }
 
 // Close closes the index.
@@ -119,7 +129,8 @@ func (b *Budget) Touch(ctx context.Context, keys ...string) error {
 
 func touch(ctx context.Context, tx *sql.Tx, key string) error {
 	_, err := tx.ExecContext(ctx, `UPDATE clock SET tick = tick + 1;
-		UPDATE entries SET tick = (SELECT tick FROM clock), last_used = ? WHERE key = ?`, time.Now().UnixMilli(), key)
+		UPDATE entries SET tick = (SELECT tick FROM clock), last_used = ? WHERE key = ?`,
+		time.Now().UnixMilli(), key)
 	return err
 }
 
@@ -165,28 +176,4 @@ func (b *Budget) Use(ctx context.Context) (Use, error) {
 		(SELECT coalesce(sum(bytes), 0) FROM drafts)`).Scan(&u.Bytes, &u.InFlight)
 	u.Bytes += u.InFlight
 	return u, err
-}
-
-// Attach keeps a small fact under name for as long as the entry lasts.
-func (b *Budget) Attach(ctx context.Context, key, name, value string) error {
-	_, err := b.db.ExecContext(ctx, "INSERT OR REPLACE INTO notes VALUES (?, ?, ?, NULL)", name, value, key)
-	return err
-}
-
-// Remember keeps a small fact under name for a while.
-func (b *Budget) Remember(ctx context.Context, name, value string, ttl time.Duration) error {
-	now := time.Now()
-	_, err := b.db.ExecContext(ctx, `DELETE FROM notes WHERE entry IS NULL AND expires <= ?;
-		INSERT OR REPLACE INTO notes VALUES (?, ?, NULL, ?)`, now.UnixMilli(), name, value, now.Add(ttl).UnixMilli())
-	return err
-}
-
-// Recall returns what was attached or remembered under name, or "".
-func (b *Budget) Recall(ctx context.Context, name string) (value string, err error) {
-	err = b.db.QueryRowContext(ctx, "SELECT value FROM notes WHERE name = ? AND (expires IS NULL OR expires > ?)",
-		name, time.Now().UnixMilli()).Scan(&value)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return "", fmt.Errorf("read the index in %s: %w", b.dir, err)
-	}
-	return value, nil
 }

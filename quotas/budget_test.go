@@ -39,14 +39,16 @@ func (m *model) remove(key string) {
 
 func (m *model) use(key string, size int64) {
 	m.remove(key)
-	m.order, m.sizes[key] = append(m.order, key), size
+	m.order = append(m.order, key)
+	m.sizes[key] = size
 }
 
 func (m *model) victims(extra int64) (keys []string, enough bool) {
 	short := m.total() + extra - m.max
 	for _, key := range m.order {
 		if short > 0 && m.held[key] == nil {
-			keys, short = append(keys, key), short-m.sizes[key]
+			keys = append(keys, key)
+			short -= m.sizes[key]
 		}
 	}
 	return keys, short <= 0
@@ -65,7 +67,8 @@ func (m *model) grow(extra int64) bool {
 
 func TestBudgetFollowsItsModel(t *testing.T) {
 	testbed.Seed(t)
-	ctx, tempDir := t.Context(), t.TempDir
+	ctx := t.Context()
+	tempDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
 		check := func(err error) {
 			if err != nil {
@@ -94,10 +97,15 @@ func TestBudgetFollowsItsModel(t *testing.T) {
 			for _, l := range m.held {
 				l.Release()
 			}
-			drafts, m.inFlight, m.held = nil, 0, map[string]*Lease{}
+			drafts = nil
+			m.inFlight = 0
+			m.held = map[string]*Lease{}
 		}
 		reopen()
-		defer func() { crash(); check(errors.Join(handles[0].Close(), handles[1].Close())) }()
+		defer func() {
+			crash()
+			check(errors.Join(handles[0].Close(), handles[1].Close()))
+		}()
 		budget := func() *Budget { return handles[rapid.IntRange(0, 1).Draw(t, "process")] }
 		key := func() string { return rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}).Draw(t, "key") }
 
@@ -107,9 +115,12 @@ func TestBudgetFollowsItsModel(t *testing.T) {
 				check(err)
 				size := rapid.Int64Range(1, 60).Draw(t, "size")
 				err = d.Grow(ctx, size)
-				if _, full := errors.AsType[*FullError](err); full == m.grow(size) {
+				_, full := errors.AsType[*FullError](err)
+				fits := m.grow(size)
+				if full == fits {
 					t.Fatalf("Grow(%d) = %v", size, err)
-				} else if full {
+				}
+				if full {
 					d.Discard()
 				} else {
 					drafts = append(drafts, d)
@@ -119,13 +130,15 @@ func TestBudgetFollowsItsModel(t *testing.T) {
 				if len(drafts) == 0 {
 					t.Skip()
 				}
-				d, k := drafts[0], key()
+				d := drafts[0]
+				k := key()
 				l, err := d.b.Hold(ctx, k)
 				check(err)
 				check(d.Publish(ctx, l, d.bytes))
 				l.Release()
 				d.Discard()
-				drafts, m.inFlight = drafts[1:], m.inFlight-d.bytes
+				drafts = drafts[1:]
+				m.inFlight -= d.bytes
 				m.use(k, d.bytes)
 			},
 			"touch": func(*rapid.T) {
@@ -178,10 +191,14 @@ func TestBudgetFollowsItsModel(t *testing.T) {
 					order = append(order, e.Key)
 				}
 				if !slices.Equal(order, m.order) || use.Bytes != m.total() || use.Bytes > m.max {
-					t.Fatalf("index has %v in %d bytes; model has %v in %d of %d", order, use.Bytes, m.order, m.total(), m.max)
+					t.Fatalf("index has %v in %d bytes; model has %v in %d of %d",
+						order, use.Bytes, m.order, m.total(), m.max)
 				}
-				if got, want := names(dir, "data"), slices.Sorted(maps.Keys(m.sizes)); !slices.Equal(got, want) || len(names(dir, "drafts")) != len(drafts) {
-					t.Fatalf("disk has %v and drafts %v; want %v and %d drafts", got, names(dir, "drafts"), want, len(drafts))
+				if got, want := names(dir, "data"), slices.Sorted(maps.Keys(m.sizes)); !slices.Equal(got, want) {
+					t.Fatalf("disk has %v; want %v", got, want)
+				}
+				if got := names(dir, "drafts"); len(got) != len(drafts) {
+					t.Fatalf("disk has the drafts %v; want %d", got, len(drafts))
 				}
 			},
 		})
@@ -213,7 +230,8 @@ func publish(t *testing.T, b *Budget, key string) {
 	testbed.Check(t, err)
 	defer l.Release()
 	size, err := Measure(testbed.Write(t, d.Path(), testbed.Files{"file": key}))
-	testbed.Check(t, errors.Join(err, d.Publish(t.Context(), l, size)))
+	testbed.Check(t, err)
+	testbed.Check(t, d.Publish(t.Context(), l, size))
 }
 
 func TestReconcileFollowsTheDisk(t *testing.T) {
@@ -235,11 +253,15 @@ func TestReconcileFollowsTheDisk(t *testing.T) {
 }
 
 func TestNotesGoWithTheirEntryOrTime(t *testing.T) {
-	ctx, b := t.Context(), openBudget(t, t.TempDir())
+	ctx := t.Context()
+	b := openBudget(t, t.TempDir())
 	publish(t, b, "kept")
 	publish(t, b, "evicted")
-	testbed.Check(t, errors.Join(b.Attach(ctx, "kept", "a", "1"), b.Attach(ctx, "evicted", "b", "2"),
-		b.Remember(ctx, "c", "3", time.Hour), b.Remember(ctx, "d", "4", -time.Second), b.Evict(ctx, "evicted")))
+	testbed.Check(t, b.Attach(ctx, "kept", "a", "1"))
+	testbed.Check(t, b.Attach(ctx, "evicted", "b", "2"))
+	testbed.Check(t, b.Remember(ctx, "c", "3", time.Hour))
+	testbed.Check(t, b.Remember(ctx, "d", "4", -time.Second))
+	testbed.Check(t, b.Evict(ctx, "evicted"))
 	for name, want := range map[string]string{"a": "1", "b": "", "c": "3", "d": ""} {
 		if got, err := b.Recall(ctx, name); got != want || err != nil {
 			t.Errorf("Recall(%s) = %q, %v; want %q", name, got, err, want)
@@ -248,7 +270,8 @@ func TestNotesGoWithTheirEntryOrTime(t *testing.T) {
 }
 
 func TestReplaceWaitsForReaders(t *testing.T) {
-	ctx, b := t.Context(), openBudget(t, t.TempDir())
+	ctx := t.Context()
+	b := openBudget(t, t.TempDir())
 	publish(t, b, "k")
 	reader, err := b.Hold(ctx, "k")
 	testbed.Check(t, err)

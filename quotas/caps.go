@@ -28,17 +28,19 @@ func (e *SpentError) Error() string {
 
 // Take counts one use, in the transaction that acts on it, and returns how many remain.
 func (c Cap) Take(ctx context.Context, tx *sql.Tx, name string, now time.Time) (left int, err error) {
-	if _, err := tx.ExecContext(ctx, "DELETE FROM uses WHERE time <= ?", now.Add(-c.Window).UnixMilli()); err != nil {
+	windowStart := now.Add(-c.Window)
+	if _, err := tx.ExecContext(ctx, "DELETE FROM uses WHERE time <= ?", windowStart.UnixMilli()); err != nil {
 		return 0, err
 	}
 	var used int
 	var oldest int64
-	err = tx.QueryRowContext(ctx, "SELECT count(*), coalesce(min(time), ?) FROM uses WHERE name = ?", now.UnixMilli(), name).Scan(&used, &oldest)
+	err = tx.QueryRowContext(ctx, "SELECT count(*), coalesce(min(time), ?) FROM uses WHERE name = ?",
+		now.UnixMilli(), name).Scan(&used, &oldest)
 	if err != nil {
 		return 0, err
 	}
 	if used >= c.Max {
-		return 0, &SpentError{time.UnixMilli(oldest).Add(c.Window).Sub(now)}
+		return 0, &SpentError{RetryAfter: time.UnixMilli(oldest).Add(c.Window).Sub(now)}
 	}
 	_, err = tx.ExecContext(ctx, "INSERT INTO uses VALUES (?, ?)", name, now.UnixMilli())
 	return c.Max - used - 1, err

@@ -73,15 +73,20 @@ func (d *Draft) Reserve(ctx context.Context, size int64) error {
 	if err != nil {
 		return err
 	}
-	const step = 8 << 20
+	const (
+		maxExtra      = 8 << 20
+		spareFraction = 8 // of what is spare, so that other writers find room too
+		quotaFraction = 1024
+	)
 	spare := u.Max - u.Bytes - (size - d.bytes)
-	if spare <= 0 {
-		// Evictions are needed anyway; a thousandth more spares doing them file by file.
-		if d.Grow(ctx, size+u.Max/1024) == nil {
-			return nil
-		}
+	if spare > 0 {
+		return d.Grow(ctx, size+min(spare/spareFraction, maxExtra))
 	}
-	return d.Grow(ctx, size+min(max(spare/8, 0), step))
+	// Evictions are needed anyway; a little more spares doing them file by file.
+	if err := d.Grow(ctx, size+u.Max/quotaFraction); err == nil {
+		return nil
+	}
+	return d.Grow(ctx, size)
 }
 
 // Publish makes the draft, of the given size, the lease's entry and the most
@@ -102,9 +107,11 @@ func (d *Draft) Publish(ctx context.Context, l *Lease, size int64) error {
 	return os.Rename(d.Path(), l.Path())
 }
 
-// insert keeps the notes of a row whose folder had gone.
+// insert indexes an entry as the most recently used. A row that is there already is
+// updated, not replaced, so that it keeps its notes.
 func insert(ctx context.Context, tx *sql.Tx, key string, size int64) error {
-	_, err := tx.ExecContext(ctx, "INSERT INTO entries VALUES (?1, ?2, 0, 0) ON CONFLICT DO UPDATE SET bytes = ?2", key, size)
+	_, err := tx.ExecContext(ctx,
+		"INSERT INTO entries VALUES (?1, ?2, 0, 0) ON CONFLICT DO UPDATE SET bytes = ?2", key, size)
 	if err != nil {
 		return err
 	}
@@ -194,7 +201,8 @@ func (b *Budget) sweep(ctx context.Context) error {
 	defer lock.close()
 	for _, name := range names {
 		abandoned, lockErr := lock.try(unix.F_WRLCK, draftOffset(name))
-		if err = errors.Join(err, lockErr); abandoned {
+		err = errors.Join(err, lockErr)
+		if abandoned {
 			err = errors.Join(err, b.removeDraft(ctx, name))
 		}
 	}

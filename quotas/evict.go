@@ -80,13 +80,18 @@ func (b *Budget) makeRoom(ctx context.Context, extra int64) error {
 	})
 }
 
-// withVictims locks the doomed entries, and the oldest others whose removal
-// leaves room for extra, and calls f. Entries that are held are passed over.
-func (b *Budget) withVictims(ctx context.Context, extra int64, doomed []string, f func(victims []Entry, full error) error) error {
+// withVictims locks the doomed entries, and the oldest others whose removal leaves room for extra,
+// and calls f. Entries that are held are passed over; if that leaves too little, f gets a [*FullError].
+func (b *Budget) withVictims(
+	ctx context.Context, extra int64, doomed []string, f func(victims []Entry, full error) error,
+) error {
 	u, err := b.Use(ctx)
-	short := u.Bytes + extra - b.max
-	if err != nil || short <= 0 && len(doomed) == 0 {
+	if err != nil {
 		return err
+	}
+	short := u.Bytes + extra - b.max
+	if short <= 0 && len(doomed) == 0 {
+		return nil
 	}
 	keys, err := b.oldestFirst(ctx)
 	if err != nil {
@@ -98,29 +103,38 @@ func (b *Budget) withVictims(ctx context.Context, extra int64, doomed []string, 
 	}
 	defer lock.close()
 	var victims []Entry
-	keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(doomed, key) })
-	for i, key := range slices.Concat(doomed, keys) {
+	others := slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(doomed, key) })
+	for i, key := range slices.Concat(doomed, others) {
 		if short <= 0 && i >= len(doomed) {
 			break
 		}
-		if free, err := lock.try(unix.F_WRLCK, entryOffset(key)); err != nil {
-			return err
-		} else if !free {
-			continue
-		}
-		e, err := b.Get(ctx, key)
-		if errors.Is(err, ErrNotFound) {
-			b.forget(key)
-			continue
-		} else if err != nil {
+		e, ok, err := b.lockVictim(ctx, lock, key)
+		if err != nil {
 			return err
 		}
-		victims, short = append(victims, e), short-e.Bytes
+		if ok {
+			victims = append(victims, e)
+			short -= e.Bytes
+		}
 	}
 	if short > 0 {
-		return f(victims, &FullError{b.max, short})
+		return f(victims, &FullError{Max: b.max, Short: short})
 	}
 	return f(victims, nil)
+}
+
+// lockVictim locks an entry for eviction. It reports false if the entry is held, or has gone already.
+func (b *Budget) lockVictim(ctx context.Context, lock lockFile, key string) (Entry, bool, error) {
+	free, err := lock.try(unix.F_WRLCK, entryOffset(key))
+	if err != nil || !free {
+		return Entry{}, false, err
+	}
+	e, err := b.Get(ctx, key)
+	if errors.Is(err, ErrNotFound) {
+		b.forget(key)
+		return Entry{}, false, nil
+	}
+	return e, err == nil, err
 }
 
 // oldestFirst replays the uses since the last call, whichever process made them.
@@ -157,7 +171,7 @@ func (b *Budget) removeAll(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-// remove turns an entry back into a draft, so that a half-deleted folder is never seen under its key.
+// remove makes an entry a draft again, so that a half-deleted folder is never seen under its key.
 func (b *Budget) remove(ctx context.Context, key string) error {
 	d, err := b.claimDraft(ctx)
 	if err != nil {

@@ -37,7 +37,7 @@ func (b *Budget) Hold(ctx context.Context, key string) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{b, key, lock}, nil
+	return &Lease{b: b, key: key, lock: lock}, nil
 }
 
 // Exclude takes a mutex by name, so that work which many ask for at once is done once.

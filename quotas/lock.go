@@ -27,7 +27,7 @@ func openLockFile(path string) (lockFile, error) {
 	return lockFile{f}, err
 }
 
-// offsetOf maps a name to 62 bits.
+// offsetOf maps a name to 62 bits, so that a range which starts there cannot overflow.
 func offsetOf(name string) int64 {
 	sum := sha256.Sum256([]byte(name))
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 2)
@@ -67,9 +67,15 @@ func (l lockFile) close() {
 	_ = l.f.Close()
 }
 
+// The pause between polls doubles from the first to the longest.
+const (
+	firstPause   = 200 * time.Microsecond
+	longestPause = 8 * time.Millisecond
+)
+
 // poll waits for done. A blocking fcntl would be prompter, but cannot be cancelled.
 func poll(ctx context.Context, done func() (bool, error)) error {
-	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 8*time.Millisecond) {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}

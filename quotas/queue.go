@@ -38,30 +38,37 @@ func (q Queue) Join(ctx context.Context, name string) (_ *Place, err error) {
 			lock.close()
 		}
 	}()
-	p := &Place{lock: lock, door: offsetOf(name) &^ (lineLength - 1), slots: q.Slots}
+	door := offsetOf(name) &^ (lineLength - 1) // rounded down to the start of a line
+	p := &Place{lock: lock, door: door, slots: q.Slots}
 	if err := lock.wait(ctx, unix.F_WRLCK, p.door); err != nil {
 		return nil, err
 	}
-	// Not the byte next to the door, which the kernel would merge with it.
-	p.mine = p.door + 2
-	for {
-		taken, found, err := lock.find(p.mine, p.door+lineLength)
-		if err != nil {
-			return nil, err
-		}
-		if !found {
-			break
-		}
-		p.mine = taken + 1
-	}
-	if p.mine == p.door+lineLength {
-		return nil, errors.New("the queue has run out of places; they start again when it empties")
+	p.mine, err = endOfLine(lock, door)
+	if err != nil {
+		return nil, err
 	}
 	if err := lock.wait(ctx, unix.F_WRLCK, p.mine); err != nil {
 		return nil, err
 	}
 	_, err = lock.try(unix.F_UNLCK, p.door)
 	return p, err
+}
+
+// endOfLine returns the byte after the last member's. The caller holds the door.
+func endOfLine(lock lockFile, door int64) (int64, error) {
+	// Not the byte next to the door, which the kernel would merge with it.
+	next := door + 2
+	for next < door+lineLength {
+		taken, found, err := lock.find(next, door+lineLength)
+		if err != nil {
+			return 0, err
+		}
+		if !found {
+			return next, nil
+		}
+		next = taken + 1
+	}
+	return 0, errors.New("the queue has run out of places; they start again when it empties")
 }
 
 // Ready reports whether the place has a slot. Once true, it stays so.

@@ -16,9 +16,10 @@ import (
 
 func TestQueueServesEachLineInArrivalOrder(t *testing.T) {
 	testbed.Seed(t)
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "queue")
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "queue")
 	rapid.Check(t, func(t *rapid.T) {
-		q := Queue{path, rapid.IntRange(1, 3).Draw(t, "slots")}
+		q := Queue{Path: path, Slots: rapid.IntRange(1, 3).Draw(t, "slots")}
 		lines := map[string][]*Place{}
 		defer func() {
 			for _, p := range slices.Concat(lines["a"], lines["b"]) {
@@ -58,17 +59,20 @@ func TestQueueServesEachLineInArrivalOrder(t *testing.T) {
 }
 
 func TestQueueNeverOverfillsUnderContention(t *testing.T) {
-	q := Queue{filepath.Join(t.TempDir(), "queue"), 2}
+	q := Queue{Path: filepath.Join(t.TempDir(), "queue"), Slots: 2}
 	var inside atomic.Int32
 	var wg sync.WaitGroup
 	for range 8 {
 		wg.Go(func() {
 			for range 50 {
 				p, err := q.Join(t.Context(), "")
-				if err == nil {
-					err = p.Wait(t.Context())
+				if err != nil {
+					t.Error(err)
+					return
 				}
-				if n := inside.Add(1); err != nil || n > 2 {
+				err = p.Wait(t.Context())
+				n := inside.Add(1)
+				if err != nil || n > 2 {
 					t.Errorf("%d inside, %v", n, err)
 					return
 				}
@@ -81,7 +85,7 @@ func TestQueueNeverOverfillsUnderContention(t *testing.T) {
 }
 
 func TestWaitingCanBeCancelled(t *testing.T) {
-	q := Queue{filepath.Join(t.TempDir(), "queue"), 1}
+	q := Queue{Path: filepath.Join(t.TempDir(), "queue"), Slots: 1}
 	first, err := q.Join(t.Context(), "")
 	testbed.Check(t, err)
 	defer first.Leave()

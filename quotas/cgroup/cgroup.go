@@ -17,6 +17,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -67,6 +68,10 @@ const (
 	cpuPeriod   = 100_000 // microseconds; the kernel's default
 	// drainTimeout allows for a killed process that has gigabytes to unmap.
 	drainTimeout = 30 * time.Second
+	// The pause between tries at removing a busy group doubles from the first to the longest.
+	firstPause    = 100 * time.Microsecond
+	longestPause  = 20 * time.Millisecond
+	claimAttempts = 10
 )
 
 // Parent is the calling process's own cgroup, ready to have children.
@@ -95,7 +100,7 @@ func Own(ctx context.Context) (*Parent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.prefix, err = guard(p.Dir()); err != nil {
+	if p.prefix, err = emptyGroupsAtExit(p.Dir()); err != nil {
 		return nil, err
 	}
 	p.sweep()
@@ -143,12 +148,13 @@ func (p *Parent) unavailable(err error) error {
 
 // claim makes and locks a group's folder. Another worker's sweep can take it in between; then it starts over.
 func (p *Parent) claim() (g *Group, err error) {
-	for range 10 {
+	for range claimAttempts {
 		name := p.prefix + rand.Text()[:12]
 		if err := os.Mkdir(filepath.Join(p.Dir(), name), 0o755); err != nil {
 			return nil, err
 		}
-		if g, err = p.lock(name); err == nil {
+		g, err = p.lock(name)
+		if err == nil {
 			break
 		}
 	}
@@ -162,15 +168,21 @@ func (p *Parent) lock(name string) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{p.h, name, owner}
-	if err = unix.Flock(int(owner.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		_, err = os.Stat(dir)
-	}
-	if err != nil {
+	g := &Group{h: p.h, name: name, owner: owner}
+	if err := lockExisting(owner); err != nil {
 		g.unlock()
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
 	return g, nil
+}
+
+// lockExisting locks an open folder, and fails if a sweep removed it first.
+func lockExisting(dir *os.File) error {
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return err
+	}
+	_, err := os.Stat(dir.Name())
+	return err
 }
 
 // unlock does not rely on close: a child between fork and exec shares the descriptor.
@@ -184,7 +196,7 @@ func (p *Parent) sweep() {
 	names, _ := fs.Glob(os.DirFS(p.Dir()), groupPrefix+"*")
 	for _, name := range names {
 		// Another user's group could not be emptied.
-		if unix.Access(filepath.Join(p.Dir(), name), unix.W_OK) != nil {
+		if err := unix.Access(filepath.Join(p.Dir(), name), unix.W_OK); err != nil {
 			continue
 		}
 		if g, err := p.lock(name); err == nil {
@@ -205,10 +217,11 @@ func (g *Group) Start(cmd *exec.Cmd) (<-chan error, error) {
 	go onSideThread(func() bool {
 		err := g.h.start(g.name, cmd)
 		started <- err
-		if err == nil {
-			exited <- cmd.Wait()
+		if err != nil {
+			return false // the thread may still be in the group
 		}
-		return err == nil
+		exited <- cmd.Wait()
+		return true
 	})
 	if err := <-started; err != nil {
 		return nil, fmt.Errorf("start %s in its cgroup: %w", cmd.Path, err)
@@ -218,16 +231,23 @@ func (g *Group) Start(cmd *exec.Cmd) (<-chan error, error) {
 
 // onSideThread runs f on a locked thread, which is discarded if f returns false.
 // It is never the main thread, to whose group v1 charges the whole process's memory.
-func onSideThread(f func() bool) {
+func onSideThread(f func() (reusable bool)) {
 	runtime.LockOSThread()
 	if unix.Gettid() == os.Getpid() {
+		// While this goroutine holds the main thread, the next one must get another.
+		defer runtime.UnlockOSThread()
 		done := make(chan struct{})
-		go func() { onSideThread(f); close(done) }()
+		go func() {
+			onSideThread(f)
+			close(done)
+		}()
 		<-done
-	} else if !f() {
 		return
 	}
-	runtime.UnlockOSThread()
+	reusable := f()
+	if reusable {
+		runtime.UnlockOSThread()
+	}
 }
 
 // Kill sends SIGKILL to every process in the group.
@@ -240,7 +260,7 @@ func (g *Group) Usage() (Usage, error) { return g.h.usage(g.name) }
 func (g *Group) Close() error {
 	defer g.unlock()
 	deadline := time.Now().Add(drainTimeout)
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := g.remove()
 		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
 			return err
@@ -253,9 +273,8 @@ func (g *Group) Close() error {
 
 // remove takes the locked folder last, so that a sweep can find a half-removed group.
 func (g *Group) remove() error {
-	dirs := g.h.dirs()
-	for i := len(dirs) - 1; i >= 0; i-- {
-		dir := filepath.Join(dirs[i], g.name)
+	for _, parent := range slices.Backward(g.h.dirs()) {
+		dir := filepath.Join(parent, g.name)
 		if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("remove cgroup %s: %w", dir, err)
 		}

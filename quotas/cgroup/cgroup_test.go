@@ -92,7 +92,9 @@ func TestMemoryLimitKillsAndIsCounted(t *testing.T) {
 	g := newGroup(t, Limits{MemoryBytes: limit, Processes: 16, CPUs: 1})
 	_, runErr := run(t, g, sh(t, hog))
 	u, err := g.Usage()
-	if err != nil || runErr == nil || u.OOMKills == 0 || u.PeakBytes < limit/2 || u.PeakBytes > limit+limit/8 || u.CPU == 0 {
+	killed := runErr != nil && u.OOMKills > 0
+	peakNearLimit := u.PeakBytes >= limit/2 && u.PeakBytes <= limit+limit/8
+	if err != nil || !killed || !peakNearLimit || u.CPU == 0 {
 		t.Errorf("run: %v; usage %+v, %v", runErr, u, err)
 	}
 }
@@ -118,8 +120,9 @@ func TestCPULimitThrottles(t *testing.T) {
 		}
 		return false
 	})
-	if err := g.Kill(); err != nil || <-exited == nil {
-		t.Errorf("Kill: %v", err)
+	testbed.Check(t, g.Kill())
+	if err := <-exited; err == nil {
+		t.Error("the process was not killed")
 	}
 }
 
@@ -128,7 +131,9 @@ func TestTighterLimitOnAParentIsStillAnOOMKill(t *testing.T) {
 	dir := filepath.Join(g.h.dirs()[0], g.name)
 	if _, isV2 := g.h.(v2); isV2 {
 		testbed.Check(t, write(dir, "memory.oom.group", "0"))
-		defer testbed.Eventually(t, "the nested worker's guardian has left", func() bool { return os.RemoveAll(filepath.Join(dir, leaf)) == nil })
+		defer testbed.Eventually(t, "the nested worker's guardian has left", func() bool {
+			return os.RemoveAll(filepath.Join(dir, leaf)) == nil
+		})
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env = append(os.Environ(), "CGROUP_TEST_NESTED=echo 1000 >/proc/self/oom_score_adj; "+hog)
@@ -160,8 +165,11 @@ func TestSweepEndsAbandonedGroupsOnly(t *testing.T) {
 		testbed.Check(t, err)
 		return !exists(abandoned)
 	})
-	if <-exited == nil || !exists(live) {
-		t.Errorf("the live group exists: %t", exists(live))
+	if err := <-exited; err == nil {
+		t.Error("the abandoned group's process was not killed")
+	}
+	if !exists(live) {
+		t.Error("the live group was swept")
 	}
 }
 
@@ -175,8 +183,12 @@ func exists(g *Group) bool {
 }
 
 func TestReadBackRefusesALimitThatDidNotTake(t *testing.T) {
-	dir := testbed.Write(t, t.TempDir(), testbed.Files{"rounded": "4096\n", "higher": "9000\n", "max": "max 100000\n", "off": "-1\n"})
-	for file, ok := range map[string]bool{"rounded": true, "higher": false, "max": false, "off": false, "absent": false} {
+	dir := testbed.Write(t, t.TempDir(), testbed.Files{
+		"rounded": "4096\n", "higher": "9000\n", "max": "max 100000\n", "off": "-1\n",
+	})
+	for file, ok := range map[string]bool{
+		"rounded": true, "higher": false, "max": false, "off": false, "absent": false,
+	} {
 		if err := readBack(ceiling{dir, file, 5000}); (err == nil) != ok {
 			t.Errorf("%s: %v", file, err)
 		}

@@ -60,8 +60,12 @@ func readBack(ceilings ...ceiling) error {
 // canLimitSwap reports whether the group has the swap limit file. Going
 // without is an error only where there is swap to escape into.
 func canLimitSwap(dir, file string) (bool, error) {
-	if _, err := os.Stat(filepath.Join(dir, file)); !errors.Is(err, fs.ErrNotExist) {
-		return err == nil, err
+	_, err := os.Stat(filepath.Join(dir, file))
+	if err == nil {
+		return true, nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false, err
 	}
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
@@ -69,8 +73,9 @@ func canLimitSwap(dir, file string) (bool, error) {
 	}
 	if info.Totalswap > 0 {
 		return false, &UnavailableError{
-			errors.New("this host has swap but the kernel does not account for it, so swap would extend the memory limit"),
-			"boot with swapaccount=1, or run swapoff -a",
+			Cause: errors.New("this host has swap but the kernel does not account for it, " +
+				"so swap would extend the memory limit"),
+			Remedy: "boot with swapaccount=1, or run swapoff -a",
 		}
 	}
 	return false, nil

@@ -35,8 +35,9 @@ var guardian struct {
 	lifeline *os.File // the shell's input, which only the kernel closes
 }
 
-// guard starts the guardian unless it runs already, and returns how to name groups in dir so that it finds them.
-func guard(dir string) (prefix string, err error) {
+// emptyGroupsAtExit starts the shell unless it runs already, and returns how
+// to name groups in dir so that it finds them.
+func emptyGroupsAtExit(dir string) (prefix string, err error) {
 	guardian.Lock()
 	defer guardian.Unlock()
 	if guardian.lifeline != nil {
@@ -50,13 +51,16 @@ func guard(dir string) (prefix string, err error) {
 	prefix = groupPrefix + rand.Text()[:8] + "-"
 	//nolint:noctx // it must outlive this process
 	cmd := exec.Command("/bin/sh", "-c", guardianScript, "genie-guardian", dir, prefix)
-	cmd.Stdin, cmd.Env, cmd.Dir = input, []string{}, "/"
+	cmd.Stdin = input
+	cmd.Env = []string{}
+	cmd.Dir = "/"
 	// Its own session spares it a signal sent to this process's whole job.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		_ = lifeline.Close()
 		return "", fmt.Errorf("start the shell that ends sandboxes if the worker dies: %w", err)
 	}
-	guardian.prefix, guardian.lifeline = prefix, lifeline
+	guardian.prefix = prefix
+	guardian.lifeline = lifeline
 	return prefix, cmd.Process.Release()
 }

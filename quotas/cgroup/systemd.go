@@ -27,13 +27,15 @@ func enterScope(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	done := make(chan string, 1)
-	_, err = conn.StartTransientUnitContext(ctx, "genie-worker-"+rand.Text()[:12]+".scope", "fail", []systemd.Property{
+	unit := "genie-worker-" + rand.Text()[:12] + ".scope"
+	properties := []systemd.Property{
 		systemd.PropDescription("genie-worker"),
 		systemd.PropPids(uint32(os.Getpid())),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
-	}, done)
+	}
+	done := make(chan string, 1)
+	_, err = conn.StartTransientUnitContext(ctx, unit, "fail", properties, done)
 	if err != nil {
 		return err
 	}

@@ -35,15 +35,9 @@ func ownV1() (hierarchy, error) {
 		return nil, err
 	}
 	var h v1
-	for controller, path := range map[string]*string{"memory": &h.memory, "pids": &h.pids, "cpu": &h.cpu, "cpuacct": &h.cpuacct} {
-		// In a container the mount's root is itself a group, which the own path repeats.
-		for _, m := range mounts {
-			rel, err := filepath.Rel(m.Root, own[controller])
-			if err == nil && filepath.IsLocal(rel) && filepath.Dir(m.Mountpoint) == mountpoint &&
-				slices.Contains(strings.Split(m.VFSOptions, ","), controller) {
-				*path = filepath.Join("/", rel)
-			}
-		}
+	paths := map[string]*string{"memory": &h.memory, "pids": &h.pids, "cpu": &h.cpu, "cpuacct": &h.cpuacct}
+	for controller, path := range paths {
+		*path = pathBelowMount(mounts, controller, own[controller])
 		if *path == "" {
 			return nil, &UnavailableError{
 				fmt.Errorf("the %s controller is not mounted under %s", controller, mountpoint),
@@ -54,12 +48,34 @@ func ownV1() (hierarchy, error) {
 	return h, nil
 }
 
+// pathBelowMount returns where a group is below its controller's mount, or "" if no mount shows it.
+func pathBelowMount(mounts []*mountinfo.Info, controller, group string) string {
+	// Of two mounts in one place, the later hides the earlier.
+	for _, m := range slices.Backward(mounts) {
+		hasController := slices.Contains(strings.Split(m.VFSOptions, ","), controller)
+		if !hasController || filepath.Dir(m.Mountpoint) != mountpoint {
+			continue
+		}
+		// In a container the top of the mount is itself a group, which the group's path repeats.
+		rel, err := filepath.Rel(m.Root, group)
+		if err == nil && filepath.IsLocal(rel) {
+			return filepath.Join("/", rel)
+		}
+	}
+	return ""
+}
+
 func v1Dir(controller string, path ...string) string {
 	return filepath.Join(mountpoint, controller, filepath.Join(path...))
 }
 
 func (h v1) dirs() []string {
-	return []string{v1Dir("memory", h.memory), v1Dir("pids", h.pids), v1Dir("cpu", h.cpu), v1Dir("cpuacct", h.cpuacct)}
+	return []string{
+		v1Dir("memory", h.memory),
+		v1Dir("pids", h.pids),
+		v1Dir("cpu", h.cpu),
+		v1Dir("cpuacct", h.cpuacct),
+	}
 }
 
 func (h v1) limit(name string, l Limits) error {
@@ -75,24 +91,29 @@ func (h v1) limit(name string, l Limits) error {
 		{v1Dir("cpu", h.cpu, name), "cpu.cfs_quota_us", *r.CPU.Quota},
 	}
 	const swapFile = "memory.memsw.limit_in_bytes" // memory and swap together
-	if ok, err := canLimitSwap(memory, swapFile); err != nil {
-		return err
-	} else if ok {
-		r.Memory.Swap = &l.MemoryBytes
-		want = append(want, ceiling{memory, swapFile, l.MemoryBytes})
-	}
-	err := errors.Join(
-		cgroup1.NewMemory(mountpoint).Create(filepath.Join(h.memory, name), &r),
-		// A parent's "pause instead of kill" is inherited.
-		write(memory, "memory.oom_control", "0"),
-		cgroup1.NewPids(mountpoint).Create(filepath.Join(h.pids, name), &r),
-		cgroup1.NewCpu(mountpoint).Create(filepath.Join(h.cpu, name), &r),
-		os.MkdirAll(v1Dir("cpuacct", h.cpuacct, name), 0o755),
-	)
+	limitSwap, err := canLimitSwap(memory, swapFile)
 	if err != nil {
 		return err
 	}
+	if limitSwap {
+		r.Memory.Swap = &l.MemoryBytes
+		want = append(want, ceiling{memory, swapFile, l.MemoryBytes})
+	}
+	if err := h.create(name, &r); err != nil {
+		return err
+	}
 	return readBack(want...)
+}
+
+// create goes on past a failure, so that the error names every controller that cannot be used.
+func (h v1) create(name string, r *specs.LinuxResources) error {
+	memoryErr := cgroup1.NewMemory(mountpoint).Create(filepath.Join(h.memory, name), r)
+	// A parent's "pause instead of kill" is inherited.
+	oomErr := write(v1Dir("memory", h.memory, name), "memory.oom_control", "0")
+	pidsErr := cgroup1.NewPids(mountpoint).Create(filepath.Join(h.pids, name), r)
+	cpuErr := cgroup1.NewCpu(mountpoint).Create(filepath.Join(h.cpu, name), r)
+	cpuacctErr := os.MkdirAll(v1Dir("cpuacct", h.cpuacct, name), 0o755)
+	return errors.Join(memoryErr, oomErr, pidsErr, cpuErr, cpuacctErr)
 }
 
 // cpuQuota stays within the ancestors' quotas, since v1 rejects a larger one.
@@ -113,16 +134,21 @@ func (h v1) cpuQuota(cpus float64) int64 {
 // start has this thread enter the group, fork and leave. v1 cannot clone into
 // a group, and moving the child afterwards would let it run unlimited meanwhile.
 func (h v1) start(name string, cmd *exec.Cmd) error {
-	err := h.moveThread(name)
-	if err == nil {
-		err = cmd.Start()
-	}
-	left := h.moveThread(".")
-	if left != nil && err == nil {
+	startErr := h.enterAndStart(name, cmd)
+	// Even a failed move may have entered some of the controllers.
+	leaveErr := h.moveThread(".")
+	if startErr == nil && leaveErr != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	}
-	return errors.Join(err, left)
+	return errors.Join(startErr, leaveErr)
+}
+
+func (h v1) enterAndStart(name string, cmd *exec.Cmd) error {
+	if err := h.moveThread(name); err != nil {
+		return err
+	}
+	return cmd.Start()
 }
 
 // moveThread writes 0, not the thread's id: that spares a system-wide lock costing an RCU grace period.

@@ -22,8 +22,9 @@ import (
 // there, and later calls, make their groups beside it.
 const leaf = "genie-worker"
 
-const remedyV2 = "run from a systemd login session, or as a service with Delegate=yes, or alone in a cgroup that your " +
-	"user owns; it needs the memory, pids and cpu controllers (before systemd 252, add Delegate=memory pids cpu to user@.service)"
+const remedyV2 = "run from a systemd login session, or as a service with Delegate=yes, " +
+	"or alone in a cgroup that your user owns; it needs the memory, pids and cpu controllers " +
+	"(before systemd 252, add Delegate=memory pids cpu to user@.service)"
 
 var controllers = []string{"memory", "pids", "cpu"}
 
@@ -40,7 +41,8 @@ func ownV2(ctx context.Context) (hierarchy, error) {
 		return h, nil
 	}
 	if scopeErr := enterScope(ctx); scopeErr != nil {
-		return nil, &UnavailableError{fmt.Errorf("%w, and systemd gave no delegated scope (%w)", err, scopeErr), remedyV2}
+		cause := fmt.Errorf("%w, and systemd gave no delegated scope (%w)", err, scopeErr)
+		return nil, &UnavailableError{cause, remedyV2}
 	}
 	if h, err = divideOwn(); err != nil {
 		return nil, &UnavailableError{err, remedyV2}
@@ -67,7 +69,7 @@ func divideOwn() (v2, error) {
 			return v2{}, fmt.Errorf("the cgroup %s lacks the %s controller", dir, c)
 		}
 	}
-	// Only the true root has no type, and it may hold both processes and children.
+	// Only the host's top group has no type, and it may hold both processes and children.
 	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); err == nil && !inLeaf {
 		if err := enterLeaf(dir); err != nil {
 			return v2{}, err
@@ -93,7 +95,7 @@ func enterLeaf(dir string) error {
 
 func (h v2) dirs() []string { return []string{h.dir} }
 
-// manager is rooted at the own group, so the library cannot touch an ancestor.
+// manager takes the own group for the mount point, so the library cannot touch an ancestor.
 func (h v2) manager(name string) (*cgroup2.Manager, error) {
 	return cgroup2.Load("/"+name, cgroup2.WithMountpoint(h.dir))
 }
@@ -108,9 +110,11 @@ func (h v2) limit(name string, l Limits) error {
 	}
 	want := []ceiling{{dir, "memory.max", l.MemoryBytes}, {dir, "pids.max", l.Processes}, {dir, "cpu.max", quota}}
 	const swapFile = "memory.swap.max"
-	if ok, err := canLimitSwap(dir, swapFile); err != nil {
+	limitSwap, err := canLimitSwap(dir, swapFile)
+	if err != nil {
 		return err
-	} else if ok {
+	}
+	if limitSwap {
 		r.Memory.Swap = new(int64(0))
 		want = append(want, ceiling{dir, swapFile, 0})
 	}
@@ -134,7 +138,11 @@ func (h v2) start(name string, cmd *exec.Cmd) error {
 	cmd.SysProcAttr.CgroupFD = int(dir.Fd())
 	err = cmd.Start()
 	if errors.Is(err, unix.ENOSYS) {
-		return &UnavailableError{err, "starting a process inside a cgroup needs clone3: use Linux 5.7 or later, with no seccomp profile that hides it"}
+		return &UnavailableError{
+			Cause: err,
+			Remedy: "starting a process inside a cgroup needs clone3: " +
+				"use Linux 5.7 or later, with no seccomp profile that hides it",
+		}
 	}
 	return err
 }

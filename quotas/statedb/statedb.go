@@ -32,6 +32,14 @@ const (
 // ErrNewer means that a later release wrote the file.
 var ErrNewer = errors.New("it was written by a newer release; upgrade, or use another state directory")
 
+const driverOptions = "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_secure_delete=on&_stmt_cache_size=32"
+
+// damageRemedies says what to do about a file that SQLite cannot read.
+var damageRemedies = map[Durability]string{
+	Cache:  "it is only an index: remove it, and run genie-worker mirrors maintain",
+	Record: "restore it from a backup, or remove it to start afresh",
+}
+
 // Open opens or creates a database. formats[i] is the SQL that takes format i to format i+1.
 func Open(ctx context.Context, path string, d Durability, formats ...string) (*sql.DB, error) {
 	path, err := filepath.Abs(path)
@@ -41,7 +49,7 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_secure_delete=on&_stmt_cache_size=32&_sync=" + string(d)}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: driverOptions + "&_sync=" + string(d)}
 	db, err := sql.Open("sqlite3", dsn.String())
 	if err != nil {
 		return nil, err
@@ -49,15 +57,17 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	// SQLite has one writer anyway, and Go's queue is fairer than its busy loop.
 	db.SetMaxOpenConns(1)
 	if err := migrate(ctx, db, path, formats); err != nil {
-		if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt) {
-			err = fmt.Errorf("%w; %s", err, map[Durability]string{
-				Cache:  "it is only an index: remove it, and run genie-worker mirrors maintain",
-				Record: "restore it from a backup, or remove it to start afresh",
-			}[d])
+		if isDamaged(err) {
+			err = fmt.Errorf("%w; %s", err, damageRemedies[d])
 		}
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+func isDamaged(err error) bool {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	return ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt)
 }
 
 func migrate(ctx context.Context, db *sql.DB, path string, formats []string) error {
@@ -71,9 +81,13 @@ func migrate(ctx context.Context, db *sql.DB, path string, formats []string) err
 	if have, err := format(ctx, db, len(formats)); err != nil || have == len(formats) {
 		return err
 	}
-	if err := errors.Join(lock.Unlock(), lock.Lock()); err != nil {
+	if err := lock.Unlock(); err != nil {
 		return err
 	}
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	// Another process may have migrated it between the two locks.
 	have, err := format(ctx, db, len(formats))
 	if err != nil || have == len(formats) {
 		return err
@@ -117,8 +131,11 @@ func Update(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
 
 // IsFull reports whether err comes of a full disk.
 func IsFull(err error) bool {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return true
+	}
 	e, ok := errors.AsType[sqlite3.Error](err)
-	return ok && (e.Code == sqlite3.ErrFull || e.SystemErrno == syscall.ENOSPC) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return ok && (e.Code == sqlite3.ErrFull || e.SystemErrno == syscall.ENOSPC)
 }
 
 // Explain adds the remedy to an error that comes of a full disk.

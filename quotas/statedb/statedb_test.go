@@ -1,6 +1,7 @@
 package statedb_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,14 +14,18 @@ import (
 )
 
 func TestFormatsMigrateForwardAndRefuseBackward(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "odd ?#%name.db")
-	one, two := "CREATE TABLE t (a); INSERT INTO t VALUES (7)", "ALTER TABLE t ADD COLUMN b DEFAULT 8"
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "odd ?#%name.db")
+	const one = "CREATE TABLE t (a); INSERT INTO t VALUES (7)"
+	const two = "ALTER TABLE t ADD COLUMN b DEFAULT 8"
 	db, err := statedb.Open(ctx, path, statedb.Record, one)
-	testbed.Check(t, errors.Join(err, db.Close()))
+	testbed.Check(t, err)
+	testbed.Check(t, db.Close())
 	db, err = statedb.Open(ctx, path, statedb.Record, one, two)
 	testbed.Check(t, err)
 	var sum int
-	testbed.Check(t, errors.Join(db.QueryRowContext(ctx, "SELECT a + b FROM t").Scan(&sum), db.Close()))
+	testbed.Check(t, db.QueryRowContext(ctx, "SELECT a + b FROM t").Scan(&sum))
+	testbed.Check(t, db.Close())
 	before, err := os.ReadFile(path)
 	testbed.Check(t, err)
 	_, err = statedb.Open(ctx, path, statedb.Record, one)
@@ -36,16 +41,20 @@ func TestManyOpenWhatAKilledCreatorLeft(t *testing.T) {
 		var openers sync.WaitGroup
 		for range 8 {
 			openers.Go(func() {
-				db, err := statedb.Open(t.Context(), filepath.Join(dir, "a.db"), statedb.Cache, "CREATE TABLE t (n)")
-				if err == nil {
-					_, err = db.ExecContext(t.Context(), "INSERT INTO t VALUES (1)")
-					err = errors.Join(err, db.Close())
-				}
-				if err != nil {
+				if err := openAndInsert(t.Context(), filepath.Join(dir, "a.db")); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		openers.Wait()
 	}
+}
+
+func openAndInsert(ctx context.Context, path string) error {
+	db, err := statedb.Open(ctx, path, statedb.Cache, "CREATE TABLE t (n)")
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, "INSERT INTO t VALUES (1)")
+	return errors.Join(err, db.Close())
 }
