@@ -2,6 +2,8 @@
 //
 // The command sees the host's installed programs, one working directory, and what
 // its caller names. That directory is all of the host that it can write.
+//
+// Like all of app, it is the programs' own and is not offered as a library.
 package agent
 
 import (
@@ -65,7 +67,8 @@ func NewRun(ctx context.Context) context.Context {
 // Run runs a command to its end. One that a limit ended is an error of the kind [fault.Limit].
 func (h Host) Run(ctx context.Context, c Command) (Result, error) {
 	if !h.Sandbox.Isolation().AnyCode {
-		return Result{}, errors.New(`isolation = "baseline" cannot confine a command of any kind, so nothing was run; it is only for evaluations`)
+		return Result{}, errors.New(`isolation = "baseline" cannot confine a command of any kind, ` +
+			`so nothing was run; it is only for evaluations`)
 	}
 	spec, err := h.spec(c)
 	if err != nil {
@@ -82,26 +85,29 @@ func (h Host) Run(ctx context.Context, c Command) (Result, error) {
 	case err != nil:
 		outcome = "stopped"
 	case out.OOMKills > 0 && out.Exit != 0:
-		outcome, err = "oom", fault.Limit.Errorf("oom: %s ended with status %d after a process was killed at the memory limit of %s; "+
-			"to allow more, give --memory or raise eval.memoryMax", name, out.Exit, humanize.IBytes(uint64(h.Limits.MemoryBytes)))
+		outcome = "oom"
+		err = fault.Limit.Errorf("oom: %s ended with status %d after a process was killed at the memory limit of %s; "+
+			"to allow more, give --memory or raise eval.memoryMax",
+			name, out.Exit, humanize.IBytes(uint64(h.Limits.MemoryBytes)))
 	case out.TimedOut:
-		outcome, err = "timeout", fault.Limit.Errorf("timeout: %s was stopped at the time limit of %s", name, c.Timeout)
+		outcome = "timeout"
+		err = fault.Limit.Errorf("timeout: %s was stopped at the time limit of %s", name, c.Timeout)
 	}
 	h.Audit.Note(ctx, audit.Run, name, outcome, c.Dir)
-	return Result{out.Exit, network.Denials()}, err
+	return Result{Exit: out.Exit, Denied: network.Denials()}, err
 }
 
 func (h Host) spec(c Command) (sandbox.Spec, error) {
-	for _, path := range h.Hidden {
-		if resolved, _ := realPath(path); path != "" && resolved == c.Dir {
-			return sandbox.Spec{}, fmt.Errorf("the command would have %s, which is the worker's own; give --dir a folder of its own", c.Dir)
-		}
+	if h.hides(c.Dir) {
+		return sandbox.Spec{}, fmt.Errorf(
+			"the command would have %s, which is the worker's own; give --dir a folder of its own", c.Dir)
 	}
-	v, frozen := newView(c.Dir), slices.Clone(h.Frozen)
+	v := newView(c.Dir)
 	program, err := v.command(c.Argv[0])
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
+	frozen := slices.Clone(h.Frozen)
 	for _, path := range c.Read {
 		if err := v.show(path); err != nil {
 			return sandbox.Spec{}, fmt.Errorf("--read: %w", err)
@@ -114,15 +120,33 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	certificates, env := h.Sandbox.Certificates(h.Egress.CABundle)
-	mounts := append(append(certificates, v.mounts(!c.ReadOnly, h.Hidden, frozen)...), c.Mounts...)
+	certificateMounts, certificateEnv := h.Sandbox.Certificates(h.Egress.CABundle)
 	return sandbox.Spec{
-		Argv: append([]string{program}, c.Argv[1:]...), Env: append(append(env, "PATH="+v.searchPath()), named...), Dir: c.Dir,
-		Programs: append(v.tools, v.system), Mounts: mounts, Files: append(c.Files, sandbox.Names...), Devices: true, ReadOnlyRoot: true,
-		Limits: h.Limits, Timeout: c.Timeout, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
+		Argv:         append([]string{program}, c.Argv[1:]...),
+		Env:          slices.Concat(certificateEnv, []string{"PATH=" + v.searchPath()}, named),
+		Dir:          c.Dir,
+		Programs:     append(v.interpreters, v.system),
+		Mounts:       slices.Concat(certificateMounts, v.mounts(!c.ReadOnly, h.Hidden, frozen), c.Mounts),
+		Files:        slices.Concat(c.Files, sandbox.Names),
+		Devices:      true,
+		ReadOnlyRoot: true,
+		Limits:       h.Limits,
+		Timeout:      c.Timeout,
+		Stdin:        c.Stdin,
+		Stdout:       c.Stdout,
+		Stderr:       c.Stderr,
 	}, nil
 }
 
+// hides reports whether dir, a real path, is itself one of the hidden paths.
+func (h Host) hides(dir string) bool {
+	return slices.ContainsFunc(h.Hidden, func(path string) bool {
+		resolved, _ := realPath(path)
+		return path != "" && resolved == dir
+	})
+}
+
+// variables returns the few variables that every command inherits, and then the named ones.
 func variables(named []string) (env []string, err error) {
 	for _, name := range []string{"TERM", "LANG", "TZ"} {
 		if value, set := os.LookupEnv(name); set {
@@ -142,20 +166,27 @@ func variables(named []string) (env []string, err error) {
 	return env, nil
 }
 
-// WorkDir returns the real path of the directory to work in. With none named it is the current one, unless that holds the home directory.
+// WorkDir returns the real path of the directory to work in.
+// With none named it is the current one, unless that holds the home directory.
 func WorkDir(named string) (string, error) {
 	dir, err := realPath(named)
-	if info, statErr := os.Stat(dir); err == nil && (statErr != nil || !info.IsDir()) {
-		err = errors.New("it is not a directory")
-	}
-	home, _ := realPath(os.Getenv("HOME")) // with no home there is none to protect
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", fault.BadRequest.Errorf("--dir %s: %w", named, err)
-	case dir == "/" || within(dir, "/proc") || within(dir, "/sys") || within(dir, "/dev"):
+	}
+	if !isDir(dir) {
+		return "", fault.BadRequest.Errorf("--dir %s: it is not a directory", named)
+	}
+	if dir == "/" || within(dir, "/proc") || within(dir, "/sys") || within(dir, "/dev") {
 		return "", fault.BadRequest.Errorf("the command would have all of %s; give --dir a folder of its own", dir)
-	case named == "" && os.Getenv("HOME") != "" && within(home, dir):
+	}
+	if named == "" && holdsHome(dir) {
 		return "", fault.BadRequest.Errorf("the command would have your home directory; give --dir a folder of its own")
 	}
 	return dir, nil
+}
+
+func holdsHome(dir string) bool {
+	home := os.Getenv("HOME")
+	resolved, _ := realPath(home) // with no home there is none to protect
+	return home != "" && within(resolved, dir)
 }

@@ -23,9 +23,9 @@ var installed = []string{
 // view is what a command sees of the host. Working it out runs nothing, since an
 // earlier command may have written any file in the directory.
 type view struct {
-	dir    string
-	system sandbox.Program // all that is shown read-only
-	tools  []sandbox.Program
+	dir          string
+	system       sandbox.Program   // all that is shown read-only
+	interpreters []sandbox.Program // of the command, if it is a script
 }
 
 func newView(dir string) *view {
@@ -38,6 +38,15 @@ func newView(dir string) *view {
 
 func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
 
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 func realPath(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -47,10 +56,11 @@ func realPath(path string) (string, error) {
 }
 
 func (v *view) shown(resolved string) bool {
-	return within(resolved, v.dir) || slices.ContainsFunc(v.system.Needs, func(dir string) bool { return within(resolved, dir) })
+	return within(resolved, v.dir) || withinAny(resolved, v.system.Needs)
 }
 
-var errThroughDir = errors.New("it is reached by a link in the writable directory, which a command could have planted; name its target")
+var errThroughDir = errors.New(
+	"it is reached by a link in the writable directory, which a command could have planted; name its target")
 
 // show adds a path, with the links that lead to it.
 func (v *view) show(path string) error {
@@ -62,18 +72,20 @@ func (v *view) show(path string) error {
 	if err := p.Add(path); err != nil {
 		return err
 	}
+	target := p.Needs[0]
 	for link := range p.Links {
-		if within(link, v.dir) && !v.shown(p.Needs[0]) {
+		if within(link, v.dir) && !v.shown(target) {
 			return fmt.Errorf("%s: %w", path, errThroughDir)
 		}
 	}
-	if p.Needs[0] == "/" {
+	if target == "/" {
 		return errors.New("the whole host cannot be shown; name the folders that are needed")
 	}
 	return v.system.Add(path)
 }
 
-// command finds a program, and shows it if it is installed somewhere of its own. A relative path is from the directory.
+// command finds a program, and shows it if it is installed somewhere of its own.
+// A relative path is from the directory.
 func (v *view) command(name string) (string, error) {
 	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
 		name = filepath.Join(v.dir, name)
@@ -86,25 +98,44 @@ func (v *view) command(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := v.show(path); err != nil || within(resolved, v.dir) {
-		return path, err
+	if err := v.show(path); err != nil {
+		return "", err
+	}
+	if within(resolved, v.dir) {
+		// An earlier command may have written it, so what it asks for is not shown.
+		return path, nil
 	}
 	// A package from npm finds its own parts in its neighbours.
 	if before, _, found := strings.Cut(resolved, "/node_modules/"); found {
-		err = v.show(before + "/node_modules")
-	}
-	if interpreter := interpreterOf(resolved); err == nil && interpreter != "" && len(v.tools) < maxInterpreters {
-		v.tools = append(v.tools, sandbox.Program{})
-		tool := len(v.tools) - 1
-		if interpreter, err = v.command(interpreter); err == nil {
-			v.tools[tool] = sandbox.Program{Name: filepath.Base(interpreter), Path: interpreter}
+		if err := v.show(before + "/node_modules"); err != nil {
+			return "", err
 		}
 	}
-	return path, err
+	if err := v.showInterpreter(resolved); err != nil {
+		return "", err
+	}
+	return path, nil
 }
 
 // maxInterpreters is the kernel's own limit on scripts that run scripts.
 const maxInterpreters = 4
+
+// showInterpreter shows the program that runs a file, if the file is a script.
+func (v *view) showInterpreter(file string) error {
+	name := interpreterOf(file)
+	if name == "" || len(v.interpreters) >= maxInterpreters {
+		return nil
+	}
+	// It is counted before it is followed, so that a cycle of scripts ends at the limit.
+	i := len(v.interpreters)
+	v.interpreters = append(v.interpreters, sandbox.Program{})
+	path, err := v.command(name)
+	if err != nil {
+		return err
+	}
+	v.interpreters[i] = sandbox.Program{Name: filepath.Base(path), Path: path}
+	return nil
+}
 
 // interpreterOf returns the program in a script's first line, seeing through env.
 func interpreterOf(path string) string {
@@ -114,11 +145,13 @@ func interpreterOf(path string) string {
 	}
 	defer f.Close()
 	line, _, _ := bufio.NewReader(f).ReadLine() // what cannot be read is no script
-	if rest, isScript := strings.CutPrefix(string(line), "#!"); isScript {
-		for word := range strings.FieldsSeq(rest) {
-			if filepath.Base(word) != "env" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
-				return word
-			}
+	rest, isScript := strings.CutPrefix(string(line), "#!")
+	if !isScript {
+		return ""
+	}
+	for word := range strings.FieldsSeq(rest) {
+		if filepath.Base(word) != "env" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+			return word
 		}
 	}
 	return ""
@@ -128,7 +161,8 @@ func interpreterOf(path string) string {
 func (v *view) searchPath() string {
 	path := []string{sandbox.BinDir}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil && v.shown(resolved) && !slices.Contains(path, resolved) {
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err == nil && v.shown(resolved) && !slices.Contains(path, resolved) {
 			path = append(path, resolved)
 		}
 	}
@@ -148,11 +182,14 @@ func (v *view) inSight(paths []string) (seen []string) {
 // mounts gives the directory, and covers the protected paths that would be seen, parents before children.
 func (v *view) mounts(writable bool, hidden, frozen []string) (mounts []sandbox.Mount) {
 	frozen = v.inSight(frozen)
-	hidden = slices.DeleteFunc(v.inSight(hidden), func(path string) bool { return slices.Contains(v.system.Needs, path) }) // it was named
-	at := map[string]sandbox.Mount{}
+	// A hidden path that the caller named, exactly, is shown after all.
+	named := func(path string) bool { return slices.Contains(v.system.Needs, path) }
+	hidden = slices.DeleteFunc(v.inSight(hidden), named)
+
+	byTarget := map[string]sandbox.Mount{}
 	bind := func(path string) {
-		at[path] = sandbox.Mount{Source: path, Target: path, Writable: writable && within(path, v.dir) &&
-			!slices.ContainsFunc(frozen, func(f string) bool { return within(path, f) })}
+		canWrite := writable && within(path, v.dir) && !withinAny(path, frozen)
+		byTarget[path] = sandbox.Mount{Source: path, Target: path, Writable: canWrite}
 	}
 	bind(v.dir)
 	for _, path := range slices.Concat(frozen, hidden) {
@@ -163,18 +200,25 @@ func (v *view) mounts(writable bool, hidden, frozen []string) (mounts []sandbox.
 	}
 	for _, path := range hidden {
 		cover := sandbox.Mount{Source: os.DevNull, Target: path}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if isDir(path) {
 			cover.Source = sandbox.Empty
 		}
-		at[path] = cover
+		byTarget[path] = cover
 	}
-	for _, target := range slices.Sorted(maps.Keys(at)) {
-		if !slices.ContainsFunc(hidden, func(h string) bool {
-			granted := within(v.dir, h) && within(target, v.dir)
-			return h != target && within(target, h) && !granted
-		}) {
-			mounts = append(mounts, at[target])
+	for _, target := range slices.Sorted(maps.Keys(byTarget)) {
+		if !v.covered(target, hidden) {
+			mounts = append(mounts, byTarget[target])
 		}
 	}
 	return mounts
+}
+
+// covered reports whether target lies beneath a hidden folder, where a mount would show it again.
+// The directory, with all in it, is exempt from a hidden folder that holds it.
+func (v *view) covered(target string, hidden []string) bool {
+	return slices.ContainsFunc(hidden, func(folder string) bool {
+		beneath := target != folder && within(target, folder)
+		exempt := within(v.dir, folder) && within(target, v.dir)
+		return beneath && !exempt
+	})
 }

@@ -1,13 +1,14 @@
 // Package gate stands between a backend and `codex app-server`.
 //
 // The runtime is confined as package agent confines any command, and has no
-// configuration but the gate's. The operator's policy replaces the backend's on every
-// thread and turn, and a request for approval that the policy does not allow never
-// reaches the backend. Every other message passes byte for byte.
+// configuration but the gate's. The operator's policy replaces the backend's on each of
+// Codex's threads and turns, and a request for approval that the policy does not allow
+// never reaches the backend. Every other message passes byte for byte.
+//
+// Like all of app, it is the programs' own and is not offered as a library.
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,30 +36,43 @@ type Gate struct {
 	Warn   func(error)
 }
 
-// lastWords is how long a backend has to read what is left, once the runtime has been stopped.
-const lastWords = 2 * time.Second
+// drainTimeout is how long a backend has to read what is left, once the runtime has been stopped.
+const drainTimeout = 2 * time.Second
 
 // Run runs the runtime until it ends. c's Stdin and Stdout lead to the backend.
 func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
-	if err := g.furnish(&c); err != nil {
+	if err := g.prepareHome(&c); err != nil {
 		return agent.Result{}, err
 	}
 	// Real pipes, so that the runtime's end waits for neither side of the backend.
-	runtimeIn, toRuntime, inErr := os.Pipe()
-	fromRuntime, runtimeOut, outErr := os.Pipe()
-	defer func() { _, _, _, _ = runtimeIn.Close(), toRuntime.Close(), fromRuntime.Close(), runtimeOut.Close() }()
-	if err := errors.Join(inErr, outErr); err != nil {
+	runtimeIn, toRuntime, err := os.Pipe()
+	if err != nil {
 		return agent.Result{}, err
 	}
+	defer runtimeIn.Close()
+	defer toRuntime.Close()
+	fromRuntime, runtimeOut, err := os.Pipe()
+	if err != nil {
+		return agent.Result{}, err
+	}
+	defer fromRuntime.Close()
+	defer runtimeOut.Close()
 	r := &relay{Gate: g, dir: c.Dir, backend: lineWriter{w: c.Stdout}, runtime: lineWriter{w: toRuntime}}
 	fromBackend := c.Stdin
 	c.Stdin, c.Stdout = runtimeIn, runtimeOut
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer time.AfterFunc(g.InitTimeout, func() { r.giveUp(stop) }).Stop()
+	initTimer := time.AfterFunc(g.InitTimeout, func() {
+		if err := r.checkInitialised(); err != nil {
+			stop(err)
+		}
+	})
+	defer initTimer.Stop()
 	go func() {
-		r.carry(ctx, stop, "backend", fromBackend, r.fromBackend)
+		if err := carry(ctx, "backend", fromBackend, r.fromBackend); err != nil {
+			stop(err)
+		}
 		_ = toRuntime.Close()
 		time.AfterFunc(g.InitTimeout, func() {
 			stop(fmt.Errorf("%w, and the runtime has not ended within %s (gate.initTimeout)", errHungUp, g.InitTimeout))
@@ -66,7 +80,9 @@ func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
 	}()
 	relayed := make(chan struct{})
 	go func() {
-		r.carry(ctx, stop, "runtime", fromRuntime, r.fromRuntime)
+		if err := carry(ctx, "runtime", fromRuntime, r.fromRuntime); err != nil {
+			stop(err)
+		}
 		close(relayed)
 	}()
 
@@ -75,41 +91,46 @@ func (g Gate) Run(ctx context.Context, c agent.Command) (agent.Result, error) {
 		timeUp = time.After(c.Timeout)
 	}
 	result, err := g.Host.Run(ctx, c)
-	_, _ = runtimeIn.Close(), runtimeOut.Close()
+	_ = runtimeIn.Close()
+	_ = runtimeOut.Close()
 	if err == nil {
 		select {
 		case <-relayed:
 			err = r.checkEnd(result.Exit)
 		case <-timeUp:
-			err = fault.Limit.Errorf("timeout: the backend had not read the runtime's last messages at the time limit of %s", c.Timeout)
+			err = fault.Limit.Errorf(
+				"timeout: the backend had not read the runtime's last messages at the time limit of %s", c.Timeout)
 		case <-ctx.Done():
 		}
 	}
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		r.excuse(relayed, err)
+	if err == nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		r.reportFailure(relayed, err)
 	}
 	return result, err
 }
 
 // carry relays one side's lines until they end.
-func (r *relay) carry(ctx context.Context, stop context.CancelCauseFunc, side string, from io.Reader, pass func(context.Context, []byte) error) {
+func carry(ctx context.Context, side string, from io.Reader, pass func(context.Context, []byte) error) error {
 	err := eachLine(from, func(line []byte) error { return pass(ctx, line) })
-	if errors.Is(err, errHungUp) {
-		stop(err)
-	} else if err != nil {
-		stop(fmt.Errorf("from the %s: %w", side, err))
+	if err == nil || errors.Is(err, errHungUp) {
+		return err
 	}
+	return fmt.Errorf("from the %s: %w", side, err)
 }
 
-// giveUp ends a runtime that has not initialised.
-func (r *relay) giveUp(stop context.CancelCauseFunc) {
+// checkInitialised judges a runtime whose time to initialise is up.
+func (r *relay) checkInitialised() error {
+	if r.initialised.Load() {
+		return nil
+	}
 	why := "check that the command is an app-server"
 	if r.greeting.Load() == nil {
 		why = "the backend has not sent initialize"
 	}
-	if !r.initialised.Load() {
-		stop(fmt.Errorf("the runtime has not initialised within %s (gate.initTimeout); %s", r.InitTimeout, why))
-	}
+	return fmt.Errorf("the runtime has not initialised within %s (gate.initTimeout); %s", r.InitTimeout, why)
 }
 
 // checkEnd judges a runtime that has ended by itself.
@@ -117,11 +138,12 @@ func (r *relay) checkEnd(exit int) error {
 	if r.greeting.Load() == nil || r.initialised.Load() {
 		return nil
 	}
-	return fmt.Errorf("the runtime ended with status %d before it had initialised; check that the command is an app-server", exit)
+	return fmt.Errorf(
+		"the runtime ended with status %d before it had initialised; check that the command is an app-server", exit)
 }
 
-// excuse lets the last messages through, and answers an initialize that the runtime did not.
-func (r *relay) excuse(relayed <-chan struct{}, why error) {
+// reportFailure lets the last messages through, and answers an initialize that the runtime did not.
+func (r *relay) reportFailure(relayed <-chan struct{}, why error) {
 	said := make(chan struct{})
 	go func() {
 		defer close(said)
@@ -132,6 +154,6 @@ func (r *relay) excuse(relayed <-chan struct{}, why error) {
 	}()
 	select {
 	case <-said:
-	case <-time.After(lastWords):
+	case <-time.After(drainTimeout):
 	}
 }

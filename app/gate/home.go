@@ -50,9 +50,9 @@ shell_environment_policy.ignore_default_excludes = false
 projects.%s.trust_level = "untrusted"
 ` + features
 
-// furnish gives a command a configuration home that starts afresh. Only the
-// record of its threads is kept, so that a later run in the same directory can resume them.
-func (g Gate) furnish(c *agent.Command) error {
+// prepareHome gives a command a configuration home that starts afresh. Only the record
+// of its threads is kept, so that a later run in the same directory can resume them.
+func (g Gate) prepareHome(c *agent.Command) error {
 	c.Files = []sandbox.File{
 		{Path: "/etc/codex/requirements.toml", Data: []byte(requirements)},
 		{Path: home + "/config.toml", Data: fmt.Appendf(nil, settings, encode(c.Dir)), ReadOnly: true},
@@ -61,7 +61,8 @@ func (g Gate) furnish(c *agent.Command) error {
 		{Path: home + "/AGENTS.override.md", ReadOnly: true},
 	}
 	for _, f := range []struct{ setting, from, to string }{
-		{"gate.authFile", g.AuthFile, home + "/auth.json"}, {"gate.configFile", g.ConfigFile, "/etc/codex/config.toml"},
+		{"gate.authFile", g.AuthFile, home + "/auth.json"},
+		{"gate.configFile", g.ConfigFile, "/etc/codex/config.toml"},
 	} {
 		if f.from == "" {
 			continue
@@ -72,30 +73,38 @@ func (g Gate) furnish(c *agent.Command) error {
 		}
 		c.Files = append(c.Files, sandbox.File{Path: f.to, Data: data})
 	}
-	sessions, err := filepath.Abs(filepath.Join(g.Dir, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Dir)))))
+	dirHash := fmt.Sprintf("%x", sha256.Sum256([]byte(c.Dir)))
+	sessions, err := filepath.Abs(filepath.Join(g.Dir, dirHash))
 	if err != nil {
 		return err
 	}
-	c.Mounts = []sandbox.Mount{{Source: sessions, Target: home + "/sessions", Writable: true}, {Source: sandbox.Empty, Target: home + "/rules"}}
-	c.Env, c.ReadOnly = append(c.Env, "CODEX_HOME="+home), g.Policy.Sandbox == config.ReadOnly
-	g.forget()
+	c.Mounts = []sandbox.Mount{
+		{Source: sessions, Target: home + "/sessions", Writable: true},
+		{Source: sandbox.Empty, Target: home + "/rules"},
+	}
+	c.Env = append(c.Env, "CODEX_HOME="+home)
+	c.ReadOnly = g.Policy.Sandbox == config.ReadOnly
+	g.pruneSessions()
 	return os.MkdirAll(sessions, 0o700)
 }
 
-// forget removes what has lain unchanged for too long. What it fails to, the next run does.
-func (g Gate) forget() {
-	root, err := os.OpenRoot(g.Dir)
+// pruneSessions removes what has lain unchanged for too long. What it fails to remove is left for the next run.
+func (g Gate) pruneSessions() {
+	dir, err := os.OpenRoot(g.Dir)
 	if err != nil {
 		return
 	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, err error) error {
+	defer dir.Close()
+	_ = fs.WalkDir(dir.FS(), ".", func(path string, d fs.DirEntry, err error) error {
 		// The top folders stay, since a running gate may have one mounted.
-		if err == nil && filepath.Dir(path) != "." {
-			if info, err := d.Info(); err == nil && time.Since(info.ModTime()) > g.Keep {
-				_ = root.Remove(path) // a folder goes only when it is empty
-			}
+		if err == nil && filepath.Dir(path) != "." && g.expired(d) {
+			_ = dir.Remove(path) // a folder goes only when it is empty
 		}
 		return nil
 	})
+}
+
+func (g Gate) expired(d fs.DirEntry) bool {
+	info, err := d.Info()
+	return err == nil && time.Since(info.ModTime()) > g.Keep
 }

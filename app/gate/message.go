@@ -12,7 +12,8 @@ const MaxMessageBytes = 64 << 20
 
 type object = jsonobject.Object
 
-// message is one line of JSON-RPC. A request has an id and a method, a notification only a method, and an answer only an id.
+// message is one line of JSON-RPC.
+// A request has an id and a method, a notification only a method, and an answer only an id.
 type message struct {
 	id, params json.RawMessage
 	method     string
@@ -23,9 +24,12 @@ func readMessage(line []byte) (m message, err error) {
 	if m.rest, err = jsonobject.Read(line); err != nil {
 		return m, err
 	}
-	m.id, m.params = m.rest.Take("id"), m.rest.Take("params")
-	if method := m.rest.Take("method"); method != nil && json.Unmarshal(method, &m.method) != nil {
-		return m, errors.New("its method is not a string")
+	m.id = m.rest.Take("id")
+	m.params = m.rest.Take("params")
+	if method := m.rest.Take("method"); method != nil {
+		if err := json.Unmarshal(method, &m.method); err != nil {
+			return m, errors.New("its method is not a string")
+		}
 	}
 	return m, nil
 }
@@ -49,5 +53,6 @@ func (m message) answer(key string, value json.RawMessage) []byte {
 const invalidRequest = "-32600"
 
 func (m message) refusal(why string) []byte {
-	return m.answer("error", encode(object{"code": []byte(invalidRequest), "message": encode("genie-worker gate: " + why)}))
+	failure := object{"code": []byte(invalidRequest), "message": encode("genie-worker gate: " + why)}
+	return m.answer("error", encode(failure))
 }

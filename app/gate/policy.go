@@ -40,20 +40,26 @@ func approvalOf(method string) (approval, bool) {
 
 // reconfiguring are the requests, and the families of them, that would change the runtime's set-up or tools.
 var reconfiguring = []string{
-	"config/value/write", "config/batchWrite", "config/mcpServer/", "experimentalFeature/enablement/", "externalAgentConfig/import",
-	"modelProvider/config/", "modelProvider/default/", "plugin/install", "marketplace/", "skills/config/", "skills/extraRoots/",
-	"environment/add", "thread/environment/", "remoteControl/enable", "remoteControl/pairing/", "thread/approveGuardianDeniedAction",
+	"config/value/write", "config/batchWrite", "config/mcpServer/",
+	"experimentalFeature/enablement/", "externalAgentConfig/import",
+	"modelProvider/config/", "modelProvider/default/",
+	"plugin/install", "marketplace/", "skills/config/", "skills/extraRoots/",
+	"environment/add", "thread/environment/",
+	"remoteControl/enable", "remoteControl/pairing/",
+	"thread/approveGuardianDeniedAction",
 	// The first protocol, whose policy is spelled otherwise.
 	"newConversation", "resumeConversation", "forkConversation", "sendUserTurn",
 }
 
 // governed are the parameters that are the operator's to choose.
 var governed = []string{
-	"approvalPolicy", "approvalsReviewer", "sandbox", "sandboxPolicy", "permissions", "permissionProfile", "config", "cwd",
-	"runtimeWorkspaceRoots", "environments", "selectedCapabilityRoots", "modelProvider", "useSearchMcp",
+	"approvalPolicy", "approvalsReviewer", "sandbox", "sandboxPolicy", "permissions", "permissionProfile",
+	"config", "cwd", "runtimeWorkspaceRoots", "environments", "selectedCapabilityRoots",
+	"modelProvider", "useSearchMcp",
 }
 
-// externalSandbox keeps Codex from building its own sandbox, which it cannot do inside the one that enforces the policy.
+// externalSandbox keeps Codex from building its own sandbox,
+// which it cannot do inside the one that enforces the policy.
 const externalSandbox = `{"type":"externalSandbox","networkAccess":"restricted"}`
 
 // backendCommand runs a command of the backend's own, outside any thread.
@@ -61,10 +67,15 @@ const backendCommand = "command/exec"
 
 // parameters returns what a method must be sent with, or nil if it bears no policy.
 func (p Policy) parameters(method, dir string) object {
-	forced := object{"approvalPolicy": encode(p.ApprovalPolicy), "approvalsReviewer": encode("user"), "cwd": encode(dir)}
+	forced := object{
+		"approvalPolicy":    encode(p.ApprovalPolicy),
+		"approvalsReviewer": encode("user"),
+		"cwd":               encode(dir),
+	}
 	switch method {
 	case "thread/start", "thread/resume", "thread/fork":
-		forced["sandbox"], forced["config"] = encode(p.Sandbox), json.RawMessage(`{"web_search":"disabled"}`)
+		forced["sandbox"] = encode(p.Sandbox)
+		forced["config"] = json.RawMessage(`{"web_search":"disabled"}`)
 	case "turn/start", "thread/settings/update":
 		forced["sandboxPolicy"] = json.RawMessage(externalSandbox)
 	case backendCommand:
@@ -82,23 +93,26 @@ func (p Policy) govern(m message, line []byte, dir string) (_ []byte, err error)
 	if slices.ContainsFunc(reconfiguring, func(prefix string) bool { return strings.HasPrefix(m.method, prefix) }) {
 		return nil, errors.New("the runtime's configuration is the operator's; change [gate] instead")
 	}
-	forced, params := p.parameters(m.method, dir), object{}
+	forced := p.parameters(m.method, dir)
 	if forced == nil {
 		return line, nil
 	}
+	params := object{}
 	if m.params != nil && string(m.params) != "null" {
 		if params, err = jsonobject.Read(m.params); err != nil {
 			return nil, fmt.Errorf("its params: %w", err)
 		}
 	}
 	for _, key := range governed {
-		if key != "cwd" || m.method != backendCommand {
-			params.Take(key)
+		if key == "cwd" && m.method == backendCommand {
+			continue // the backend says where its own command runs
 		}
+		params.Take(key)
 	}
 	maps.Copy(params, forced)
 	whole := object{"method": encode(m.method), "params": encode(params)}
-	if maps.Copy(whole, m.rest); m.id != nil {
+	maps.Copy(whole, m.rest)
+	if m.id != nil {
 		whole["id"] = m.id
 	}
 	return encode(whole), nil

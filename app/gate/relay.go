@@ -42,10 +42,11 @@ func eachLine(r io.Reader, f func(line []byte) error) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, MaxMessageBytes)
 	for lines.Scan() {
-		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
-			if err := f(lines.Bytes()); err != nil {
-				return err
-			}
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		if err := f(lines.Bytes()); err != nil {
+			return err
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
@@ -67,15 +68,12 @@ func (r *relay) tell(line []byte) error {
 // fromBackend ignores a runtime that has gone, since its exit status says more.
 func (r *relay) fromBackend(ctx context.Context, line []byte) error {
 	m, err := readMessage(line)
-	if err == nil {
-		line, err = r.Policy.govern(m, line, r.dir)
-	}
 	if err != nil {
-		r.Host.Audit.Note(ctx, audit.Run, m.method, "refused", err.Error())
-		if m.id == nil && m.method != "" {
-			return nil
-		}
-		return r.tell(m.refusal("the message was not passed on: " + err.Error()))
+		return r.refuse(ctx, m, err)
+	}
+	line, err = r.Policy.govern(m, line, r.dir)
+	if err != nil {
+		return r.refuse(ctx, m, err)
 	}
 	switch m.method {
 	case "initialize":
@@ -86,6 +84,15 @@ func (r *relay) fromBackend(ctx context.Context, line []byte) error {
 	}
 	_ = r.runtime.send(line)
 	return nil
+}
+
+// refuse records a message from the backend that is not passed on, and answers it unless it is a notification.
+func (r *relay) refuse(ctx context.Context, m message, why error) error {
+	r.Host.Audit.Note(ctx, audit.Run, m.method, "refused", why.Error())
+	if m.id == nil && m.method != "" {
+		return nil
+	}
+	return r.tell(m.refusal("the message was not passed on: " + why.Error()))
 }
 
 func (r *relay) fromRuntime(ctx context.Context, line []byte) error {
@@ -101,8 +108,10 @@ func (r *relay) fromRuntime(ctx context.Context, line []byte) error {
 	a, asks := approvalOf(m.method)
 	declined := asks && !slices.Contains(r.Policy.Approvals, a.kind)
 	if record, ok := recordOf(m, r.Screen); ok {
-		if asks {
-			record.Outcome = map[bool]string{true: "declined", false: "forwarded"}[declined]
+		if declined {
+			record.Outcome = "declined"
+		} else if asks {
+			record.Outcome = "forwarded"
 		}
 		r.Host.Audit.Add(ctx, record)
 	}
