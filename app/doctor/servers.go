@@ -17,7 +17,7 @@ func (e exam) archive(ctx context.Context) (string, error) {
 		return "not set, so no transcript leaves this host", nil
 	}
 	if err := w.Archive.Check(ctx); err != nil {
-		return "", &advice{Warn, err.Error(), "check [s3]; until then no thread is collected"}
+		return "", warning(err.Error(), "check [s3]; until then no thread is collected")
 	}
 	return "the bucket " + e.settings.S3.Bucket + " answers", nil
 }
@@ -28,7 +28,7 @@ func (e exam) guard(ctx context.Context) (string, error) {
 		return "not set, so the guards allow nothing and no thread is replayed", nil
 	}
 	if _, err := g.Review(ctx, threads.In, "How do I update one input of a flake?"); err != nil {
-		return "", &advice{Warn, err.Error(), "check [guard]; until then the guards allow nothing"}
+		return "", warning(err.Error(), "check [guard]; until then the guards allow nothing")
 	}
 	return g.Model.Name + " at " + g.Model.Endpoint + " gave a verdict", nil
 }
