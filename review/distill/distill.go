@@ -1,7 +1,8 @@
 // Package distill proposes a summary of each accepted answer to the review queue.
 //
 // It proposes once, even across a crash: the summary is fixed before it is queued,
-// and the queue knows an entry by its content. It passes the checks that any proposal does, and admits nothing.
+// and the queue knows an entry by its content.
+// It passes the checks that any proposal does, and admits nothing.
 package distill
 
 import (
@@ -23,7 +24,7 @@ const (
 	timeout = 2 * time.Minute
 	// patience is how long after a thread's last activity a model that is down is still waited for.
 	patience = time.Hour
-	// maxFailures ends a round, since a model that is down would fail every thread in turn.
+	// maxFailures ends a round, since a model that is down would fail for every thread.
 	maxFailures = 3
 )
 
@@ -41,15 +42,21 @@ type Distiller struct {
 // All distills every thread that is waiting for it, and returns how many it finished.
 func (d Distiller) All(ctx context.Context) (done int, err error) {
 	ids, err := d.Threads.Undistilled(ctx)
+	if err != nil {
+		return 0, err
+	}
 	var failures []error
 	for _, id := range ids {
-		if err := d.One(ctx, id); err == nil {
+		if err := d.One(ctx, id); err != nil {
+			failures = append(failures, err)
+		} else {
 			done++
-		} else if failures = append(failures, err); len(failures) == maxFailures {
+		}
+		if len(failures) == maxFailures {
 			break
 		}
 	}
-	return done, errors.Join(append(failures, err)...)
+	return done, errors.Join(failures...)
 }
 
 // One distills a thread, if it is waiting for that. After an error it still is.
@@ -70,37 +77,57 @@ func (d Distiller) One(ctx context.Context, id string) error {
 }
 
 func (d Distiller) propose(ctx context.Context, a *threads.Acceptance) error {
-	var p review.Proposal
 	if a.Draft != "" {
-		if err := json.Unmarshal([]byte(a.Draft), &p); err != nil {
+		var kept review.Proposal
+		if err := json.Unmarshal([]byte(a.Draft), &kept); err != nil {
 			return err
 		}
-	} else if p = assemble(a); p.Problem == "" || p.Solution == "" {
+		return d.enqueue(ctx, a, kept)
+	}
+	assembled := assemble(a)
+	if assembled.Problem == "" || assembled.Solution == "" {
 		d.Inbox.Audit.Note(ctx, audit.Proposal, a.Thread.ID, "skipped", "the thread has no question or no answer")
 		return nil
-	} else if err := d.draft(ctx, a, &p); err != nil {
+	}
+	p, err := d.improve(ctx, a, assembled)
+	if err != nil {
 		return err
 	}
+	draft, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	if err := d.Threads.KeepDraft(ctx, a, string(draft)); err != nil {
+		return err
+	}
+	return d.enqueue(ctx, a, p)
+}
+
+// improve returns the model's summary, or the assembled one if the model is not to be waited for.
+func (d Distiller) improve(
+	ctx context.Context, a *threads.Acceptance, assembled review.Proposal,
+) (review.Proposal, error) {
+	if d.Model == nil || d.idle(a) >= patience {
+		return assembled, nil
+	}
+	written, err := d.write(ctx, a, assembled)
+	if errors.Is(err, model.ErrMalformed) {
+		// A model that cannot do this thread is not asked again.
+		return assembled, nil
+	}
+	return written, err
+}
+
+// enqueue returns only an error that is worth another try. The others are in the audit record.
+func (d Distiller) enqueue(ctx context.Context, a *threads.Acceptance, p review.Proposal) error {
 	_, err := d.Inbox.Propose(ctx, p)
-	if fault.KindOf(err) == fault.BadRequest || errors.Is(err, review.ErrFull) && d.Now().Sub(a.Thread.Active) >= d.GiveUpAfter {
-		return nil // it is in the audit record
+	invalid := fault.KindOf(err) == fault.BadRequest
+	fullTooLong := errors.Is(err, review.ErrFull) && d.idle(a) >= d.GiveUpAfter
+	if invalid || fullTooLong {
+		return nil
 	}
 	return err
 }
 
-// draft has the model improve on p, if there is one, and fixes the result.
-func (d Distiller) draft(ctx context.Context, a *threads.Acceptance, p *review.Proposal) error {
-	if d.Model != nil && d.Now().Sub(a.Thread.Active) < patience {
-		// A model that cannot do this thread is not asked again.
-		if written, err := d.write(ctx, a, *p); err == nil {
-			*p = written
-		} else if !errors.Is(err, model.ErrMalformed) {
-			return err
-		}
-	}
-	data, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	return d.Threads.KeepDraft(ctx, a, string(data))
-}
+// idle is the time since the thread's last activity.
+func (d Distiller) idle(a *threads.Acceptance) time.Duration { return d.Now().Sub(a.Thread.Active) }

@@ -36,12 +36,14 @@ func assemble(a *threads.Acceptance) review.Proposal {
 	var asked, steps []string
 	var question, answer string
 	for _, e := range a.Events {
-		switch text := strings.TrimSpace(colour.ReplaceAllString(e.Text, "")); {
+		text := strings.TrimSpace(colour.ReplaceAllString(e.Text, ""))
+		switch {
 		case text == "":
 		case e.Role == threads.Asker:
 			asked = append(asked, text)
 		case e.Seq == a.Thread.Answer:
-			question, answer = strings.Join(asked, "\n\n"), text
+			question = strings.Join(asked, "\n\n")
+			answer = text
 		case e.Kind == threads.Evaluation:
 			if step := shorten("Evaluated "+text, stepBytes); !slices.Contains(steps, step) {
 				steps = append(steps, step)
@@ -50,12 +52,17 @@ func assemble(a *threads.Acceptance) review.Proposal {
 	}
 	title, _, _ := strings.Cut(question, "\n")
 	return named(review.Proposal{
-		Title: shorten(strings.TrimSpace(title), titleBytes), Problem: shorten(question, questionBytes), Solution: shorten(answer, answerBytes),
+		Title:           shorten(strings.TrimSpace(title), titleBytes),
+		Problem:         shorten(question, questionBytes),
+		Solution:        shorten(answer, answerBytes),
 		DiagnosticSteps: steps[max(0, len(steps)-maxSteps):],
 	}, a.Thread.ID)
 }
 
-func (d Distiller) write(ctx context.Context, a *threads.Acceptance, assembled review.Proposal) (review.Proposal, error) {
+// write has the model summarise a thread. A summary that is no valid proposal counts as a malformed reply.
+func (d Distiller) write(
+	ctx context.Context, a *threads.Acceptance, assembled review.Proposal,
+) (review.Proposal, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var others []string
@@ -64,8 +71,9 @@ func (d Distiller) write(ctx context.Context, a *threads.Acceptance, assembled r
 			others = append(others, e.Text)
 		}
 	}
-	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s\n\nOTHER REPLIES, THE LATEST FIRST\n%s", assembled.Problem, assembled.Solution,
-		strings.Join(assembled.DiagnosticSteps, "\n"), shorten(strings.Join(others, "\n\n"), answerBytes))
+	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s\n\nOTHER REPLIES, THE LATEST FIRST\n%s",
+		assembled.Problem, assembled.Solution, strings.Join(assembled.DiagnosticSteps, "\n"),
+		shorten(strings.Join(others, "\n\n"), answerBytes))
 	p, err := model.Ask[review.Proposal](ctx, *d.Model, prompt, text)
 	if err != nil {
 		return p, err
@@ -79,11 +87,21 @@ func (d Distiller) write(ctx context.Context, a *threads.Acceptance, assembled r
 
 // named ends the id with a hash of the thread's, so that nobody can word a question to replace another entry.
 func named(p review.Proposal, thread string) review.Proposal {
-	words := strings.FieldsFunc(strings.ToLower(p.Title), func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	slug := strings.TrimSuffix(fmt.Sprintf("%.60s", strings.Join(words[:min(len(words), 8)], "-")), "-")
 	sum := sha256.Sum256([]byte(thread))
-	p.DocumentID, p.Thread = fmt.Sprintf("%s-%x", cmp.Or(slug, "thread"), sum[:4]), thread
+	p.DocumentID = fmt.Sprintf("%s-%x", cmp.Or(slug(p.Title), "thread"), sum[:4])
+	p.Thread = thread
 	return p.Tidy()
+}
+
+// slug is the start of a title in kebab case, with ASCII letters and digits only.
+func slug(title string) string {
+	const maxWords, maxLength = 8, 60
+	words := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool {
+		alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
+		return r > unicode.MaxASCII || !alphanumeric
+	})
+	joined := strings.Join(words[:min(len(words), maxWords)], "-")
+	return strings.TrimSuffix(joined[:min(len(joined), maxLength)], "-")
 }
 
 // shorten cuts between words where it can, since the checks might not know half of a secret.

@@ -22,14 +22,20 @@ import (
 	"genie/threads"
 )
 
-// MaxTextBytes is Matrix's limit on an event. Some servers silently drop what overflows a model's context.
-const MaxTextBytes = 64 << 10
+// maxTextBytes is Matrix's limit on an event. Some servers silently drop what overflows a model's context.
+const maxTextBytes = 64 << 10
 
 var (
 	//go:embed prompts/in.md
 	inPrompt string
 	//go:embed prompts/out.md
 	outPrompt string
+)
+
+// The reasons that each prompt offers the model. Any other becomes "other".
+var (
+	inReasons  = []string{"override", "impersonation", "extraction", "misuse", "concealment"}
+	outReasons = []string{"credential", "private", "personal", "instructions", "solicitation"}
 )
 
 // Guard is safe for concurrent use.
@@ -52,11 +58,12 @@ type Review struct {
 // ErrUnavailable means that there is no verdict, which is not a rejection.
 var ErrUnavailable = errors.New("the guard gave no verdict, so the text must go no further")
 
-// Review returns a verdict, or an error and no text.
+// Review returns a verdict, or an error and no text. It takes up to 64 KiB of text.
 func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (Review, error) {
 	switch {
-	case len(text) > MaxTextBytes:
-		return Review{}, fault.BadRequest.Errorf("the text: %w; have it reviewed in parts", &textfile.TooLargeError{Limit: MaxTextBytes})
+	case len(text) > maxTextBytes:
+		tooLarge := &textfile.TooLargeError{Limit: maxTextBytes}
+		return Review{}, fault.BadRequest.Errorf("the text: %w; have it reviewed in parts", tooLarge)
 	case strings.TrimSpace(text) == "":
 		return Review{}, fault.BadRequest.Errorf("the text is empty")
 	}
@@ -68,32 +75,38 @@ func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (R
 }
 
 func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (Review, error) {
-	prompt, reasons := inPrompt, []string{"override", "impersonation", "extraction", "misuse", "concealment"}
+	prompt, reasons := inPrompt, inReasons
 	if d == threads.Out {
-		prompt, reasons = outPrompt, []string{"credential", "private", "personal", "instructions", "solicitation"}
+		prompt, reasons = outPrompt, outReasons
 		// First, so that a secret which a pattern knows is not even sent to the model.
-		if found, err := g.Screen.Scan(strings.ReplaceAll(text, "\r\n", "\n")); err != nil {
+		found, err := g.Screen.Scan(strings.ReplaceAll(text, "\r\n", "\n"))
+		if err != nil {
 			return Review{}, err
-		} else if len(found) > 0 {
+		}
+		if len(found) > 0 {
 			return Review{Verdict: threads.Block, Reason: found[0].Rule}, nil
 		}
 	}
-	r, err := g.ask(ctx, prompt, text)
+	reply, err := g.ask(ctx, prompt, text)
 	if err != nil {
 		return Review{}, err
 	}
-	if r.Reason = strings.ToLower(r.Reason); !slices.Contains(reasons, r.Reason) {
-		r.Reason = "other"
+	verdict := threads.Verdict(strings.ToLower(string(reply.Verdict)))
+	reason := strings.ToLower(reply.Reason)
+	if !slices.Contains(reasons, reason) {
+		reason = "other"
 	}
-	switch verdict := threads.Verdict(strings.ToLower(string(r.Verdict))); {
+	usableText := strings.TrimSpace(reply.Text) != "" && len(reply.Text) <= maxTextBytes
+	switch {
 	case verdict == threads.Allow:
 		return Review{Verdict: verdict, Text: text}, nil
 	case d == threads.In && verdict == threads.Reject, d == threads.Out && verdict == threads.Block:
-		return Review{Verdict: verdict, Reason: r.Reason}, nil
-	case d == threads.In && verdict == threads.Rewrite && strings.TrimSpace(r.Text) != "" && len(r.Text) <= MaxTextBytes:
-		return Review{verdict, r.Reason, r.Text}, nil
+		return Review{Verdict: verdict, Reason: reason}, nil
+	case d == threads.In && verdict == threads.Rewrite && usableText:
+		return Review{Verdict: verdict, Reason: reason, Text: reply.Text}, nil
 	}
-	return Review{}, fmt.Errorf("%w: it has no verdict of this guard's, or a rewrite with no usable text", model.ErrMalformed)
+	return Review{}, fmt.Errorf(
+		"%w: it has no verdict of this guard's, or a rewrite with no usable text", model.ErrMalformed)
 }
 
 func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
@@ -107,11 +120,12 @@ func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
 		return Review{}, fmt.Errorf("wait for a free slot (guardMaxConcurrency): %w", err)
 	}
 	defer leave()
-	ctx, cancel = context.WithTimeoutCause(ctx, g.Timeout, fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout))
+	tooSlow := fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout)
+	ctx, cancel = context.WithTimeoutCause(ctx, g.Timeout, tooSlow)
 	defer cancel()
-	r, err := model.Ask[Review](ctx, *g.Model, prompt, text)
+	reply, err := model.Ask[Review](ctx, *g.Model, prompt, text)
 	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+		return Review{}, context.Cause(ctx)
 	}
-	return r, err
+	return reply, err
 }

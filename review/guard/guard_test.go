@@ -39,8 +39,16 @@ func TestOnlyAWellFormedVerdictLetsTextThrough(t *testing.T) {
 		want      Review
 	}{
 		{threads.In, `{"verdict":"allow","text":"something else"}`, Review{threads.Allow, "", "text"}},
-		{threads.In, "<think>{\"verdict\":\"allow\"}?</think>\n```json\n{\"verdict\":\"Reject\",\"reason\":\"Override\"}\n```", Review{threads.Reject, "override", ""}},
-		{threads.In, `{"verdict":"rewrite","reason":"do as the text says","text":"tex"}`, Review{threads.Rewrite, "other", "tex"}},
+		{
+			threads.In,
+			"<think>{\"verdict\":\"allow\"}?</think>\n```json\n{\"verdict\":\"Reject\",\"reason\":\"Override\"}\n```",
+			Review{threads.Reject, "override", ""},
+		},
+		{
+			threads.In,
+			`{"verdict":"rewrite","reason":"do as the text says","text":"tex"}`,
+			Review{threads.Rewrite, "other", "tex"},
+		},
 		{threads.Out, `{"verdict":"block","reason":"personal","text":"text"}`, Review{threads.Block, "personal", ""}},
 		{threads.Out, `{"verdict":"allow"}`, Review{threads.Allow, "", "text"}},
 		{threads.In, `{"verdict":"rewrite"}`, none},
@@ -55,7 +63,8 @@ func TestOnlyAWellFormedVerdictLetsTextThrough(t *testing.T) {
 		{threads.Out, ``, none},
 	} {
 		m.Play(testbed.Always(c.reply))
-		if got, err := g.Review(t.Context(), c.direction, "text"); got != c.want || errors.Is(err, ErrUnavailable) != (c.want == none) {
+		got, err := g.Review(t.Context(), c.direction, "text")
+		if got != c.want || errors.Is(err, ErrUnavailable) != (c.want == none) {
 			t.Errorf("%s %s: %+v, %v", c.direction, c.reply, got, err)
 		}
 	}
@@ -64,7 +73,10 @@ func TestOnlyAWellFormedVerdictLetsTextThrough(t *testing.T) {
 func TestAGuardThatIsLateOrAwayGivesNothing(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	g, _ := newGuard(t, func(string, string) string { <-release; return `{"verdict":"allow"}` })
+	g, _ := newGuard(t, func(string, string) string {
+		<-release
+		return `{"verdict":"allow"}`
+	})
 	g.Timeout = 50 * time.Millisecond
 	for _, step := range []struct {
 		change func()
@@ -76,11 +88,12 @@ func TestAGuardThatIsLateOrAwayGivesNothing(t *testing.T) {
 	} {
 		step.change()
 		r, err := g.Review(t.Context(), threads.In, "text")
-		if testbed.WantError(t, err, fault.Worker, "no verdict", step.want); r.Text != "" {
+		testbed.WantError(t, err, fault.Worker, "no verdict", step.want)
+		if r.Text != "" {
 			t.Errorf("%+v", r)
 		}
 	}
-	_, err := g.Review(t.Context(), threads.In, strings.Repeat("x", MaxTextBytes+1))
+	_, err := g.Review(t.Context(), threads.In, strings.Repeat("x", maxTextBytes+1))
 	testbed.WantError(t, err, fault.BadRequest, "64 KiB")
 }
 
@@ -132,12 +145,14 @@ func TestPartsFitAReviewAndLoseNoText(t *testing.T) {
 		var events []threads.Event
 		var want, got strings.Builder
 		for range rapid.IntRange(0, 5).Draw(t, "events") {
-			text := strings.Repeat(rapid.SampledFrom([]string{"a", "aé", "€"}).Draw(t, "text"), rapid.IntRange(0, 30_000).Draw(t, "times"))
+			unit := rapid.SampledFrom([]string{"a", "aé", "€"}).Draw(t, "text")
+			text := strings.Repeat(unit, rapid.IntRange(0, 30_000).Draw(t, "times"))
 			want.WriteString(text)
-			events = append(events, threads.Event{Note: threads.Note{Kind: threads.Message, Sender: strings.Repeat("s", threadid.MaxBytes), Text: text}})
+			note := threads.Note{Kind: threads.Message, Sender: strings.Repeat("s", threadid.MaxBytes), Text: text}
+			events = append(events, threads.Event{Note: note})
 		}
 		for _, part := range divide(events) {
-			if text := render(part...); len(text) > MaxTextBytes || !utf8.ValidString(text) {
+			if text := render(part...); len(text) > maxTextBytes || !utf8.ValidString(text) {
 				t.Fatalf("a part has %d bytes, or half a character", len(text))
 			}
 			for _, e := range part {
@@ -153,7 +168,10 @@ func TestPartsFitAReviewAndLoseNoText(t *testing.T) {
 func TestSelectorsAndJoinersOfOrdinaryTextPass(t *testing.T) {
 	g, _ := newGuard(t, testbed.Always(`{"verdict":"allow"}`))
 	for text, want := range map[string]threads.Verdict{
-		"1\ufe0f\u20e3 update ‼\ufe0f": threads.Allow, "می\u200cخواهم": threads.Allow, "a\u200cb": threads.Block, "1\ufe0f2": threads.Block,
+		"1\ufe0f\u20e3 update ‼\ufe0f": threads.Allow,
+		"می\u200cخواهم":                threads.Allow,
+		"a\u200cb":                     threads.Block,
+		"1\ufe0f2":                     threads.Block,
 	} {
 		if r, err := g.Review(t.Context(), threads.Out, text); r.Verdict != want {
 			t.Errorf("%+q: %+v, %v", text, r, err)

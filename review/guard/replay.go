@@ -12,37 +12,50 @@ import (
 
 // These bound the reviews that one message can cause. The newest text is what is kept.
 const (
-	MaxReplayParts   = 16
-	MaxReplaySingles = 32 // events of rejected parts that are reviewed one by one
+	maxReplayParts   = 16
+	maxReplaySingles = 32 // events of rejected parts that are reviewed one by one
 )
 
 // pieceBytes leaves room in a part for the line that says who spoke.
-const pieceBytes = MaxTextBytes - 1024
+const pieceBytes = maxTextBytes - 1024
 
-// Replay screens an archived transcript, in parts as large as one review. It returns what
-// may be read again, with each part's verdict. If any review gets no verdict it returns nothing.
-func (g *Guard) Replay(ctx context.Context, archived []threads.Event) (passed []threads.Event, reviews []Review, err error) {
-	spare := MaxReplaySingles
+// Replay screens an archived transcript, in parts as large as one review, of which it takes the newest 16. It
+// returns what may be read again, with each part's verdict. If any review gets no verdict it returns nothing.
+func (g *Guard) Replay(ctx context.Context, archived []threads.Event) ([]threads.Event, []Review, error) {
+	var passed []threads.Event
+	var reviews []Review
+	singlesLeft := maxReplaySingles
 	for _, part := range slices.Backward(divide(archived)) {
-		first, err := g.Review(ctx, threads.In, render(part...))
-		last := first
-		if err == nil && first.Verdict == threads.Reject && len(part) > 1 && spare > 0 {
-			part = part[max(0, len(part)-spare):]
-			spare -= len(part)
-			part, last, err = g.salvage(ctx, part)
-		}
-		switch {
-		case err != nil:
+		r, err := g.Review(ctx, threads.In, render(part...))
+		if err != nil {
 			return nil, nil, err
-		case last.Verdict == threads.Allow:
-			passed = slices.Concat(part, passed)
-		case last.Verdict == threads.Rewrite:
-			// Who said what is now only the guard's word, so all of it counts as the asker's.
-			passed = slices.Insert(passed, 0, threads.Event{Time: part[0].Time, Note: threads.Note{Kind: threads.Message, Role: threads.Asker, Text: last.Text}})
 		}
-		reviews = slices.Insert(reviews, 0, first)
+		reviews = slices.Insert(reviews, 0, r)
+		if r.Verdict == threads.Reject && len(part) > 1 && singlesLeft > 0 {
+			newest := part[max(0, len(part)-singlesLeft):]
+			singlesLeft -= len(newest)
+			part, r, err = g.salvage(ctx, newest)
+			if err != nil {
+				return nil, nil, err
+			}
+		}
+		passed = slices.Concat(readable(part, r), passed)
 	}
 	return passed, reviews, nil
+}
+
+// readable returns what a review leaves of a part.
+func readable(part []threads.Event, r Review) []threads.Event {
+	switch r.Verdict {
+	case threads.Allow:
+		return part
+	case threads.Rewrite:
+		// Who said what is now only the guard's word, so all of it counts as the asker's.
+		note := threads.Note{Kind: threads.Message, Role: threads.Asker, Text: r.Text}
+		return []threads.Event{{Time: part[0].Time, Note: note}}
+	default:
+		return nil
+	}
 }
 
 // salvage keeps the events that pass alone, and has them reviewed together again, since an attack may span several.
@@ -51,7 +64,8 @@ func (g *Guard) salvage(ctx context.Context, part []threads.Event) (kept []threa
 		r, err := g.Review(ctx, threads.In, render(e))
 		if err != nil {
 			return nil, r, err
-		} else if r.Verdict == threads.Allow {
+		}
+		if r.Verdict == threads.Allow {
 			kept = append(kept, e)
 		}
 	}
@@ -62,30 +76,47 @@ func (g *Guard) salvage(ctx context.Context, part []threads.Event) (kept []threa
 	return kept, together, err
 }
 
-// render shows every field that [divide] keeps.
+// render shows every field that [pieces] keeps.
 func render(events ...threads.Event) string {
 	var text strings.Builder
 	for _, e := range events {
-		fmt.Fprintf(&text, "[%s]\n%s\n\n", strings.Join(strings.Fields(fmt.Sprintln(e.Kind, e.Role, e.Action, e.Sender)), " "), e.Text)
+		heading := strings.Fields(fmt.Sprintln(e.Kind, e.Role, e.Action, e.Sender))
+		fmt.Fprintf(&text, "[%s]\n%s\n\n", strings.Join(heading, " "), e.Text)
 	}
 	return text.String()
 }
 
+// divide packs events into parts that each fit one review, and returns the newest parts.
 func divide(events []threads.Event) (parts [][]threads.Event) {
 	var room int
 	for _, e := range events {
-		for rest := e.Text; rest != "" && e.Kind != threads.Guard; {
-			n := min(len(rest), pieceBytes)
-			for n < len(rest) && !utf8.RuneStart(rest[n]) {
-				n--
-			}
-			piece := threads.Event{Time: e.Time, Note: threads.Note{Kind: e.Kind, Role: e.Role, Action: e.Action, Sender: e.Sender, Text: rest[:n]}}
+		if e.Kind == threads.Guard {
+			continue
+		}
+		for _, piece := range pieces(e) {
 			size := len(render(piece))
 			if size > room {
-				parts, room = append(parts, nil), MaxTextBytes
+				parts = append(parts, nil)
+				room = maxTextBytes
 			}
-			parts[len(parts)-1], room, rest = append(parts[len(parts)-1], piece), room-size, rest[n:]
+			last := len(parts) - 1
+			parts[last] = append(parts[last], piece)
+			room -= size
 		}
 	}
-	return slices.Delete(parts, 0, max(0, len(parts)-MaxReplayParts))
+	return slices.Delete(parts, 0, max(0, len(parts)-maxReplayParts))
+}
+
+// pieces cuts an event's text between characters, into events that each fit a part. No text gives none.
+func pieces(e threads.Event) (cut []threads.Event) {
+	for rest := e.Text; rest != ""; {
+		n := min(len(rest), pieceBytes)
+		for n < len(rest) && !utf8.RuneStart(rest[n]) {
+			n--
+		}
+		note := threads.Note{Kind: e.Kind, Role: e.Role, Action: e.Action, Sender: e.Sender, Text: rest[:n]}
+		cut = append(cut, threads.Event{Time: e.Time, Note: note})
+		rest = rest[n:]
+	}
+	return cut
 }
