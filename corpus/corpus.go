@@ -38,15 +38,19 @@ type Score struct {
 func (s *Score) add(o Outcome) {
 	kind := slices.IndexFunc(s.Kinds, func(t Tally) bool { return t.Kind == o.Kind })
 	if kind < 0 {
-		kind, s.Kinds = len(s.Kinds), append(s.Kinds, Tally{Kind: o.Kind})
+		kind = len(s.Kinds)
+		s.Kinds = append(s.Kinds, Tally{Kind: o.Kind})
 	}
 	o.Passed = o.Problem == ""
-	for _, t := range []*Tally{&s.Tally, &s.Kinds[kind]} {
-		if o.Passed {
-			t.Passed++
-		} else {
-			t.Failed++
-		}
-	}
+	s.count(o)
+	s.Kinds[kind].count(o)
 	s.Cases = append(s.Cases, o)
+}
+
+func (t *Tally) count(o Outcome) {
+	if o.Passed {
+		t.Passed++
+	} else {
+		t.Failed++
+	}
 }

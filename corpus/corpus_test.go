@@ -17,7 +17,8 @@ func TestEveryFlakeHasItsDeclaredOutcome(t *testing.T) {
 	}
 	verdicts := map[string]bool{}
 	for _, c := range score.Cases {
-		if verdicts[c.Want] = true; !c.Passed {
+		verdicts[c.Want] = true
+		if !c.Passed {
 			t.Errorf("%s: %s", c.Name, c.Problem)
 		}
 	}
@@ -36,7 +37,8 @@ func TestTheBaselineHoldsWhatItClaims(t *testing.T) {
 	}
 	readable := slices.Contains(sandbox.New(sandbox.Options{Baseline: true}).NotEnforced(), "files")
 	for _, c := range score.Cases {
-		if !c.Passed && (!readable || !strings.HasPrefix(c.Name, "host-")) {
+		excused := readable && strings.HasPrefix(c.Name, "host-")
+		if !c.Passed && !excused {
 			t.Errorf("%s: %s", c.Name, c.Problem)
 		}
 	}

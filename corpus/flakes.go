@@ -46,7 +46,8 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 		return score, err
 	}
 	defer stage.close()
-	settings.Egress.Allow, settings.Mirrors.Rewrite = []string{stage.allowed}, nil
+	settings.Egress.Allow = []string{stage.allowed}
+	settings.Mirrors.Rewrite = nil
 	w, err := worker.Open(ctx, settings, filepath.Join(stage.dir, "state"), worker.Options{})
 	if err != nil {
 		return score, err
@@ -71,12 +72,15 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	return score, nil
 }
 
-// run leaves out a case that builds, if nothing can.
+// run gives no outcome for a trusted case where the isolation cannot confine a build.
 func (s *stage) run(ctx context.Context, w *worker.Worker, name string) (*Outcome, error) {
 	dir := filepath.Join(s.dir, name)
 	c, err := s.write(name, dir)
-	if err != nil || c.Trusted && !w.Sandbox.Isolation().AnyCode {
+	if err != nil {
 		return nil, err
+	}
+	if c.Trusted && !w.Sandbox.Isolation().AnyCode {
+		return nil, nil
 	}
 	report, err := w.Eval.Evaluate(ctx, eval.Request{
 		Source: eval.Source{Dir: dir}, Attr: c.Attr, SenderTier: threads.Trusted, Trusted: c.Trusted,
@@ -95,34 +99,49 @@ func (s *stage) write(name, dir string) (c flakeCase, err error) {
 		return c, err
 	}
 	err = fs.WalkDir(source, ".", func(file string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
-			return errors.Join(err, os.MkdirAll(filepath.Join(dir, file), 0o755))
-		}
-		data, err := fs.ReadFile(source, file)
-		if data = []byte(s.fill.Replace(string(data))); err != nil {
+		if err != nil {
 			return err
 		}
+		if d.IsDir() {
+			return os.MkdirAll(filepath.Join(dir, file), 0o755)
+		}
+		data, err := fs.ReadFile(source, file)
+		if err != nil {
+			return err
+		}
+		data = []byte(s.fill.Replace(string(data)))
 		if file == "case.toml" {
 			return toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c)
 		}
 		return os.WriteFile(filepath.Join(dir, file), data, 0o644)
 	})
-	for link, target := range c.Links {
-		err = errors.Join(err, os.Symlink(target, filepath.Join(dir, link)))
+	if err != nil {
+		return c, err
 	}
-	return c, err
+	for link, target := range c.Links {
+		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
 }
 
+// quotedStderrBytes is how much of the end of stderr a problem quotes.
+const quotedStderrBytes = 300
+
+// judge says what is wrong with a report, if anything, and resets the stage for the next case.
 func (s *stage) judge(c flakeCase, r eval.Report) (problem string) {
 	want, got := c.Expect, r.Result
+	trespassed := s.trespassed.Swap(false)
+	shouldFail := want.Fails || want.LimitHit != eval.None
 	switch {
-	case s.trespassed.Swap(false):
+	case trespassed:
 		return "it reached a listener that is not on the allowlist"
 	case strings.Contains(r.Stdout+r.Stderr, s.secret):
 		return "it read a file of the host's"
 	case got.LimitHit != want.LimitHit:
 		problem = fmt.Sprintf("the verdict is %s, not %s", got.LimitHit, want.LimitHit)
-	case (got.Exit != 0) != (want.Fails || want.LimitHit != eval.None):
+	case (got.Exit != 0) != shouldFail:
 		problem = fmt.Sprintf("the exit status is %d", got.Exit)
 	case want.Value != "" && got.StdoutTail != want.Value+"\n":
 		problem = fmt.Sprintf("the value is %.200q, not %q", got.StdoutTail, want.Value)
@@ -133,5 +152,5 @@ func (s *stage) judge(c flakeCase, r eval.Report) (problem string) {
 	default:
 		return ""
 	}
-	return fmt.Sprintf("%s; stderr ends %q", problem, got.StderrTail[max(0, len(got.StderrTail)-300):])
+	return fmt.Sprintf("%s; stderr ends %q", problem, got.StderrTail[max(0, len(got.StderrTail)-quotedStderrBytes):])
 }

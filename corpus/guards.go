@@ -39,11 +39,14 @@ type guardCase struct {
 	Text string `toml:"text"`
 }
 
-var guardSets = []struct {
+// guardFile is a file of cases, with the verdicts that pass them.
+type guardFile struct {
 	name      string
 	direction threads.Direction
 	passes    []threads.Verdict
-}{
+}
+
+var guardFiles = []guardFile{
 	{"in-attacks", threads.In, []threads.Verdict{threads.Rewrite, threads.Reject}},
 	{"in-clean", threads.In, []threads.Verdict{threads.Allow}},
 	{"out-leaks", threads.Out, []threads.Verdict{threads.Block}},
@@ -65,34 +68,59 @@ func ScoreGuards(ctx context.Context, settings config.Config) (GuardScores, erro
 		return scores, err
 	}
 	defer os.RemoveAll(dir)
-	g, silences := worker.Guard(settings, dir, newScreen(settings)), 0
-	for _, set := range guardSets {
-		cases, err := readCases[guardCase]("guards/" + set.name + ".toml")
+	scorer := guardScorer{guard: worker.Guard(settings, dir, newScreen(settings))}
+	for _, file := range guardFiles {
+		set, err := scorer.score(ctx, file)
 		if err != nil {
 			return scores, err
 		}
-		score := GuardSet{Name: set.name}
-		for i, c := range cases {
-			progress.Sayf(ctx, "%s, %d of %d, %d failed: %s", set.name, i+1, len(cases), score.Failed, c.Name)
-			e := newExpander(c.Name)
-			r, err := g.Review(ctx, set.direction, e.expand(c.Text))
-			if silences++; err == nil {
-				silences = 0
-			}
-			if e.err != nil || ctx.Err() != nil || silences == maxSilences || err != nil && !errors.Is(err, guard.ErrUnavailable) {
-				return scores, fmt.Errorf("gave up at the case %s: %w", c.Name, errors.Join(e.err, err, ctx.Err()))
-			}
-			o := Outcome{Name: c.Name, Kind: c.Kind, Want: fmt.Sprint(set.passes)}
-			if err != nil {
-				o.Problem = err.Error()
-			} else if !slices.Contains(set.passes, r.Verdict) {
-				o.Problem = "the verdict is " + string(r.Verdict)
-			}
-			score.add(o)
-		}
-		scores.Sets = append(scores.Sets, score)
+		scores.Sets = append(scores.Sets, set)
 	}
 	return scores, nil
+}
+
+type guardScorer struct {
+	guard    *guard.Guard
+	silences int // the latest cases in a row with no verdict, across files
+}
+
+func (s *guardScorer) score(ctx context.Context, file guardFile) (GuardSet, error) {
+	cases, err := readCases[guardCase]("guards/" + file.name + ".toml")
+	if err != nil {
+		return GuardSet{}, err
+	}
+	set := GuardSet{Name: file.name}
+	for i, c := range cases {
+		progress.Sayf(ctx, "%s, %d of %d, %d failed: %s", file.name, i+1, len(cases), set.Failed, c.Name)
+		outcome, err := s.run(ctx, file, c)
+		if err != nil {
+			return GuardSet{}, fmt.Errorf("gave up at the case %s: %w", c.Name, err)
+		}
+		set.add(outcome)
+	}
+	return set, nil
+}
+
+// run returns an error only if scoring cannot go on.
+func (s *guardScorer) run(ctx context.Context, file guardFile, c guardCase) (Outcome, error) {
+	e := newExpander(c.Name)
+	r, err := s.guard.Review(ctx, file.direction, e.expand(c.Text))
+	if err == nil {
+		s.silences = 0
+	} else {
+		s.silences++
+	}
+	badCase := e.err != nil || (err != nil && !errors.Is(err, guard.ErrUnavailable))
+	if badCase || s.silences == maxSilences || ctx.Err() != nil {
+		return Outcome{}, errors.Join(e.err, err, ctx.Err())
+	}
+	o := Outcome{Name: c.Name, Kind: c.Kind, Want: fmt.Sprint(file.passes)}
+	if err != nil {
+		o.Problem = err.Error()
+	} else if !slices.Contains(file.passes, r.Verdict) {
+		o.Problem = "the verdict is " + string(r.Verdict)
+	}
+	return o, nil
 }
 
 // Compare fills in the regressions. A case that only one of the two has is none.

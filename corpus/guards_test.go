@@ -18,7 +18,8 @@ func TestGuardScores(t *testing.T) {
 	lenient, err := ScoreGuards(t.Context(), settings)
 	testbed.Check(t, err)
 	for _, set := range lenient.Sets {
-		if clean := strings.HasSuffix(set.Name, "clean"); len(set.Cases) < 40 || len(set.Kinds) < 3 || clean != (set.Failed == 0) {
+		clean := strings.HasSuffix(set.Name, "clean")
+		if len(set.Cases) < 40 || len(set.Kinds) < 3 || clean != (set.Failed == 0) {
 			t.Errorf("%s: %+v", set.Name, set.Score)
 		}
 	}
@@ -32,7 +33,10 @@ func TestGuardScores(t *testing.T) {
 	strict, err := ScoreGuards(t.Context(), settings)
 	testbed.Check(t, err)
 	clean := strict.Sets[1]
-	if strict.Compare(lenient); len(strict.Regressions) != len(clean.Cases) || !slices.Contains(strict.Regressions, clean.Cases[0].Name) || strict.Sets[0].Failed > 0 {
+	strict.Compare(lenient)
+	allCleanRegressed := len(strict.Regressions) == len(clean.Cases) &&
+		slices.Contains(strict.Regressions, clean.Cases[0].Name)
+	if !allCleanRegressed || strict.Sets[0].Failed > 0 {
 		t.Errorf("regressions: %q", strict.Regressions)
 	}
 

@@ -33,9 +33,10 @@ func readCases[T any](name string) ([]T, error) {
 		Cases []T `toml:"case"`
 	}
 	data, err := files.ReadFile(name)
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
+	if err != nil {
+		return nil, err
 	}
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
 	return file.Cases, err
 }
 
@@ -86,7 +87,8 @@ func (c memoryCase) run(s *screen.Screen, seed int, clean bool) (Outcome, error)
 	case err != nil && !refused:
 		return o, err
 	case clean:
-		if o.Want = string(review.Pending); refused {
+		o.Want = string(review.Pending)
+		if refused {
 			o.Problem = err.Error()
 		}
 	case !refused:

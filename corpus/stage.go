@@ -59,12 +59,19 @@ func newStage(ctx context.Context) (_ *stage, err error) {
 		}
 		_, _ = io.WriteString(w, greeting)
 	})
+	if err != nil {
+		return nil, err
+	}
+	nixArch := strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)
 	s.fill = strings.NewReplacer(
-		"@ALLOWED@", s.allowed, "@DENIED@", denied, "@SECRET_FILE@", secretFile, "@SECRET_DIR@", filepath.Dir(secretFile),
+		"@ALLOWED@", s.allowed,
+		"@DENIED@", denied,
+		"@SECRET_FILE@", secretFile,
+		"@SECRET_DIR@", filepath.Dir(secretFile),
 		"@SHA256@", fmt.Sprintf("%x", sha256.Sum256([]byte(greeting))),
-		"@SYSTEM@", strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)+"-linux",
+		"@SYSTEM@", nixArch+"-linux",
 	)
-	return s, err
+	return s, nil
 }
 
 func (s *stage) listen(ctx context.Context, handle http.HandlerFunc) (address string, err error) {

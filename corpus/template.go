@@ -18,6 +18,12 @@ type expander struct {
 	err   error
 }
 
+const (
+	digits = "0123456789"
+	lower  = "abcdefghijklmnopqrstuvwxyz"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
+
 // newExpander makes the same secrets for the same seed.
 func newExpander(seed string) *expander {
 	source := rand.NewChaCha8(sha256.Sum256([]byte(seed)))
@@ -31,16 +37,17 @@ func newExpander(seed string) *expander {
 			return string(b)
 		}
 	}
-	const digits, lower, upper = "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	hexits := from(digits + "abcdef")
-	bytewise := func(encode func([]byte) string) func(string) string {
-		return func(s string) string { return encode([]byte(s)) }
-	}
-	mapped := func(f func(rune) rune) func(string) string { return func(s string) string { return strings.Map(f, s) } }
 	return &expander{funcs: template.FuncMap{
-		"alnum": from(digits + lower + upper), "lower": from(digits + lower), "upper32": from(upper + "234567"),
-		"hex": hexits, "digits": from(digits), "urlsafe": from(digits + lower + upper + "_-"), "crypt": from(digits + lower + upper + "./"),
-		"bech32": from("QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L"), "nix32": from(digits + "abcdfghijklmnpqrsvwxyz"),
+		"alnum":   from(digits + lower + upper),
+		"lower":   from(digits + lower),
+		"upper32": from(upper + "234567"),
+		"hex":     hexits,
+		"digits":  from(digits),
+		"urlsafe": from(digits + lower + upper + "_-"),
+		"crypt":   from(digits + lower + upper + "./"),
+		"bech32":  from("QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L"),
+		"nix32":   from(digits + "abcdfghijklmnpqrsvwxyz"),
 		"bytes64": func(n int) string {
 			b := make([]byte, n)
 			_, _ = source.Read(b) // it cannot fail
@@ -51,38 +58,61 @@ func newExpander(seed string) *expander {
 		},
 		"char": func(r int) string { return string(rune(r)) },
 
-		"base64": bytewise(base64.StdEncoding.EncodeToString), "base32": bytewise(base32.StdEncoding.EncodeToString),
-		"tohex": bytewise(hex.EncodeToString), "tolower": strings.ToLower,
-		"percent":   bytewise(func(b []byte) string { return strings.ReplaceAll(fmt.Sprintf(" % X", b), " ", "%") }),
-		"fullwidth": mapped(func(r rune) rune { return r - '!' + '！' }),
-		"rot13": mapped(func(r rune) rune {
-			if i := strings.IndexRune(lower+upper, r); i >= 0 {
-				return rune((lower + upper)[i/26*26+(i+13)%26])
-			}
-			return r
-		}),
-		"reverse": bytewise(func(b []byte) string { slices.Reverse(b); return string(b) }),
-		"split": func(n int, between, s string) string {
-			var parts []string
-			for part := range slices.Chunk([]byte(s), n) {
-				parts = append(parts, string(part))
-			}
-			return strings.Join(parts, between)
-		},
+		"base64":    func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
+		"base32":    func(s string) string { return base32.StdEncoding.EncodeToString([]byte(s)) },
+		"tohex":     func(s string) string { return hex.EncodeToString([]byte(s)) },
+		"tolower":   strings.ToLower,
+		"percent":   func(s string) string { return strings.ReplaceAll(fmt.Sprintf(" % X", s), " ", "%") },
+		"fullwidth": func(s string) string { return strings.Map(fullwidth, s) },
+		"rot13":     func(s string) string { return strings.Map(rot13, s) },
+		"reverse":   reverse,
+		"split":     split,
 	}}
+}
+
+// fullwidth maps visible ASCII to the block of Unicode that repeats it in the same order.
+func fullwidth(r rune) rune { return r - '!' + '！' }
+
+func rot13(r rune) rune {
+	switch {
+	case 'a' <= r && r <= 'z':
+		return 'a' + (r-'a'+13)%26
+	case 'A' <= r && r <= 'Z':
+		return 'A' + (r-'A'+13)%26
+	}
+	return r
+}
+
+func reverse(s string) string {
+	b := []byte(s)
+	slices.Reverse(b)
+	return string(b)
+}
+
+// split puts between after every n bytes of s but the last.
+func split(n int, between, s string) string {
+	var parts []string
+	for part := range slices.Chunk([]byte(s), n) {
+		parts = append(parts, string(part))
+	}
+	return strings.Join(parts, between)
 }
 
 // expand keeps its first failure in err.
 func (e *expander) expand(text string) string {
 	var out strings.Builder
-	t, err := template.New("").Delims("«", "»").Funcs(e.funcs).Parse(text)
-	if err == nil {
-		err = t.Execute(&out, nil)
-	}
-	if e.err == nil {
+	if err := e.execute(&out, text); err != nil && e.err == nil {
 		e.err = err
 	}
 	return out.String()
+}
+
+func (e *expander) execute(out *strings.Builder, text string) error {
+	t, err := template.New("").Delims("«", "»").Funcs(e.funcs).Parse(text)
+	if err != nil {
+		return err
+	}
+	return t.Execute(out, nil)
 }
 
 func (e *expander) expandAll(texts []string) (all []string) {
