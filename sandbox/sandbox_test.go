@@ -34,7 +34,8 @@ func forever(marker string) []string {
 
 // TestMain lets the test binary play the sandboxed command, or a worker that is killed.
 func TestMain(m *testing.M) {
-	switch role, arg, _ := strings.Cut(os.Getenv("SANDBOX_TEST_ROLE"), " "); role {
+	role, arg, _ := strings.Cut(os.Getenv("SANDBOX_TEST_ROLE"), " ")
+	switch role {
 	case "syscalls":
 		probeSyscalls()
 	case "dial":
@@ -104,7 +105,8 @@ func TestEveryNamespaceIsNew(t *testing.T) {
 	for _, ns := range []string{"user", "mnt", "pid", "ipc", "uts", "net", "cgroup"} {
 		ours, err := os.Readlink("/proc/self/ns/" + ns)
 		testbed.Check(t, err)
-		if theirs, _ := run(t, program(t, "readlink", "/proc/self/ns/"+ns)); !strings.HasPrefix(theirs, ns+":") || theirs == ours+"\n" {
+		theirs, _ := run(t, program(t, "readlink", "/proc/self/ns/"+ns))
+		if !strings.HasPrefix(theirs, ns+":") || theirs == ours+"\n" {
 			t.Errorf("%s: ours is %s, the sandbox's %s", ns, ours, theirs)
 		}
 	}
@@ -114,14 +116,16 @@ func TestNothingIsInherited(t *testing.T) {
 	t.Setenv("WORKER_SECRET", "x")
 	env, _ := run(t, program(t, "env"))
 	for line := range strings.Lines(env) {
-		if name, _, _ := strings.Cut(line, "="); !slices.Contains([]string{"HOME", "USER", "PATH", "PWD", "SHLVL"}, name) {
+		name, _, _ := strings.Cut(line, "=")
+		if !slices.Contains([]string{"HOME", "USER", "PATH", "PWD", "SHLVL"}, name) {
 			t.Errorf("the environment has %q", line)
 		}
 	}
 	if fds, _ := run(t, program(t, "ls", "/proc/self/fd")); fds != "0\n1\n2\n3\n" { // 3 is the listing itself
 		t.Errorf("open descriptors: %q", fds)
 	}
-	seen, _ := run(t, script(`for f in /etc/hostname /etc/nix /root /sys /var /usr/share /usr/bin/env; do [ -e $f ] && echo $f; done
+	seen, _ := run(t, script(`for f in /etc/hostname /etc/nix /root /sys /var /usr/share /usr/bin/env
+		do [ -e $f ] && echo $f; done
 		{ read -r line </proc/cmdline; } 2>/dev/null && echo "$line"`))
 	if seen != "" {
 		t.Errorf("the sandbox sees %q", seen)
@@ -130,11 +134,13 @@ func TestNothingIsInherited(t *testing.T) {
 
 func TestMountsAreReadOnlyUnlessSaidAndFilesArePrivate(t *testing.T) {
 	ro, rw := t.TempDir(), t.TempDir()
-	spec := script(`{ echo x >/ro/f; } 2>/dev/null || echo refused; read -r v </in/file; echo $v >/rw/f; echo y >/in/file`)
+	spec := script(`{ echo x >/ro/f; } 2>/dev/null || echo refused
+		read -r v </in/file; echo $v >/rw/f; echo y >/in/file`)
 	spec.Mounts = []Mount{{Source: ro, Target: "/ro"}, {Source: rw, Target: "/rw", Writable: true}}
 	spec.Files = []File{{Path: "/in/file", Data: []byte("given\n")}}
 	out, outcome := run(t, spec)
-	if written, _ := os.ReadFile(filepath.Join(rw, "f")); out != "refused\n" || outcome.Exit != 0 || string(written) != "given\n" {
+	written, _ := os.ReadFile(filepath.Join(rw, "f"))
+	if out != "refused\n" || outcome.Exit != 0 || string(written) != "given\n" {
 		t.Errorf("printed %q, wrote %q, %+v", out, written, outcome)
 	}
 }
@@ -147,8 +153,13 @@ func TestSeccompFilter(t *testing.T) {
 }
 
 func greet(ctx context.Context, l net.Listener) {
-	defer context.AfterFunc(ctx, func() { l.Close() })()
-	for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+	stop := context.AfterFunc(ctx, func() { l.Close() })
+	defer stop()
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return
+		}
 		fmt.Fprint(conn, "hello")
 		conn.Close()
 	}
@@ -158,7 +169,10 @@ func TestOnlyTheServedPortIsReachable(t *testing.T) {
 	outside, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	testbed.Check(t, err)
 	go greet(t.Context(), outside)
-	for address, want := range map[string]string{ProxyAddr: "hello <nil>", outside.Addr().String(): "connection refused"} {
+	for address, want := range map[string]string{
+		ProxyAddr:               "hello <nil>",
+		outside.Addr().String(): "connection refused",
+	} {
 		spec := self(t, "dial "+address)
 		spec.Serve = greet
 		if got, _ := run(t, spec); !strings.Contains(got, want) {
@@ -187,14 +201,17 @@ func TestExitStatusAndLimits(t *testing.T) {
 
 func TestTimeoutEndsTheWholeTree(t *testing.T) {
 	marker := rand.Text()
-	if _, out := run(t, Spec{Argv: forever(marker), Timeout: 500 * time.Millisecond}); !out.TimedOut || testbed.Processes(marker) > 0 {
+	_, out := run(t, Spec{Argv: forever(marker), Timeout: 500 * time.Millisecond})
+	if !out.TimedOut || testbed.Processes(marker) > 0 {
 		t.Errorf("%+v, with %d processes left", out, testbed.Processes(marker))
 	}
 }
 
 func TestAFailedSetUpIsNotTheCommandsFailure(t *testing.T) {
 	spec := script("echo ran")
-	spec.Limits, spec.Serve, spec.Mounts = limits, greet, []Mount{{Source: "/no/such/folder", Target: "/x"}}
+	spec.Limits = limits
+	spec.Serve = greet
+	spec.Mounts = []Mount{{Source: "/no/such/folder", Target: "/x"}}
 	_, err := New(Options{}).Run(t.Context(), spec)
 	if setup, ok := errors.AsType[*SetupError](err); !ok || !strings.Contains(setup.Cause, "/no/such/folder") {
 		t.Errorf("got %v", err)
@@ -231,10 +248,12 @@ func TestCommandDiesWithTheWorkerAtAnyMoment(t *testing.T) {
 		worker := exec.CommandContext(t.Context(), os.Args[0])
 		worker.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=worker "+marker)
 		stdout, err := worker.StdoutPipe()
-		testbed.Check(t, errors.Join(err, worker.Start()))
+		testbed.Check(t, err)
+		testbed.Check(t, worker.Start())
 		lines := bufio.NewScanner(stdout)
 		next := func(want string) {
-			if lines.Scan(); lines.Text() != want {
+			lines.Scan()
+			if lines.Text() != want {
 				t.Fatalf("the worker printed %q", lines.Text())
 			}
 		}
@@ -262,13 +281,15 @@ func TestCommandDiesWithTheWorkerAtAnyMoment(t *testing.T) {
 func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
 	// Finalizers would close leaked descriptors, and other tests' too.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	r, marker := New(Options{}), rand.Text()
+	r := New(Options{})
+	marker := rand.Text()
 	parent, err := r.Cgroups()
 	testbed.Check(t, err)
 	cancelAfter := func(d time.Duration) {
 		ctx, cancel := context.WithTimeout(t.Context(), d)
 		defer cancel()
-		if _, err := r.Run(ctx, Spec{Argv: forever(marker), Limits: limits, Serve: greet, Stdout: io.Discard}); err == nil || err.Error() != context.DeadlineExceeded.Error() {
+		_, err := r.Run(ctx, Spec{Argv: forever(marker), Limits: limits, Serve: greet, Stdout: io.Discard})
+		if err == nil || err.Error() != context.DeadlineExceeded.Error() {
 			t.Errorf("after %s: %v", d, err)
 		}
 	}
@@ -288,7 +309,8 @@ func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
 	}
 	// Other test binaries make groups here too, so only ones that stay are ours.
 	groups, _ := filepath.Glob(filepath.Join(parent.Dir(), "genie-run-*"))
-	testbed.Eventually(t, "no cgroup is left", func() bool { return !slices.ContainsFunc(groups, func(g string) bool { return !missing(g) }) })
+	exists := func(group string) bool { return !missing(group) }
+	testbed.Eventually(t, "no cgroup is left", func() bool { return !slices.ContainsFunc(groups, exists) })
 }
 
 func TestProgramsAreFoundUnderAnyPrefix(t *testing.T) {
@@ -296,7 +318,11 @@ func TestProgramsAreFoundUnderAnyPrefix(t *testing.T) {
 	testbed.Check(t, err)
 	binary, err := os.ReadFile(original)
 	testbed.Check(t, err)
-	prefix := testbed.Write(t, t.TempDir(), testbed.Files{"profile": "-> real", "real/bin/show": "-> ../libexec/cat", "real/libexec/secret": "x"})
+	prefix := testbed.Write(t, t.TempDir(), testbed.Files{
+		"profile":             "-> real",
+		"real/bin/show":       "-> ../libexec/cat",
+		"real/libexec/secret": "x",
+	})
 	testbed.Check(t, os.WriteFile(filepath.Join(prefix, "real/libexec/cat"), binary, 0o755))
 	t.Setenv("PATH", filepath.Join(prefix, "profile/bin")+":"+os.Getenv("PATH"))
 	got, _ := run(t, program(t, "show", "/etc/passwd", filepath.Join(prefix, "real/libexec/secret")))

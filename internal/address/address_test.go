@@ -14,7 +14,9 @@ func FuzzParseTarget(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseTarget(first.String()); err != nil || again != first || strings.Trim(first.Host, "abcdefghijklmnopqrstuvwxyz0123456789.:_-") != "" {
+		again, err := ParseTarget(first.String())
+		strange := strings.Trim(first.Host, "abcdefghijklmnopqrstuvwxyz0123456789.:_-")
+		if err != nil || again != first || strange != "" {
 			t.Errorf("%q became %q, then %q, %v", hostport, first, again, err)
 		}
 	})

@@ -7,12 +7,10 @@
 package audit
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,17 +109,14 @@ func (l *Log) Add(ctx context.Context, r Record) {
 	if l == nil {
 		return
 	}
-	r.Format, r.Time = Format, time.Now().UTC()
+	r.Format = Format
+	r.Time = time.Now().UTC()
 	r.Thread, _ = ctx.Value(threadKey{}).(string)
 	r.Run, _ = ctx.Value(runKey{}).(string)
 	for _, field := range []*string{&r.Thread, &r.Call, &r.Subject, &r.Outcome, &r.Detail} {
 		*field = fmt.Sprintf("%.*s", MaxField, *field)
 	}
-	line, err := json.Marshal(r)
-	if err == nil {
-		err = l.append(append(line, '\n'))
-	}
-	if err != nil && l.Warn != nil {
+	if err := l.append(r); err != nil && l.Warn != nil {
 		l.Warn(fmt.Errorf("the audit record lacks one %s: %w", r.Kind, err))
 	}
 }
@@ -130,7 +125,8 @@ func (l *Log) Add(ctx context.Context, r Record) {
 func Outcome(err error) string {
 	if err == nil {
 		return "done"
-	} else if errors.Is(err, context.Canceled) {
+	}
+	if errors.Is(err, context.Canceled) {
 		return "cancelled"
 	}
 	return fault.KindOf(err).String()
@@ -156,7 +152,12 @@ func (l *Log) lock(how int) (unlock func(), err error) {
 	return unlock, nil
 }
 
-func (l *Log) append(line []byte) error {
+func (l *Log) append(r Record) error {
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	line = append(line, '\n')
 	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
 		return err
 	}
@@ -165,15 +166,11 @@ func (l *Log) append(line []byte) error {
 		return err
 	}
 	defer unlock()
-	older, newer := l.paths()
-	var size int64
-	if info, err := os.Stat(newer); err == nil && info.Size()+int64(len(line)) <= l.MaxBytes/2 {
-		size = info.Size()
-	} else if err == nil {
-		if err := os.Rename(newer, older); err != nil {
-			return err
-		}
+	size, err := l.makeRoom(int64(len(line)))
+	if err != nil {
+		return err
 	}
+	_, newer := l.paths()
 	f, err := os.OpenFile(newer, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -184,52 +181,14 @@ func (l *Log) append(line []byte) error {
 	return errors.Join(err, f.Close())
 }
 
-// Filter picks records. Zero fields pick all.
-type Filter struct {
-	Thread, Run  string
-	Kind         Kind
-	Since, Until time.Time
-}
-
-// Picks reports whether a record passes.
-func (f Filter) Picks(r Record) bool {
-	return (f.Thread == "" || r.Thread == f.Thread) && strings.HasPrefix(r.Run, f.Run) && (f.Kind == "" || r.Kind.Is(f.Kind)) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || !r.Time.After(f.Until))
-}
-
-// Read returns the records that pass, oldest first. A line that a power cut tore is passed over.
-func (l *Log) Read(filter Filter) ([]Record, error) {
-	records := []Record{}
-	files, err := l.open()
-	for _, f := range files {
-		lines := bufio.NewScanner(f)
-		for lines.Scan() {
-			var r Record
-			if json.Unmarshal(lines.Bytes(), &r) == nil && filter.Picks(r) {
-				records = append(records, r)
-			}
-		}
-		err = errors.Join(err, lines.Err(), f.Close())
-	}
-	return records, err
-}
-
-// open takes both files at one moment, and holds up no writer while they are read.
-func (l *Log) open() (files []*os.File, err error) {
-	unlock, err := l.lock(unix.LOCK_SH)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer unlock()
+// makeRoom rotates the files if n more bytes would not fit the newer, and returns the size that it then has.
+func (l *Log) makeRoom(n int64) (size int64, err error) {
 	older, newer := l.paths()
-	for _, path := range []string{older, newer} {
-		if f, err := os.Open(path); err == nil {
-			files = append(files, f)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return files, err
+	if info, err := os.Stat(newer); err == nil {
+		if info.Size()+n > l.MaxBytes/2 {
+			return 0, os.Rename(newer, older)
 		}
+		size = info.Size()
 	}
-	return files, nil
+	return size, nil
 }

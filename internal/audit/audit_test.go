@@ -33,7 +33,12 @@ func TestTheRecordIsBoundedAndKeepsTheNewest(t *testing.T) {
 	if err != nil || size > l.MaxBytes || size < l.MaxBytes/2 || all[len(all)-2].Subject != "499" {
 		t.Fatalf("%d bytes, %d records, %v", size, len(all), err)
 	}
-	for filter, want := range map[Filter]int{{Kind: "EGRESS"}: 1, {Since: before}: 1, {Until: before}: len(all) - 1, {Thread: "$1", Since: before}: 0} {
+	for filter, want := range map[Filter]int{
+		{Kind: "EGRESS"}:              1,
+		{Since: before}:               1,
+		{Until: before}:               len(all) - 1,
+		{Thread: "$1", Since: before}: 0,
+	} {
 		if got, _ := l.Read(filter); len(got) != want {
 			t.Errorf("%+v picks %d, want %d", filter, len(got), want)
 		}

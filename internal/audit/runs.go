@@ -1,13 +1,18 @@
 package audit
 
-import "slices"
-
 // Declared reports whether it is a call of a declared tool.
 func (r Record) Declared() bool { return r.Kind == ToolCall }
 
 // Undeclared reports whether a runtime did it by its own means.
 func (r Record) Undeclared() bool {
-	return slices.Contains([]Kind{WebSearch, CommandExecution, MCPToolCall, RequestApproval, FileChange, OtherTool}, r.Kind) || r.Kind == Egress && r.Run != ""
+	switch r.Kind {
+	case WebSearch, CommandExecution, MCPToolCall, RequestApproval, FileChange, OtherTool:
+		return true
+	case Egress:
+		return r.Run != ""
+	default:
+		return false
+	}
 }
 
 // Settle leaves one record for each call: where it began, with how it last stood.
@@ -16,7 +21,8 @@ func Settle(records []Record) []Record {
 		run, id string
 		kind    Kind
 	}
-	settled, at := []Record{}, map[call]int{}
+	settled := []Record{}
+	at := map[call]int{} // where in settled each call last began
 	for _, r := range records {
 		key := call{r.Run, r.Call, r.Kind}
 		if i, seen := at[key]; seen && r.Call != "" && settled[i].Outcome == "started" {
@@ -24,7 +30,8 @@ func Settle(records []Record) []Record {
 			settled[i] = r
 			continue
 		}
-		at[key], settled = len(settled), append(settled, r)
+		at[key] = len(settled)
+		settled = append(settled, r)
 	}
 	return settled
 }

@@ -18,9 +18,9 @@ const (
 	Worker     Kind = 4 // the worker could not do its job
 )
 
-func (k Kind) String() string {
-	return map[Kind]string{Refused: "refused", BadRequest: "bad_request", Limit: "limit", Worker: "worker"}[k]
-}
+var kindNames = map[Kind]string{Refused: "refused", BadRequest: "bad_request", Limit: "limit", Worker: "worker"}
+
+func (k Kind) String() string { return kindNames[k] }
 
 type kindError struct {
 	error

@@ -19,11 +19,16 @@ func FuzzNothingHiddenGetsThrough(f *testing.F) {
 	f.Add("a\x1b\u202e\U000e0041\n<\\")
 	f.Fuzz(func(t *testing.T, s string) {
 		var encoded strings.Builder
+		if err := JSON(&encoded, s); err != nil {
+			t.Errorf("%q: %v", s, err)
+		}
 		var decoded string
-		if err := JSON(&encoded, s); err != nil || json.Unmarshal([]byte(encoded.String()), &decoded) != nil || utf8.ValidString(s) && decoded != s {
+		err := json.Unmarshal([]byte(encoded.String()), &decoded)
+		if err != nil || (utf8.ValidString(s) && decoded != s) {
 			t.Errorf("%q became %s, %v", s, &encoded, err)
 		}
-		if out := Line(s) + strings.TrimSuffix(encoded.String(), "\n"); strings.ContainsFunc(out, Hidden) || !utf8.ValidString(out) {
+		out := Line(s) + strings.TrimSuffix(encoded.String(), "\n")
+		if strings.ContainsFunc(out, Hidden) || !utf8.ValidString(out) {
 			t.Errorf("%q became %q", s, out)
 		}
 	})

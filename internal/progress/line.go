@@ -3,7 +3,6 @@ package progress
 import (
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -46,14 +45,22 @@ func (l *Line) draw() {
 	if l.text == "" || err != nil {
 		return
 	}
-	// The figures are at the end, so it is the middle that gives way.
-	text := []rune(printable.Line(l.text))
-	if width > 20 && len(text) >= width {
-		text = slices.Concat(text[:width/4], []rune("…"), text[len(text)-(width-width/4-2):])
-	}
+	text := fit(printable.Line(l.text), width)
 	// Wrapping is turned off around the text, so that wide characters cannot make a line that cannot be erased.
-	fmt.Fprintf(l.out, "\r\x1b[K\x1b[?7l%s\x1b[?7h", string(text))
+	fmt.Fprintf(l.out, "\r\x1b[K\x1b[?7l%s\x1b[?7h", text)
 	l.drawn = true
+}
+
+// fit shortens text to less than width. The figures are at the end, so it is the middle that gives way.
+func fit(text string, width int) string {
+	const tooNarrow = 20 // for both ends to say anything
+	runes := []rune(text)
+	if width <= tooNarrow || len(runes) < width {
+		return text
+	}
+	head := width / 4
+	tail := width - head - 2 // one column for the ellipsis, and the last stays empty
+	return string(runes[:head]) + "…" + string(runes[len(runes)-tail:])
 }
 
 // Clear erases the line. Call it before printing anything else.

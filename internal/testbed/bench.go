@@ -20,7 +20,7 @@ func Cold(f func()) time.Duration {
 	return Timed(f)
 }
 
-// Medians takes turns between the functions, so that drift in the machine's speed falls on all alike.
+// Medians alternates between the functions, so that drift in the machine's speed falls on all alike.
 func Medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Duration {
 	samples := make([][]time.Duration, len(fs))
 	for range runs {
@@ -36,19 +36,26 @@ func Medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Du
 	return middles
 }
 
-// Ratio prints a against b, and whether the target of least..most is met.
+// Ratio prints a against b, and whether the target of least..most is met. A zero bound is no bound.
 func Ratio(what string, a, b time.Duration, least, most float64) {
 	r := float64(a) / float64(b)
 	target := fmt.Sprintf("%g to %g", least, most)
+	met := least <= r && r <= most
 	if least == 0 {
 		target = fmt.Sprintf("at most %g", most)
 	} else if most == 0 {
-		target, most = fmt.Sprintf("at least %g", least), r
+		target = fmt.Sprintf("at least %g", least)
+		met = least <= r
 	}
-	Figure(what, fmt.Sprintf("%.2f", r), fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000), target, least <= r && r <= most)
+	from := fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000)
+	Figure(what, fmt.Sprintf("%.2f", r), from, target, met)
 }
 
 // Figure prints one line of `make bench`.
 func Figure(what, value, from, target string, met bool) {
-	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", map[bool]string{true: "met", false: "MISSED"}[met], what, value, target, from)
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", verdict, what, value, target, from)
 }

@@ -41,7 +41,8 @@ func OpenRepo(tb testing.TB, dir string) Repo { return Repo{tb, dir} }
 // GitCommand is git in dir with none of the host's configuration.
 func GitCommand(tb testing.TB, dir string, args ...string) *exec.Cmd {
 	tb.Helper()
-	cmd := exec.CommandContext(tb.Context(), "git", append([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...)
+	args = append([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)
+	cmd := exec.CommandContext(tb.Context(), "git", args...)
 	cmd.Dir = dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
@@ -77,7 +78,8 @@ func (r Repo) Commit(files Files) string {
 func Noise(seed byte, n int) string {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{seed}).Read(b) // it cannot fail
-	return "noise" + string(b[5:])
+	copy(b, "noise")                               // so that [Write] takes it for neither a link nor a script
+	return string(b)
 }
 
 var quiet = log.New(io.Discard, "", 0)
@@ -101,10 +103,17 @@ func NewForge(tb testing.TB) *Forge {
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.Requests.Add(1)
 		body, _ := io.ReadAll(r.Body) // a client that hangs up gets nothing anyway
-		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-		backend := cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Logger: quiet, Env: []string{
-			"GIT_PROJECT_ROOT=" + f.Dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1",
-		}}
+		// CGI takes no chunked body.
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.ContentLength = int64(len(body))
+		r.TransferEncoding = nil
+		backend := cgi.Handler{
+			Path:   git,
+			Args:   []string{"http-backend"},
+			Env:    []string{"GIT_PROJECT_ROOT=" + f.Dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"},
+			Stderr: io.Discard,
+			Logger: quiet,
+		}
 		backend.ServeHTTP(&meteredWriter{ResponseWriter: w, forge: f, request: r}, r)
 	}))
 	tb.Cleanup(f.Close)

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -44,26 +45,18 @@ func NewHindsight(tb testing.TB) *Hindsight {
 	tb.Helper()
 	h := &Hindsight{state: HindsightState{Documents: map[string]string{}}}
 	mux := http.NewServeMux()
-	for route, handle := range map[string]func(*HindsightState, *http.Request) (int, string){
-		"PUT ": configure, "POST /memories": retain, "POST /memories/recall": recall, "GET /documents": listDocuments,
-		"GET /documents/{id}": document, "DELETE /documents/{id}": document, "GET /operations/{id}": operation,
+	const bank = "/v1/default/banks/genie"
+	for route, handle := range map[string]hindsightHandler{
+		"PUT " + bank:                        configure,
+		"POST " + bank + "/memories":         retain,
+		"POST " + bank + "/memories/recall":  recall,
+		"GET " + bank + "/documents":         listDocuments,
+		"GET " + bank + "/documents/{id}":    document,
+		"DELETE " + bank + "/documents/{id}": document,
+		"GET " + bank + "/operations/{id}":   operation,
 	} {
-		mux.HandleFunc(strings.Replace(route, " ", " /v1/default/banks/genie", 1), func(w http.ResponseWriter, r *http.Request) {
-			h.Do(func(s *HindsightState) {
-				status, body := http.StatusUnauthorized, `{"detail":"Invalid API key"}`
-				switch {
-				case s.Down:
-					status, body = http.StatusBadGateway, "<html>"
-				case s.Busy > 0:
-					s.Busy--
-					w.Header().Set("Retry-After", "0")
-					status = http.StatusServiceUnavailable
-				case s.WriteToken == "" || strings.HasSuffix(route, "recall") || r.Header.Get("Authorization") == "Bearer "+s.WriteToken:
-					status, body = handle(s, r)
-				}
-				w.WriteHeader(status)
-				_, _ = w.Write([]byte(body))
-			})
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			h.Do(func(s *HindsightState) { s.serve(w, r, handle) })
 		})
 	}
 	h.Server = httptest.NewServer(mux)
@@ -71,12 +64,32 @@ func NewHindsight(tb testing.TB) *Hindsight {
 	return h
 }
 
+type hindsightHandler func(*HindsightState, *http.Request) (status int, body string)
+
+// serve answers with handle, unless the server is down or busy or the request lacks the token.
+func (s *HindsightState) serve(w http.ResponseWriter, r *http.Request, handle hindsightHandler) {
+	needsToken := s.WriteToken != "" && !strings.HasSuffix(r.Pattern, "recall")
+	status, body := http.StatusUnauthorized, `{"detail":"Invalid API key"}`
+	switch {
+	case s.Down:
+		status, body = http.StatusBadGateway, "<html>"
+	case s.Busy > 0:
+		s.Busy--
+		w.Header().Set("Retry-After", "0")
+		status = http.StatusServiceUnavailable
+	case !needsToken || r.Header.Get("Authorization") == "Bearer "+s.WriteToken:
+		status, body = handle(s, r)
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write([]byte(body))
+}
+
 const invalid = `{"detail":[{"loc":["body"],"msg":"invalid","type":"value_error"}]}`
 
-func strictly[T any](r *http.Request, into *T) bool {
+func decodeStrictly[T any](r *http.Request, into *T) error {
 	dec := json.NewDecoder(r.Body)
 	dec.DisallowUnknownFields()
-	return dec.Decode(into) == nil
+	return dec.Decode(into)
 }
 
 // JSON is v as JSON.
@@ -93,11 +106,12 @@ func configure(s *HindsightState, r *http.Request) (int, string) {
 		Mode         string `json:"retain_extraction_mode"`
 		Observations bool   `json:"enable_observations"`
 	}
-	if !strictly(r, &req) {
+	if err := decodeStrictly(r, &req); err != nil {
 		return http.StatusUnprocessableEntity, invalid
 	}
 	s.mode = req.Mode
-	return http.StatusOK, `{"bank_id":"genie","name":"genie","mission":"","disposition":{"skepticism":3,"literalism":3,"empathy":3}}`
+	return http.StatusOK, `{"bank_id":"genie","name":"genie","mission":"",` +
+		`"disposition":{"skepticism":3,"literalism":3,"empathy":3}}`
 }
 
 func retain(s *HindsightState, r *http.Request) (int, string) {
@@ -110,12 +124,14 @@ func retain(s *HindsightState, r *http.Request) (int, string) {
 			Metadata   map[string]string `json:"metadata"`
 		} `json:"items"`
 	}
-	if !strictly(r, &req) {
+	if err := decodeStrictly(r, &req); err != nil {
 		return http.StatusUnprocessableEntity, invalid
 	}
 	keep := func() {
 		for _, item := range req.Items {
-			if s.Documents[item.DocumentID] = item.Content; s.mode != "chunks" && s.mode != "verbatim" {
+			if s.mode == "chunks" || s.mode == "verbatim" {
+				s.Documents[item.DocumentID] = item.Content
+			} else {
 				s.Documents[item.DocumentID] = "a model's summary"
 			}
 		}
@@ -123,7 +139,8 @@ func retain(s *HindsightState, r *http.Request) (int, string) {
 	if req.Async {
 		s.queued = keep
 		return http.StatusOK, `{"success":true,"bank_id":"genie","items_count":1,"async":true,"operation_id":"op"}`
-	} else if s.Batching {
+	}
+	if s.Batching {
 		return http.StatusBadRequest, `{"detail":"batching is on; use async"}`
 	}
 	keep()
@@ -145,9 +162,10 @@ func recall(s *HindsightState, r *http.Request) (int, string) {
 		Query     string `json:"query"`
 		MaxTokens int    `json:"max_tokens"`
 	}
-	if !strictly(r, &req) {
+	if err := decodeStrictly(r, &req); err != nil {
 		return http.StatusUnprocessableEntity, invalid
-	} else if len(req.Query) > 500 {
+	}
+	if len(req.Query) > 500 {
 		return http.StatusBadRequest, `{"detail":"the query is too long"}`
 	}
 	var results []string
@@ -163,20 +181,22 @@ func document(s *HindsightState, r *http.Request) (int, string) {
 	text, ok := s.Documents[id]
 	if !ok {
 		return http.StatusNotFound, `{"detail":"Document not found"}`
-	} else if r.Method == http.MethodDelete {
+	}
+	if r.Method == http.MethodDelete {
 		delete(s.Documents, id)
 		return http.StatusOK, `{"success":true,"message":"","memory_units_deleted":1,"document_id":` + JSON(id) + `}`
 	}
-	return http.StatusOK, `{"bank_id":"genie","content_hash":null,"created_at":"","updated_at":"","memory_unit_count":1,"id":` +
-		JSON(id) + `,"original_text":` + JSON(text) + `}`
+	return http.StatusOK, `{"bank_id":"genie","content_hash":null,"created_at":"","updated_at":"",` +
+		`"memory_unit_count":1,"id":` + JSON(id) + `,"original_text":` + JSON(text) + `}`
 }
 
-// listDocuments gives pages of one, so that a client must turn them.
+// listDocuments gives pages of one, so that a client must ask for the next.
 func listDocuments(s *HindsightState, r *http.Request) (int, string) {
-	ids, item := slices.Sorted(maps.Keys(s.Documents)), ""
+	ids := slices.Sorted(maps.Keys(s.Documents))
 	offset, _ := strconv.Atoi(r.FormValue("offset"))
+	var item string
 	if offset < len(ids) {
 		item = `{"id":` + JSON(ids[offset]) + `}`
 	}
-	return http.StatusOK, `{"items":[` + item + `],"limit":1,"offset":` + JSON(offset) + `,"total":` + JSON(len(ids)) + `}`
+	return http.StatusOK, fmt.Sprintf(`{"items":[%s],"limit":1,"offset":%d,"total":%d}`, item, offset, len(ids))
 }

@@ -24,11 +24,14 @@ type Script func(prompt, data string) string
 // NewModel starts an endpoint that wants its key, and the data between the markers that the prompt names.
 func NewModel(tb testing.TB, script Script) *Model {
 	tb.Helper()
-	m, key := &Model{}, rand.Text()
+	key := rand.Text()
+	m := &Model{}
 	m.Play(script)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var req struct{ Messages []struct{ Content string } }
-		if json.NewDecoder(r.Body).Decode(&req) != nil || len(req.Messages) != 2 || r.URL.Path != "/v1/chat/completions" || r.Header.Get("Authorization") != "Bearer "+key {
+		err := json.NewDecoder(r.Body).Decode(&req)
+		wellFormed := err == nil && len(req.Messages) == 2 && r.URL.Path == "/v1/chat/completions"
+		if !wellFormed || r.Header.Get("Authorization") != "Bearer "+key {
 			w.WriteHeader(http.StatusBadRequest)
 			return
 		}
@@ -48,7 +51,8 @@ func NewModel(tb testing.TB, script Script) *Model {
 		fmt.Fprintf(w, `{"choices":[{"finish_reason":"stop","message":{"role":"assistant","content":%s}}]}`, content)
 	}))
 	tb.Cleanup(server.Close)
-	m.URL, m.KeyFile = server.URL+"/v1", Write(tb, tb.TempDir(), Files{"key": key + "\r\n"})+"/key"
+	m.URL = server.URL + "/v1"
+	m.KeyFile = Write(tb, tb.TempDir(), Files{"key": key + "\r\n"}) + "/key"
 	return m
 }
 

@@ -21,17 +21,26 @@ func NewNix(tb testing.TB) Nix {
 	tb.Helper()
 	n := Nix{tb, Write(tb, tb.TempDir(), Files{"registry.json": `{"version":2,"flakes":[]}`})}
 	// Nix makes its folders read-only.
-	tb.Cleanup(func() { Check(tb, exec.Command("chmod", "-R", "u+w", n.Home).Run()) }) //nolint:noctx // the test's context has ended
+	tb.Cleanup(func() {
+		Check(tb, exec.Command("chmod", "-R", "u+w", n.Home).Run()) //nolint:noctx // the test's context has ended
+	})
 	return n
 }
 
 // Command is nix with these arguments. It has no registry and no binary cache.
 func (n Nix) Command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(n.tb.Context(), "nix", append(args, "--offline")...)
+	settings := []string{
+		"experimental-features = nix-command flakes",
+		"build-users-group =",
+		"substituters =",
+		"connect-timeout = 30",
+		"flake-registry = " + n.Home + "/registry.json",
+		"store = " + n.Home + "/store",
+	}
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + n.Home, "USER=test", "NIX_CONF_DIR=" + n.Home, "GIT_CONFIG_NOSYSTEM=1",
-		"NIX_CONFIG=experimental-features = nix-command flakes\nbuild-users-group =\nsubstituters =\nconnect-timeout = 30\n" +
-			"flake-registry = " + n.Home + "/registry.json\nstore = " + n.Home + "/store",
+		"NIX_CONFIG=" + strings.Join(settings, "\n"),
 	}
 	return cmd
 }
@@ -67,14 +76,16 @@ type Node struct {
 func GitHubNode(name, ownerRepo, rev, narHash string) Node {
 	owner, repo, _ := strings.Cut(ownerRepo, "/")
 	original := fmt.Sprintf(`"type":"github","owner":%q,"repo":%q`, owner, repo)
-	return Node{Name: name, Original: original, Locked: fmt.Sprintf(`%s,"rev":%q,"narHash":%q,"lastModified":%s`, original, rev, narHash, CommitTime)}
+	locked := fmt.Sprintf(`%s,"rev":%q,"narHash":%q,"lastModified":%s`, original, rev, narHash, CommitTime)
+	return Node{Name: name, Original: original, Locked: locked}
 }
 
 // Flake is a locked flake whose outputs are the given Nix, with self and each input in scope.
 func Flake(tb testing.TB, outputs string, nodes ...Node) Files {
 	tb.Helper()
 	var declarations, members string
-	names, edges := []string{"self"}, []string{}
+	var edges []string
+	names := []string{"self"}
 	for _, node := range nodes {
 		var original map[string]json.RawMessage
 		Check(tb, json.Unmarshal([]byte("{"+node.Original+"}"), &original))
@@ -82,11 +93,15 @@ func Flake(tb testing.TB, outputs string, nodes ...Node) Files {
 			declarations += fmt.Sprintf("inputs.%s.%s = %s; ", node.Name, key, value)
 		}
 		declarations += fmt.Sprintf("inputs.%s.flake = %t; ", node.Name, !node.NotFlake)
-		members += fmt.Sprintf(`%q:{"flake":%t,"original":{%s},"locked":{%s}},`, node.Name, !node.NotFlake, node.Original, node.Locked)
-		names, edges = append(names, node.Name), append(edges, fmt.Sprintf("%q:%[1]q", node.Name))
+		members += fmt.Sprintf(`%q:{"flake":%t,"original":{%s},"locked":{%s}},`,
+			node.Name, !node.NotFlake, node.Original, node.Locked)
+		names = append(names, node.Name)
+		edges = append(edges, fmt.Sprintf("%q:%[1]q", node.Name))
 	}
+	members += fmt.Sprintf(`"root":{"inputs":{%s}}`, strings.Join(edges, ","))
+	arguments := strings.Join(names, ", ")
 	return Files{
-		"flake.nix":  fmt.Sprintf("{ %s outputs = { %s }: { %s }; }\n", declarations, strings.Join(names, ", "), outputs),
-		"flake.lock": fmt.Sprintf(`{"version":7,"root":"root","nodes":{%s"root":{"inputs":{%s}}}}`, members, strings.Join(edges, ",")),
+		"flake.nix":  fmt.Sprintf("{ %s outputs = { %s }: { %s }; }\n", declarations, arguments, outputs),
+		"flake.lock": fmt.Sprintf(`{"version":7,"root":"root","nodes":{%s}}`, members),
 	}
 }

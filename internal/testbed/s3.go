@@ -74,7 +74,8 @@ func NewS3(tb testing.TB) *S3 {
 
 // Settings is the bucket as TOML.
 func (s *S3) Settings() string {
-	return fmt.Sprintf("s3 = {endpoint = %q, region = %q, bucket = %q, prefix = %q, accessKeyFile = %q, secretKeyFile = %q}\n",
+	return fmt.Sprintf(
+		"s3 = {endpoint = %q, region = %q, bucket = %q, prefix = %q, accessKeyFile = %q, secretKeyFile = %q}\n",
 		s.Endpoint, s.Region, s.Bucket, s.Prefix, s.AccessKeyFile, s.SecretKeyFile)
 }
 

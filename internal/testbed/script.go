@@ -14,7 +14,8 @@ func ScriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		// status N COMMAND... runs a command that must exit with N.
 		"status": func(ts *testscript.TestScript, _ bool, args []string) {
-			got, err := 0, ts.Exec(args[1], args[2:]...)
+			var got int
+			err := ts.Exec(args[1], args[2:]...)
 			if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 				got = exit.ExitCode()
 			} else {

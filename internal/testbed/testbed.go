@@ -30,7 +30,8 @@ func Check(tb testing.TB, err error) {
 // WantError checks an error's kind, and that it has each of the words.
 func WantError(tb testing.TB, err error, kind fault.Kind, words ...string) {
 	tb.Helper()
-	if err == nil || fault.KindOf(err) != kind || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) }) {
+	missing := func(word string) bool { return !strings.Contains(err.Error(), word) }
+	if err == nil || fault.KindOf(err) != kind || slices.ContainsFunc(words, missing) {
 		tb.Errorf("got %v (kind %d)\nwant kind %d with %q", err, fault.KindOf(err), kind, words)
 	}
 }
@@ -76,10 +77,12 @@ func Run(tb testing.TB, cmd *exec.Cmd) string {
 // Eventually waits for something that another process does. The limit only keeps a failure from hanging.
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for !done() {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -23,9 +23,20 @@ func ReadJSON[T any](r io.Reader, limit int64, into *T) error {
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.DisallowUnknownFields()
-	err = dec.Decode(into)
+	if err := dec.Decode(into); err != nil {
+		return reword(err, data)
+	}
+	if len(bytes.TrimSpace(data[dec.InputOffset():])) > 0 {
+		return errors.New("there is more after the JSON object; give one at a time")
+	}
+	return nil
+}
+
+// reword puts an error from decoding data in JSON's terms.
+func reword(err error, data []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("it is not JSON: line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return fmt.Errorf("it is not JSON: line %d: %w", line, err)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if wrong.Field == "" {
@@ -38,12 +49,8 @@ func ReadJSON[T any](r io.Reader, limit int64, into *T) error {
 		return errors.New("it is empty")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("it is not JSON: it ends too soon")
-	case err != nil:
-		return fmt.Errorf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
-	case len(bytes.TrimSpace(data[dec.InputOffset():])) > 0:
-		return errors.New("there is more after the JSON object; give one at a time")
 	}
-	return nil
+	return fmt.Errorf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
 }
 
 func describe(t reflect.Type) string {

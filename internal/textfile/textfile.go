@@ -41,12 +41,14 @@ func ReadFile(name string, limit int64) ([]byte, error) {
 	return Read(f, limit)
 }
 
+const maxTokenBytes = 16 << 10
+
 // ReadToken reads a credential that is one word. No name gives no credential.
 func ReadToken(name string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	data, err := ReadFile(name, 16<<10)
+	data, err := ReadFile(name, maxTokenBytes)
 	if err != nil {
 		return "", err
 	}

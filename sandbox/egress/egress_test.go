@@ -50,7 +50,9 @@ func (w *world) session(t *testing.T, allow ...string) *Session {
 			answer := public
 			if len(w.answers) > 0 {
 				answer = w.answers[0]
-				w.answers = w.answers[min(1, len(w.answers)-1):]
+			}
+			if len(w.answers) > 1 {
+				w.answers = w.answers[1:]
 			}
 			for field := range strings.FieldsSeq(answer) {
 				addrs = append(addrs, netip.MustParseAddr(field))
@@ -137,7 +139,9 @@ func TestEmptyAllowlistDeniesEverythingAndSaysWhat(t *testing.T) {
 	var w world
 	s := w.session(t)
 	proxy := serve(t, s)
-	for _, request := range []string{connect("A.test.:443"), connect("a.test:443"), get("http://b.test/"), get("ftp://c.test:21/")} {
+	for _, request := range []string{
+		connect("A.test.:443"), connect("a.test:443"), get("http://b.test/"), get("ftp://c.test:21/"),
+	} {
 		if answer := ask(t, proxy, request); !strings.HasPrefix(answer, "HTTP/1.1 403") {
 			t.Errorf("%q: %q", request, answer)
 		}
@@ -176,7 +180,8 @@ func (c stallingConn) Write(p []byte) (int, error) {
 }
 
 func TestAnAnswerThatOvertakesItsRequestArrivesWhole(t *testing.T) {
-	answered, pack := make(chan struct{}), strings.Repeat("pack", 1<<20)
+	answered := make(chan struct{})
+	pack := strings.Repeat("pack", 1<<20)
 	w := world{server: httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_ = http.NewResponseController(rw).Flush()
@@ -190,7 +195,8 @@ func TestAnAnswerThatOvertakesItsRequestArrivesWhole(t *testing.T) {
 		return stallingConn{conn, answered}, err
 	}
 	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: serve(t, s)})}}
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://allowed.test/", strings.NewReader("done"))
+	body := strings.NewReader("done")
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://allowed.test/", body)
 	testbed.Check(t, err)
 	resp, err := client.Do(req)
 	close(answered)
@@ -203,7 +209,8 @@ func TestAnAnswerThatOvertakesItsRequestArrivesWhole(t *testing.T) {
 
 func TestARefusedBodyEndsItsConnection(t *testing.T) {
 	var w world
-	answer := ask(t, serve(t, w.session(t)), "POST http://denied.test/ HTTP/1.1\r\nHost: denied.test\r\nContent-Length: 4\r\n\r\nbody")
+	const request = "POST http://denied.test/ HTTP/1.1\r\nHost: denied.test\r\nContent-Length: 4\r\n\r\nbody"
+	answer := ask(t, serve(t, w.session(t)), request)
 	if !strings.Contains(answer, "403 Forbidden") || !strings.Contains(answer, "Connection: close") {
 		t.Errorf("answer %q", answer)
 	}
@@ -216,7 +223,8 @@ func TestPrivateAddressesAreRefused(t *testing.T) {
 	} {
 		w := world{answers: []string{answer}}
 		s := w.session(t, "allowed.test")
-		if ask(t, serve(t, s), connect("allowed.test:443")); len(w.dials()) > 0 || len(denied(s)) != 1 {
+		ask(t, serve(t, s), connect("allowed.test:443"))
+		if len(w.dials()) > 0 || len(denied(s)) != 1 {
 			t.Errorf("%s: dialled %q, denied %q", answer, w.dials(), denied(s))
 		}
 	}
@@ -226,8 +234,10 @@ func TestTheAddressThatWasCheckedIsTheOneDialled(t *testing.T) {
 	w := world{answers: []string{public, "127.0.0.1"}}
 	s := w.session(t, "allowed.test")
 	proxy := serve(t, s)
-	first, second := ask(t, proxy, connect("allowed.test:443")), ask(t, proxy, connect("allowed.test:443"))
-	if !strings.Contains(first, "hello") || !strings.Contains(second, "private address") || !slices.Equal(w.dials(), []string{public + ":443"}) {
+	first := ask(t, proxy, connect("allowed.test:443"))
+	second := ask(t, proxy, connect("allowed.test:443"))
+	onlyFirstPassed := strings.Contains(first, "hello") && strings.Contains(second, "private address")
+	if !onlyFirstPassed || !slices.Equal(w.dials(), []string{public + ":443"}) {
 		t.Errorf("dialled %q; answers %q and %q", w.dials(), first, second)
 	}
 }
@@ -235,7 +245,8 @@ func TestTheAddressThatWasCheckedIsTheOneDialled(t *testing.T) {
 func TestAHostThatIsDownIsNotADenial(t *testing.T) {
 	w := world{answers: []string{""}}
 	s := w.session(t, "allowed.test")
-	if answer := ask(t, serve(t, s), connect("allowed.test:443")); !strings.HasPrefix(answer, "HTTP/1.1 502") || len(denied(s)) > 0 {
+	answer := ask(t, serve(t, s), connect("allowed.test:443"))
+	if !strings.HasPrefix(answer, "HTTP/1.1 502") || len(denied(s)) > 0 {
 		t.Errorf("denied %q, answer %q", denied(s), answer)
 	}
 }
@@ -253,8 +264,7 @@ func TestEachRedirectIsJudged(t *testing.T) {
 
 func TestCompanyProxyCarriesAllowedTrafficOnly(t *testing.T) {
 	seen := make(chan string, 10)
-	// Outside names do not resolve, as is usual behind such a proxy.
-	w := world{answers: []string{""}, server: httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+	company := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		seen <- r.Method + " " + r.RequestURI + " " + r.Header.Get("Proxy-Authorization")
 		conn, _, _ := http.NewResponseController(rw).Hijack()
 		defer conn.Close()
@@ -262,7 +272,9 @@ func TestCompanyProxyCarriesAllowedTrafficOnly(t *testing.T) {
 		if r.Method == http.MethodConnect {
 			_, _ = http.ReadRequest(bufio.NewReader(conn))
 		}
-	}))}
+	}))
+	// Outside names do not resolve, as is usual behind such a proxy.
+	w := world{answers: []string{""}, server: company}
 	s := w.session(t, "allowed.test", "allowed.test:80")
 	s.policy.Upstream = func(*url.URL) (*url.URL, error) {
 		return &url.URL{Scheme: "http", Host: "company.test:3128", User: url.UserPassword("a", "b")}, nil
@@ -274,7 +286,8 @@ func TestCompanyProxyCarriesAllowedTrafficOnly(t *testing.T) {
 		connect("allowed.test:443"):  "CONNECT allowed.test:443 Basic YTpi",
 		get("http://allowed.test/x"): "GET http://allowed.test/x Basic YTpi",
 	} {
-		if answer, got := ask(t, proxy, request), <-seen; got != want || !strings.Contains(answer, "hello") {
+		answer := ask(t, proxy, request)
+		if got := <-seen; got != want || !strings.Contains(answer, "hello") {
 			t.Errorf("the company proxy saw %q, want %q; answer %q", got, want, answer)
 		}
 	}
@@ -284,8 +297,12 @@ func TestCompanyProxyCarriesAllowedTrafficOnly(t *testing.T) {
 }
 
 func TestBadEntriesAreNamed(t *testing.T) {
-	for _, entry := range []string{"", "*", "*.", "https://a.test", "a.test/path", "a.test:0", "a.test:http", "a b", "a.*.test", "*.10.0.0.1", "::1"} {
-		if _, err := ParseAllowlist([]string{entry}); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", entry)) {
+	for _, entry := range []string{
+		"", "*", "*.", "https://a.test", "a.test/path", "a.test:0", "a.test:http",
+		"a b", "a.*.test", "*.10.0.0.1", "::1",
+	} {
+		_, err := ParseAllowlist([]string{entry})
+		if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", entry)) {
 			t.Errorf("%q: %v", entry, err)
 		}
 	}
