@@ -25,6 +25,10 @@ type Store struct {
 
 // Open opens or creates a store, and clears what crashed fetches left.
 func Open(ctx context.Context, o Options) (*Store, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	o = o.withDefaults()
 	budget, err := quotas.OpenBudget(ctx, o.Dir, o.TotalMax)
 	if err != nil {
 		return nil, err
