@@ -24,3 +24,14 @@ func TestReadCheckoutRunsNothingOnTheHost(t *testing.T) {
 		t.Errorf("%+v", c)
 	}
 }
+
+func TestUntrackedFilesDoNotCountInAnUnconfinedCheckout(t *testing.T) {
+	b := newBed(t)
+	up, id := b.repo("o/r", 0)
+	testbed.Write(t, up.Dir, testbed.Files{"untracked": "x"})
+	c, err := b.ReadCheckout(t.Context(), up.Dir, false)
+	testbed.Check(t, err)
+	if c.Dirty || c.Head.ID != id || strings.Join(c.Files, " ") != "name noise" {
+		t.Errorf("%+v", c)
+	}
+}

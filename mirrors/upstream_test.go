@@ -5,10 +5,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
+	"genie/sandbox"
 	"genie/sandbox/egress"
 )
 
@@ -57,7 +59,7 @@ func TestTheHostsGitConfigurationIsNeverConsulted(t *testing.T) {
 	b.fetch("o/r")
 }
 
-func TestRewriteToFilesAndToAGitDaemon(t *testing.T) {
+func TestRewriteToFiles(t *testing.T) {
 	b := newBed(t)
 	_, id := b.repo("Own/Repo", 0)
 	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://github.com/": "file://" + b.forge.Dir + "/"} })
@@ -66,20 +68,65 @@ func TestRewriteToFilesAndToAGitDaemon(t *testing.T) {
 		b.fetch(spelling)
 	}
 	b.wantListed("own/repo.git")
+}
 
+func TestRewriteToAGitDaemon(t *testing.T) {
+	for name, isolation := range map[string]sandbox.Options{"full": {}, "baseline": {Baseline: true}} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			up, first := b.repo("Own/Repo", 0)
+			tip := up.Commit(nil)
+			daemon := serveGitDaemon(t, b.forge.Dir)
+			b.restart(func(o *Options) {
+				o.Rewrite = Rewrites{"https://forge.test/": daemon + "/"}
+				o.Sandbox = sandbox.New(isolation)
+			})
+			const repo = "https://forge.test/Own/Repo"
+			if got, err := b.Resolve(t.Context(), b.remote(repo), "main"); got != tip || err != nil {
+				t.Errorf("main is %s, %v", got, err)
+			}
+			if got := b.mustCommit(repo, first).Git("rev-list", "--all"); got != first {
+				t.Errorf("the mirror has %q", got)
+			}
+			if got := b.fetch(repo).Git("rev-parse", "HEAD"); got != tip {
+				t.Errorf("HEAD is %s", got)
+			}
+		})
+	}
+}
+
+// serveGitDaemon serves the repositories in dir on loopback until the test ends, and returns the git:// URL.
+func serveGitDaemon(t *testing.T, dir string) string {
+	t.Helper()
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	testbed.Check(t, err)
-	defer l.Close()
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			daemon := testbed.GitCommand(t, b.forge.Dir, "daemon", "--inetd", "--export-all", "--base-path="+b.forge.Dir)
-			socket, _ := conn.(*net.TCPConn).File()
-			daemon.Stdin, daemon.Stdout = socket, socket
-			_ = errors.Join(daemon.Run(), socket.Close(), conn.Close())
+	var serving sync.WaitGroup
+	t.Cleanup(func() {
+		testbed.Check(t, l.Close())
+		serving.Wait()
+	})
+	serving.Go(func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			answerWithGitDaemon(t, dir, conn.(*net.TCPConn))
 		}
-	}()
-	b.restart(func(o *Options) { o.Rewrite = Rewrites{"https://forge.test/": "git://" + l.Addr().String() + "/"} })
-	if got := b.fetch("https://forge.test/Own/Repo").Git("rev-parse", "HEAD"); got != id {
-		t.Errorf("HEAD is %s", got)
+	})
+	return "git://" + l.Addr().String()
+}
+
+func answerWithGitDaemon(t *testing.T, dir string, conn *net.TCPConn) {
+	defer conn.Close()
+	socket, err := conn.File()
+	if err != nil {
+		t.Error(err)
+		return
 	}
+	defer socket.Close()
+	daemon := testbed.GitCommand(t, dir, "daemon", "--inetd", "--export-all", "--base-path="+dir)
+	daemon.Stdin = socket
+	daemon.Stdout = socket
+	_ = daemon.Run() // a failure shows in the client
 }
