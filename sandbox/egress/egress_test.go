@@ -254,7 +254,8 @@ func TestAHostThatIsDownIsNotADenial(t *testing.T) {
 func TestEachRedirectIsJudged(t *testing.T) {
 	var w world
 	client := http.Client{Transport: w.session(t, "allowed.test:80")}
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://allowed.test/?to=http://evil.test/", nil)
+	const redirecting = "http://allowed.test/?to=http://evil.test/"
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, redirecting, nil)
 	testbed.Check(t, err)
 	_, err = client.Do(req) //nolint:bodyclose // it must fail
 	if d, ok := errors.AsType[*DeniedError](err); !ok || d.Target != "evil.test:80" || len(w.dials()) != 1 {
