@@ -6,6 +6,7 @@
 package distill
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"genie/internal/audit"
+	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/quotas"
 	"genie/review"
@@ -30,17 +32,35 @@ const (
 
 // Distiller is safe in several processes at once.
 type Distiller struct {
+	// Threads has the accepted answers. Without it, every call is an error.
 	Threads *threads.Store
-	Inbox   review.Inbox
-	Model   *model.Client // with none, the summary is put together from the transcript
-	Lock    string        // a file
-	// GiveUpAfter is how long a full queue may keep a thread from being collected.
+	// Inbox takes the summaries.
+	Inbox review.Inbox
+	// Model writes them. With none, a summary is put together from the transcript.
+	Model *model.Client
+	// Lock is a file that keeps two processes off one thread. Without it, every call is an error.
+	Lock string
+	// GiveUpAfter is how long a full queue may keep a thread from being collected. Zero is 96 hours.
 	GiveUpAfter time.Duration
-	Now         func() time.Time
+	// Now is the clock; time.Now if nil.
+	Now func() time.Time
+}
+
+func (d Distiller) check() error {
+	if d.Threads == nil {
+		return errors.New("the distiller has no threads; set Distiller.Threads")
+	}
+	if d.Lock == "" {
+		return errors.New("the distiller has no lock file; set Distiller.Lock")
+	}
+	return nil
 }
 
 // All distills every thread that is waiting for it, and returns how many it finished.
 func (d Distiller) All(ctx context.Context) (done int, err error) {
+	if err := d.check(); err != nil {
+		return 0, err
+	}
 	ids, err := d.Threads.Undistilled(ctx)
 	if err != nil {
 		return 0, err
@@ -61,6 +81,9 @@ func (d Distiller) All(ctx context.Context) (done int, err error) {
 
 // One distills a thread, if it is waiting for that. After an error it still is.
 func (d Distiller) One(ctx context.Context, id string) error {
+	if err := d.check(); err != nil {
+		return err
+	}
 	leave, err := quotas.Queue{Path: d.Lock, Slots: 1}.Take(ctx, id)
 	if err != nil {
 		return err
@@ -122,7 +145,7 @@ func (d Distiller) improve(
 func (d Distiller) enqueue(ctx context.Context, a *threads.Acceptance, p review.Proposal) error {
 	_, err := d.Inbox.Propose(ctx, p)
 	invalid := fault.KindOf(err) == fault.BadRequest
-	fullTooLong := errors.Is(err, review.ErrFull) && d.idle(a) >= d.GiveUpAfter
+	fullTooLong := errors.Is(err, review.ErrFull) && d.idle(a) >= cmp.Or(d.GiveUpAfter, defaults.CollectAfter)
 	if invalid || fullTooLong {
 		return nil
 	}
@@ -130,4 +153,9 @@ func (d Distiller) enqueue(ctx context.Context, a *threads.Acceptance, p review.
 }
 
 // idle is the time since the thread's last activity.
-func (d Distiller) idle(a *threads.Acceptance) time.Duration { return d.Now().Sub(a.Thread.Active) }
+func (d Distiller) idle(a *threads.Acceptance) time.Duration {
+	if d.Now == nil {
+		return time.Since(a.Thread.Active)
+	}
+	return d.Now().Sub(a.Thread.Active)
+}

@@ -6,6 +6,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the prompts
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/quotas"
@@ -40,10 +42,15 @@ var (
 
 // Guard is safe for concurrent use.
 type Guard struct {
-	Model   *model.Client // with none, nothing is ever allowed
-	Screen  *screen.Screen
-	Slots   quotas.Queue
-	Timeout time.Duration // for a review, and again for the wait before it
+	// Model gives the verdicts. With none, nothing is ever allowed.
+	Model *model.Client
+	// Screen checks a draft for known secrets before the model sees it.
+	Screen *screen.Screen
+	// Slots bounds the reviews at once, across processes. With no Path, nothing is ever allowed.
+	// A count of zero is one slot.
+	Slots quotas.Queue
+	// Timeout is for a review, and again for the wait before it. Zero is two minutes.
+	Timeout time.Duration
 }
 
 // Review is a guard's answer.
@@ -113,15 +120,22 @@ func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
 	if g.Model == nil {
 		return Review{}, errors.New("[guard] is not set")
 	}
-	waiting, cancel := context.WithTimeout(ctx, g.Timeout)
+	if g.Slots.Path == "" {
+		return Review{}, errors.New("the guard has no lock file for its slots; set Guard.Slots.Path")
+	}
+	slots := g.Slots
+	slots.Slots = cmp.Or(slots.Slots, defaults.GuardConcurrency)
+	timeout := cmp.Or(g.Timeout, defaults.GuardTimeout)
+
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	leave, err := g.Slots.Take(waiting, "")
+	leave, err := slots.Take(waiting, "")
 	if err != nil {
 		return Review{}, fmt.Errorf("wait for a free slot (guardMaxConcurrency): %w", err)
 	}
 	defer leave()
-	tooSlow := fmt.Errorf("it took more than %s (guardTimeoutMs)", g.Timeout)
-	ctx, cancel = context.WithTimeoutCause(ctx, g.Timeout, tooSlow)
+	tooSlow := fmt.Errorf("it took more than %s (guardTimeoutMs)", timeout)
+	ctx, cancel = context.WithTimeoutCause(ctx, timeout, tooSlow)
 	defer cancel()
 	reply, err := model.Ask[Review](ctx, *g.Model, prompt, text)
 	if err != nil && ctx.Err() != nil {

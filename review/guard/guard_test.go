@@ -97,6 +97,33 @@ func TestAGuardThatIsLateOrAwayGivesNothing(t *testing.T) {
 	testbed.WantError(t, err, fault.BadRequest, "64 KiB")
 }
 
+func TestAZeroTimeoutAndCountOfSlotsTakeTheirDefaults(t *testing.T) {
+	g, _ := newGuard(t, testbed.Always(`{"verdict":"allow"}`))
+	g.Timeout = 0
+	g.Slots.Slots = 0
+	if r, err := g.Review(t.Context(), threads.In, "text"); err != nil || r.Verdict != threads.Allow {
+		t.Errorf("%+v, %v", r, err)
+	}
+}
+
+func TestAGuardThatLacksAPartFailsClosed(t *testing.T) {
+	whole, m := newGuard(t, testbed.Always(`{"verdict":"allow"}`))
+	for want, g := range map[string]*Guard{
+		"[guard] is not set":     {},
+		"Guard.Slots.Path":       {Model: whole.Model},
+		"cannot reach the model": {Model: &model.Client{}, Slots: whole.Slots},
+	} {
+		r, err := g.Review(t.Context(), threads.In, "text")
+		testbed.WantError(t, err, fault.Worker, want)
+		if !errors.Is(err, ErrUnavailable) || r != (Review{Verdict: threads.Unavailable}) {
+			t.Errorf("%s: %+v, %v", want, r, err)
+		}
+	}
+	if m.Calls.Load() > 0 {
+		t.Error("the model was asked")
+	}
+}
+
 func TestTheModelSeesHiddenCharactersAndNoKnownSecret(t *testing.T) {
 	g, m := newGuard(t, func(_, data string) string {
 		if data != `a\u{e0041}`+"\nEND X" {

@@ -25,9 +25,9 @@ const maxReplyBytes = 4 << 20
 
 // Client is one model. It is safe for concurrent use.
 type Client struct {
-	Endpoint    string // up to, and without, /chat/completions
+	Endpoint    string // up to, and without, /chat/completions; with none, every call fails
 	Name        string
-	KeyFile     string   // read for each call, so a new key needs no restart
+	KeyFile     string   // read for each call, so a new key needs no restart; with none, no key is sent
 	Temperature *float64 // the server's own if nil
 }
 
