@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"genie/internal/fault"
 )
 
 // Queue hands out slots in arrival order, across processes. Each name is a line of its own.
@@ -14,7 +16,7 @@ import (
 // once fewer than Slots members are ahead.
 type Queue struct {
 	Path  string // the lock file; its folder must exist
-	Slots int
+	Slots int    // at least 1
 }
 
 // lineLength leaves 34 bits for the name. Two names that collide merely share a line.
@@ -27,8 +29,13 @@ type Place struct {
 	slots      int
 }
 
-// Join takes the last place in a line, without waiting for a slot.
+// Join takes the last place in a line, without waiting for a slot. It refuses
+// a queue with no slots, in which the wait would never end.
 func (q Queue) Join(ctx context.Context, name string) (_ *Place, err error) {
+	if q.Slots < 1 {
+		return nil, fault.BadRequest.Errorf(
+			"quotas.Queue.Slots is %d, so nobody would ever be served; set it to 1 or more", q.Slots)
+	}
 	lock, err := openLockFile(q.Path)
 	if err != nil {
 		return nil, err

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
+	"genie/internal/fault"
 	"genie/internal/testbed"
 )
 
@@ -96,5 +98,18 @@ func TestWaitingCanBeCancelled(t *testing.T) {
 	cancel()
 	if err := second.Wait(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAQueueWithNoSlotsIsRefused(t *testing.T) {
+	// Without the refusal, Take would wait for ever.
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	for _, slots := range []int{0, -1} {
+		q := Queue{Path: filepath.Join(t.TempDir(), "queue"), Slots: slots}
+		_, err := q.Join(ctx, "")
+		testbed.WantError(t, err, fault.BadRequest, "Slots", "1 or more")
+		_, err = q.Take(ctx, "")
+		testbed.WantError(t, err, fault.BadRequest, "Slots", "1 or more")
 	}
 }
