@@ -3,7 +3,7 @@ TESTFLAGS ?=
 # BENCH picks benchmarks by name, as in: make bench BENCH=FirstFetch
 BENCH ?= .
 
-.PHONY: build demo test lint bench package clean
+.PHONY: build demo test lint check-release bench package clean
 
 build:
 	@scripts/install-deps run
@@ -20,6 +20,10 @@ lint:
 	go build ./...
 	go vet ./...
 	golangci-lint run
+
+check-release:
+	@scripts/install-deps run
+	@.ci/check-release
 
 bench: build
 	@scripts/install-deps test
