@@ -1,5 +1,7 @@
 // Package cli is what the programs' command lines have in common: the global
 // flags, signals, the progress line and the exit status.
+//
+// Like all of app, it is the programs' own and is not offered as a library.
 package cli
 
 import (
@@ -42,23 +44,18 @@ func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 // extras are commands that a build tag adds.
 var extras []*cobra.Command
 
-// Main runs the program whose commands root builds, and returns its exit status.
-func Main(root func(*App) *cobra.Command) int {
+// signalledStatus plus a signal's number is the exit status that shells give to a process that it ended.
+const signalledStatus = 128
+
+// Main runs the program whose commands newProgram builds, and returns its exit status.
+func Main(newProgram func(*App) *cobra.Command) int {
 	app := &App{line: progress.NewLine(os.Stderr)}
-	cmd := root(app)
+	cmd := newProgram(app)
 	app.addGlobals(cmd)
 
 	ctx, cancel := context.WithCancel(progress.With(context.Background(), app.line.Show))
 	defer cancel()
-	signals, caught := make(chan os.Signal, 1), make(chan syscall.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		number, _ := (<-signals).(syscall.Signal)
-		// A second signal ends the process at once; the next start tidies up.
-		signal.Stop(signals)
-		caught <- number
-		cancel()
-	}()
+	caught := cancelOnSignal(cancel)
 
 	ran, err := cmd.ExecuteContextC(ctx)
 	app.line.Clear()
@@ -70,7 +67,7 @@ func Main(root func(*App) *cobra.Command) int {
 		return 0
 	case len(caught) > 0:
 		app.Sayf("%s: interrupted", cmd.Name())
-		return 128 + int(<-caught)
+		return signalledStatus + int(<-caught)
 	case !app.running:
 		app.Sayf("%s: %v\nRun '%s --help' for usage.", cmd.Name(), err, ran.CommandPath())
 		return int(fault.BadRequest)
@@ -79,26 +76,49 @@ func Main(root func(*App) *cobra.Command) int {
 	return int(fault.KindOf(err))
 }
 
+// cancelOnSignal calls cancel at the first signal to stop. By then the signal is in the channel that it returns.
+func cancelOnSignal(cancel context.CancelFunc) <-chan syscall.Signal {
+	signals := make(chan os.Signal, 1)
+	caught := make(chan syscall.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		number, _ := (<-signals).(syscall.Signal)
+		// A second signal ends the process at once; the next start tidies up.
+		signal.Stop(signals)
+		caught <- number
+		cancel()
+	}()
+	return caught
+}
+
 func (a *App) addGlobals(cmd *cobra.Command) {
 	var configFile string
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&configFile, "config", "", "the settings `FILE` (default $GENIE_CONFIG, or none)")
 	flags.StringVar(&a.StateDir, "state", "", "the state `DIR` (default $GENIE_STATE_DIR, or $XDG_STATE_HOME/genie)")
 	flags.BoolVar(&a.JSON, "json", false, "print the result as JSON")
-	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.SilenceErrors = true
+	cmd.SilenceUsage = true
 	cmd.Version = Version
 	cmd.SetVersionTemplate(versionLine())
 	cmd.AddCommand(extras...)
-	cmd.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
 		a.running = true
-		if a.Config, err = config.Load(cmp.Or(configFile, os.Getenv("GENIE_CONFIG"))); err != nil {
-			return err
-		}
-		if a.StateDir = cmp.Or(a.StateDir, os.Getenv("GENIE_STATE_DIR")); a.StateDir == "" {
-			a.StateDir, err = config.DefaultStateDir()
-		}
+		return a.loadSettings(configFile)
+	}
+}
+
+// loadSettings sets Config and StateDir from the flags, or else the environment, or else the defaults.
+func (a *App) loadSettings(configFile string) (err error) {
+	a.Config, err = config.Load(cmp.Or(configFile, os.Getenv("GENIE_CONFIG")))
+	if err != nil {
 		return err
 	}
+	a.StateDir = cmp.Or(a.StateDir, os.Getenv("GENIE_STATE_DIR"))
+	if a.StateDir == "" {
+		a.StateDir, err = config.DefaultStateDir()
+	}
+	return err
 }
 
 // Group returns a command that only holds others. Without one of them it is a usage error.
@@ -110,8 +130,12 @@ func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 				return cobra.NoArgs(cmd, args)
 			}
 			cmd.SetOut(os.Stderr)
-			return cmp.Or(cmd.Help(), error(Exit(fault.BadRequest)))
+			if err := cmd.Help(); err != nil {
+				return err
+			}
+			return Exit(fault.BadRequest)
 		},
+		// Cobra checks Args only for a command that it can run.
 		Run: func(*cobra.Command, []string) {},
 	}
 	cmd.AddCommand(commands...)

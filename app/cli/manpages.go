@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-// The package's build uses this command. Released programs go without it and its Markdown renderer.
+// The Debian package's build uses this command. Released programs go without it and its Markdown renderer.
 func init() {
 	extras = append(extras, &cobra.Command{
 		Use: "manpages DIR", Hidden: true, Args: cobra.ExactArgs(1),
@@ -17,9 +17,10 @@ func init() {
 			if err := os.MkdirAll(args[0], 0o755); err != nil {
 				return err
 			}
-			root := cmd.Root()
-			root.DisableAutoGenTag = true
-			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "genie-worker " + Version, Manual: "Genie"}, args[0])
+			program := cmd.Root()
+			program.DisableAutoGenTag = true
+			header := &doc.GenManHeader{Section: "1", Source: "genie-worker " + Version, Manual: "Genie"}
+			return doc.GenManTree(program, header, args[0])
 		},
 	})
 }
