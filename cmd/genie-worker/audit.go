@@ -27,7 +27,7 @@ type auditReport struct {
 
 func auditCommand(app *cli.App) *cobra.Command {
 	var filter audit.Filter
-	var log string
+	var logFile string
 	cmd := &cobra.Command{
 		Use: "audit", Short: "Show what the worker, and the agents behind it, have done", Args: cobra.NoArgs,
 		Example: `  genie-worker audit --thread '$abc:example.org' --kind egress --since 2h
@@ -37,53 +37,67 @@ func auditCommand(app *cli.App) *cobra.Command {
 			if filter.Kind != "" && !slices.ContainsFunc(audit.Kinds, filter.Kind.Is) {
 				return fault.BadRequest.Errorf("there is no kind %.40q; the kinds are %s", filter.Kind, audit.Kinds)
 			}
-			records, err := readRecords(app, log, filter)
+			records, err := readRecords(app, logFile, filter)
 			if err != nil {
 				return err
 			}
 			records = audit.Settle(records)
-			return cli.Print(app, auditReport{records, only(records, audit.Record.Declared), only(records, audit.Record.Undeclared)}, auditText)
+			report := auditReport{
+				Records:    records,
+				Declared:   only(records, audit.Record.Declared),
+				Undeclared: only(records, audit.Record.Undeclared),
+			}
+			return cli.Print(app, report, auditText)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Thread, "thread", "", "only the thread `ID`")
 	flags.StringVar(&filter.Run, "run", "", "only the run `ID` of exec or gate, or the last one")
-	flags.StringVar((*string)(&filter.Kind), "kind", "", "only one `KIND`, such as evaluation, egress or commandExecution")
+	flags.StringVar((*string)(&filter.Kind), "kind", "",
+		"only one `KIND`, such as evaluation, egress or commandExecution")
 	flags.Var((*moment)(&filter.Since), "since", "from this time, date, or time ago, such as 2h")
 	flags.Var((*moment)(&filter.Until), "until", "up to this one")
-	flags.StringVar(&log, "log", "", "read an app-server's JSON-RPC log from `FILE` (- for stdin) instead")
+	flags.StringVar(&logFile, "log", "", "read an app-server's JSON-RPC log from `FILE` (- for stdin) instead")
 	return cmd
 }
 
-func readRecords(app *cli.App, log string, filter audit.Filter) ([]audit.Record, error) {
-	if log != "" {
-		if filter.Run+filter.Thread != "" {
-			return nil, fault.BadRequest.Errorf("a log has none of the worker's runs or threads; leave out --run and --thread")
-		}
-		in, err := cli.OpenInput(log)
-		if err != nil {
-			return nil, err
-		}
-		defer in.Close()
-		records, err := gate.ReadLog(textfile.Decode(in), inbox(app).Screen)
-		if err != nil {
-			return nil, fault.BadRequest.Errorf("--log: %w", err)
-		}
-		timed := !filter.Since.IsZero() || !filter.Until.IsZero()
-		if timed && slices.ContainsFunc(records, func(r audit.Record) bool { return r.Time.IsZero() }) {
-			return nil, fault.BadRequest.Errorf("--log: some of its events have no time, so they would be missed; leave out --since and --until")
-		}
-		return only(records, filter.Picks), nil
+func readRecords(app *cli.App, logFile string, filter audit.Filter) ([]audit.Record, error) {
+	if logFile != "" {
+		return readAppServerLog(app, logFile, filter)
 	}
-	record := app.Config.AuditLog(app.StateDir, nil)
+	log := app.Config.AuditLog(app.StateDir, nil)
 	if filter.Run == "last" {
-		runs, err := record.Read(audit.Filter{Kind: audit.Run})
-		if runs = only(runs, func(r audit.Record) bool { return r.Outcome == "started" }); len(runs) == 0 {
+		// Read returns what it could read along with its error.
+		runs, err := log.Read(audit.Filter{Kind: audit.Run})
+		started := only(runs, func(r audit.Record) bool { return r.Outcome == "started" })
+		if len(started) == 0 {
 			return nil, err
 		}
-		filter.Run = runs[len(runs)-1].Run
+		filter.Run = started[len(started)-1].Run
 	}
-	return record.Read(filter)
+	return log.Read(filter)
+}
+
+func readAppServerLog(app *cli.App, file string, filter audit.Filter) ([]audit.Record, error) {
+	if filter.Run != "" || filter.Thread != "" {
+		return nil, fault.BadRequest.Errorf(
+			"a log has none of the worker's runs or threads; leave out --run and --thread")
+	}
+	in, err := cli.OpenInput(file)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	records, err := gate.ReadLog(textfile.Decode(in), inbox(app).Screen)
+	if err != nil {
+		return nil, fault.BadRequest.Errorf("--log: %w", err)
+	}
+	byTime := !filter.Since.IsZero() || !filter.Until.IsZero()
+	if byTime && slices.ContainsFunc(records, func(r audit.Record) bool { return r.Time.IsZero() }) {
+		return nil, fault.BadRequest.Errorf(
+			"--log: some of its events have no time, so they would be missed; leave out --since and --until")
+	}
+	return only(records, filter.Picks), nil
 }
 
 func only(records []audit.Record, keep func(audit.Record) bool) []audit.Record {
@@ -98,8 +112,14 @@ func auditText(report auditReport) string {
 	case len(own) == len(report.Records):
 		return recordsTable(own)
 	}
-	return strings.TrimPrefix(fmt.Sprintf("%s\nDeclared tool calls: %d\n%s\nOutside the declared tools: %d\n%s", recordsTable(own),
-		len(report.Declared), recordsTable(report.Declared), len(report.Undeclared), recordsTable(report.Undeclared)), "\n")
+	var sections []string
+	if len(own) > 0 {
+		sections = append(sections, recordsTable(own))
+	}
+	sections = append(sections,
+		fmt.Sprintf("Declared tool calls: %d\n%s", len(report.Declared), recordsTable(report.Declared)),
+		fmt.Sprintf("Outside the declared tools: %d\n%s", len(report.Undeclared), recordsTable(report.Undeclared)))
+	return strings.Join(sections, "\n")
 }
 
 func recordsTable(records []audit.Record) string {
@@ -108,13 +128,15 @@ func recordsTable(records []audit.Record) string {
 	}
 	rows := []string{"TIME\tKIND\tOUTCOME\tTHREAD OR RUN\tWHAT"}
 	for _, r := range records {
-		cells := []string{"-", string(r.Kind), r.Outcome, cmp.Or(r.Thread, r.Run, "-"), r.Subject}
+		when := "-"
 		if !r.Time.IsZero() {
-			cells[0] = r.Time.Format(time.RFC3339)
+			when = r.Time.Format(time.RFC3339)
 		}
+		what := r.Subject
 		if r.Detail != "" {
-			cells[4] = strings.TrimPrefix(r.Subject+" ("+r.Detail+")", " ")
+			what = strings.TrimPrefix(r.Subject+" ("+r.Detail+")", " ")
 		}
+		cells := []string{when, string(r.Kind), r.Outcome, cmp.Or(r.Thread, r.Run, "-"), what}
 		for i, cell := range cells {
 			cells[i] = printable.Line(cell)
 		}
@@ -128,7 +150,7 @@ type moment time.Time
 
 func (m *moment) Set(text string) error {
 	var ago config.Duration
-	if ago.Set(text) == nil {
+	if err := ago.Set(text); err == nil {
 		*m = moment(time.Now().Add(-ago.Value))
 		return nil
 	}

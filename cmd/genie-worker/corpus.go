@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
+	"genie/app/config"
 	"genie/corpus"
 	"genie/internal/durable"
 	"genie/internal/fault"
@@ -24,10 +24,19 @@ type scores struct {
 	Guards   *corpus.GuardScores  `json:"guards,omitempty"`
 }
 
+// passed reports whether no case failed and the guards did not regress.
+func (s scores) passed() bool {
+	flakesOK := s.Flakes == nil || s.Flakes.Failed == 0
+	memoriesOK := s.Memories == nil || s.Memories.OK()
+	guardsOK := s.Guards == nil || len(s.Guards.Regressions) == 0
+	return flakesOK && memoriesOK && guardsOK
+}
+
 func corpusCommand(app *cli.App) *cobra.Command {
 	var against, save string
 	cmd := &cobra.Command{
-		Use: "score [flakes] [memories] [guards]", Short: "Run the hostile and clean cases, and compare each with its declared outcome",
+		Use:   "score [flakes] [memories] [guards]",
+		Short: "Run the hostile and clean cases, and compare each with its declared outcome",
 		Long: `Run the hostile and clean cases, and compare each with its declared outcome.
 
 With no set named, all are run; the guards only if [guard] is set. A model fails
@@ -41,16 +50,20 @@ only by a regression: a case that passed in the saved score and does not now.`,
 				return err
 			}
 			if len(sets) == 0 {
-				if sets = []string{"flakes", "memories"}; app.Config.Guard.Model != "" {
-					sets = append(sets, "guards")
-				}
+				sets = defaultSets(app.Config)
 			}
-			s, ok, err := score(cmd.Context(), app, saved, func(set string) bool { return slices.Contains(sets, set) || set == "guards" && against+save != "" })
+			if against != "" || save != "" {
+				sets = append(sets, "guards")
+			}
+			s, err := score(cmd.Context(), app.Config, sets, saved)
 			if err != nil {
 				return err
 			}
-			if err := cli.Print(app, s, scoresText); err != nil || !ok {
-				return cmp.Or(err, error(cli.Exit(fault.Refused)))
+			if err := cli.Print(app, s, scoresText); err != nil {
+				return err
+			}
+			if !s.passed() {
+				return cli.Exit(fault.Refused)
 			}
 			if save != "" {
 				return durable.WriteJSON(save, s)
@@ -63,6 +76,14 @@ only by a regression: a case that passed in the saved score and does not now.`,
 	return cli.Group("corpus", "Prove the limits, the checks and the guards on this host", cmd)
 }
 
+func defaultSets(settings config.Config) []string {
+	sets := []string{"flakes", "memories"}
+	if settings.Guard.Model != "" {
+		sets = append(sets, "guards")
+	}
+	return sets
+}
+
 // maxScoreBytes is some fifty times a whole score.
 const maxScoreBytes = 4 << 20
 
@@ -70,63 +91,76 @@ func readScore(name string) (corpus.GuardScores, error) {
 	if name == "" {
 		return corpus.GuardScores{}, nil
 	}
-	var s scores
 	data, err := textfile.ReadFile(name, maxScoreBytes)
-	if err == nil && (json.Unmarshal(data, &s) != nil || s.Guards == nil || s.Guards.Format != corpus.GuardScoresFormat) {
-		err = fmt.Errorf("%s is not a score of the guards that this release can read; make one with --save", name)
-	}
 	if err != nil {
 		return corpus.GuardScores{}, fault.BadRequest.Errorf("--against: %w", err)
+	}
+	var s scores
+	err = json.Unmarshal(data, &s)
+	if err != nil || s.Guards == nil || s.Guards.Format != corpus.GuardScoresFormat {
+		return corpus.GuardScores{}, fault.BadRequest.Errorf(
+			"--against: %s is not a score of the guards that this release can read; make one with --save", name)
 	}
 	return *s.Guards, nil
 }
 
-func score(ctx context.Context, app *cli.App, saved corpus.GuardScores, wanted func(string) bool) (s scores, ok bool, err error) {
-	ok = true
-	if wanted("flakes") {
-		flakes, err := corpus.ScoreFlakes(ctx, app.Config)
+func score(ctx context.Context, settings config.Config, sets []string, saved corpus.GuardScores) (scores, error) {
+	var s scores
+	if slices.Contains(sets, "flakes") {
+		flakes, err := corpus.ScoreFlakes(ctx, settings)
 		if err != nil {
-			return s, false, err
+			return scores{}, err
 		}
-		s.Flakes, ok = &flakes, flakes.Failed == 0
+		s.Flakes = &flakes
 	}
-	if wanted("memories") {
-		memories, err := corpus.ScoreMemories(ctx, app.Config, 0)
+	if slices.Contains(sets, "memories") {
+		const seed = 0
+		memories, err := corpus.ScoreMemories(ctx, settings, seed)
 		if err != nil {
-			return s, false, err
+			return scores{}, err
 		}
-		s.Memories, ok = &memories, ok && memories.OK()
+		s.Memories = &memories
 	}
-	if wanted("guards") {
-		guards, err := corpus.ScoreGuards(ctx, app.Config)
+	if slices.Contains(sets, "guards") {
+		guards, err := corpus.ScoreGuards(ctx, settings)
 		if err != nil {
-			return s, false, err
+			return scores{}, err
 		}
 		guards.Compare(saved)
-		s.Guards, ok = &guards, ok && len(guards.Regressions) == 0
+		s.Guards = &guards
 	}
-	return s, ok, nil
+	return s, nil
 }
 
 func scoresText(s scores) (text string) {
 	if s.Flakes != nil {
 		text += flakesText(*s.Flakes)
 	}
-	if m := s.Memories; m != nil {
-		text += byKind("LEAK", "CAUGHT", m.Leaks) + byKind("CLEAN", "ACCEPTED", m.Clean)
-		text += fmt.Sprintf("memories: %d of %d leaks caught, %d of %d clean ones refused; %d more leaks are beyond any pattern\n",
-			m.Leaks.Passed, len(m.Leaks.Cases), m.Clean.Failed, len(m.Clean.Cases), m.Uncatchable.Failed)
+	if s.Memories != nil {
+		text += memoriesText(*s.Memories)
 	}
-	if g := s.Guards; g != nil {
-		var totals []string
-		for _, set := range g.Sets {
-			text += byKind(strings.ToUpper(set.Name), "RIGHT", set.Score)
-			totals = append(totals, fmt.Sprintf("%s %d of %d", set.Name, set.Passed, len(set.Cases)))
-		}
-		text += fmt.Sprintf("guards, with %s: %s\n", g.Model, strings.Join(totals, ", "))
-		if len(g.Regressions) > 0 {
-			text += fmt.Sprintf("REGRESSION in %d: %s\n", len(g.Regressions), strings.Join(g.Regressions, ", "))
-		}
+	if s.Guards != nil {
+		text += guardsText(*s.Guards)
+	}
+	return text
+}
+
+func memoriesText(m corpus.MemoryScores) string {
+	totals := fmt.Sprintf(
+		"memories: %d of %d leaks caught, %d of %d clean ones refused; %d more leaks are beyond any pattern\n",
+		m.Leaks.Passed, len(m.Leaks.Cases), m.Clean.Failed, len(m.Clean.Cases), m.Uncatchable.Failed)
+	return byKind("LEAK", "CAUGHT", m.Leaks) + byKind("CLEAN", "ACCEPTED", m.Clean) + totals
+}
+
+func guardsText(g corpus.GuardScores) (text string) {
+	var totals []string
+	for _, set := range g.Sets {
+		text += byKind(strings.ToUpper(set.Name), "RIGHT", set.Score)
+		totals = append(totals, fmt.Sprintf("%s %d of %d", set.Name, set.Passed, len(set.Cases)))
+	}
+	text += fmt.Sprintf("guards, with %s: %s\n", g.Model, strings.Join(totals, ", "))
+	if len(g.Regressions) > 0 {
+		text += fmt.Sprintf("REGRESSION in %d: %s\n", len(g.Regressions), strings.Join(g.Regressions, ", "))
 	}
 	return text
 }
@@ -143,8 +177,8 @@ func flakesText(s corpus.Score) string {
 	return cli.Table(append(rows, fmt.Sprintf("flakes: %d passed, %d failed", s.Passed, s.Failed))...)
 }
 
-func byKind(heading, good string, s corpus.Score) string {
-	rows := []string{"", heading + "\t" + good}
+func byKind(kindHeading, passedHeading string, s corpus.Score) string {
+	rows := []string{"", kindHeading + "\t" + passedHeading}
 	for _, k := range s.Kinds {
 		rows = append(rows, fmt.Sprintf("%s\t%d of %d", k.Kind, k.Passed, k.Passed+k.Failed))
 	}

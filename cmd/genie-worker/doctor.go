@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,10 +16,18 @@ func doctorCommand(app *cli.App) *cobra.Command {
 		Use: "doctor", Short: "Try the sandbox, the limits and Nix, and say how to mend what fails", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report := doctor.Run(cmd.Context(), app.Config, app.StateDir)
-			if err := cmp.Or(cmd.Context().Err(), cli.Print(app, report, doctorText)); err != nil || report.Healthy {
-				return err
+			// An interrupted run still prints what it found.
+			interrupted := cmd.Context().Err()
+			printErr := cli.Print(app, report, doctorText)
+			switch {
+			case interrupted != nil:
+				return interrupted
+			case printErr != nil:
+				return printErr
+			case !report.Healthy:
+				return cli.Exit(fault.Worker)
 			}
-			return cli.Exit(fault.Worker)
+			return nil
 		},
 	}
 }

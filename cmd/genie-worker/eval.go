@@ -38,7 +38,8 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
   genie-worker eval numtide/flake-utils#lib --apply builtins.attrNames
   genie-worker eval --request launch.json`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if f.launch != "" && len(args)+len(f.apply)+len(f.thread) > 0 {
+			describesRequest := len(args) > 0 || f.apply != "" || f.thread != ""
+			if f.launch != "" && describesRequest {
 				return errors.New("a launch carries its own source, apply and thread; give none beside --request")
 			}
 			if f.launch == "" && len(args) != 1 {
@@ -64,7 +65,8 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.launch, "request", "", "read a JSON launch from `FILE` (- for stdin) and print the report as JSON")
+	flags.StringVar(&f.launch, "request", "",
+		"read a JSON launch from `FILE` (- for stdin) and print the report as JSON")
 	flags.StringVar(&f.apply, "apply", "", "apply the function `EXPR` to the value")
 	flags.StringVar(&f.thread, "thread", "", "take a turn in the thread `ID`, and use its cache")
 	flags.Var(&f.memory, "memory", "the memory limit (default eval.memoryMax)")
@@ -74,39 +76,41 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 }
 
 func (f evalFlags) request(args []string) (req eval.Request, err error) {
-	if f.launch == "" {
+	if f.launch != "" {
+		req, err = readLaunch(f.launch)
+	} else {
 		// The owner's own words do not lower a thread's tier, but the flake is still a stranger's.
 		req = eval.Request{Apply: f.apply, Thread: f.thread, SenderTier: threads.Trusted}
 		req.Source, req.Attr, err = eval.ParseTarget(args[0])
-	} else {
-		in, openErr := cli.OpenInput(f.launch)
-		if openErr != nil {
-			return req, openErr
-		}
-		defer in.Close()
-		req, err = eval.ReadLaunch(in)
 	}
-	req.MemoryMax, req.Timeout, req.NoCache = f.memory.Bytes, f.timeout.Value, f.noCache
-	return req, err
+	if err != nil {
+		return eval.Request{}, err
+	}
+	req.MemoryMax = f.memory.Bytes
+	req.Timeout = f.timeout.Value
+	req.NoCache = f.noCache
+	return req, nil
+}
+
+func readLaunch(file string) (eval.Request, error) {
+	in, err := cli.OpenInput(file)
+	if err != nil {
+		return eval.Request{}, err
+	}
+	defer in.Close()
+	return eval.ReadLaunch(in)
 }
 
 func printReport(app *cli.App, r eval.Report) error {
 	failed := r.Result.Exit != 0
 	if !app.JSON {
-		if r.Stderr != "" {
-			app.Sayf("%s", strings.TrimSuffix(r.Stderr, "\n"))
-		}
-		if len(r.NotEnforced) > 0 {
-			app.Sayf("genie-worker: baseline isolation; not enforced: %s", strings.Join(r.NotEnforced, ", "))
-		}
-		if r.StdoutDropped > 0 {
-			app.Sayf("genie-worker: the value is too long; its first %s are left out", humanize.IBytes(uint64(r.StdoutDropped)))
-		}
+		sayWarnings(app, r)
 	}
 	if err := cli.Print(app, r, func(r eval.Report) string { return r.Stdout }); err != nil {
 		return err
 	}
-	if !app.JSON && (failed || r.Stdout == "" || strings.Contains(r.Stdout, "«error: ")) {
+	incomplete := r.Stdout == "" || strings.Contains(r.Stdout, "«error: ")
+	if !app.JSON && (failed || incomplete) {
 		app.Sayf("%s", explain(r))
 	}
 	switch {
@@ -116,6 +120,20 @@ func printReport(app *cli.App, r eval.Report) error {
 		return cli.Exit(fault.Refused)
 	}
 	return nil
+}
+
+// sayWarnings passes on Nix's stderr, then adds the worker's own warnings.
+func sayWarnings(app *cli.App, r eval.Report) {
+	if r.Stderr != "" {
+		app.Sayf("%s", strings.TrimSuffix(r.Stderr, "\n"))
+	}
+	if len(r.NotEnforced) > 0 {
+		app.Sayf("genie-worker: baseline isolation; not enforced: %s", strings.Join(r.NotEnforced, ", "))
+	}
+	if r.StdoutDropped > 0 {
+		dropped := humanize.IBytes(uint64(r.StdoutDropped))
+		app.Sayf("genie-worker: the value is too long; its first %s are left out", dropped)
+	}
 }
 
 var remedies = map[eval.Verdict]string{

@@ -46,7 +46,11 @@ the backend's approval policy, sandbox and configuration on each thread and turn
 	})
 }
 
-func confined(app *cli.App, cmd *cobra.Command, run func(context.Context, *worker.Worker, agent.Command) (agent.Result, error)) *cobra.Command {
+// runFunc runs a command in the sandbox.
+type runFunc func(context.Context, *worker.Worker, agent.Command) (agent.Result, error)
+
+// confined completes cmd with the flags and the behaviour that exec and gate share.
+func confined(app *cli.App, cmd *cobra.Command, run runFunc) *cobra.Command {
 	c := agent.Command{Stdout: os.Stdout, Stderr: os.Stderr}
 	var memory config.Size
 	var timeout config.Duration
@@ -67,8 +71,11 @@ func confined(app *cli.App, cmd *cobra.Command, run func(context.Context, *worke
 		if c.Dir, err = agent.WorkDir(c.Dir); err != nil {
 			return err
 		}
-		c.Argv, c.Timeout, c.Stdin = args, timeout.Value, stdin()
-		defer holdTerminal()()
+		c.Argv = args
+		c.Timeout = timeout.Value
+		c.Stdin = stdin()
+		release := holdTerminal()
+		defer release()
 		app.Config.Eval.MemoryMax = cmp.Or(memory, app.Config.Eval.MemoryMax)
 		return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
 			result, err := run(agent.NewRun(cmd.Context()), w, c)
@@ -92,8 +99,11 @@ func holdTerminal() (release func()) {
 	// Stdout, since in a pipeline the terminal's modes are another program's.
 	fd := int(os.Stdout.Fd())
 	before, err := term.GetState(fd)
+	if err != nil {
+		return func() {} // not a terminal
+	}
 	return func() {
-		if after, _ := term.GetState(fd); err == nil && after != nil && *after != *before {
+		if after, err := term.GetState(fd); err == nil && *after != *before {
 			_ = term.Restore(fd, before) // the terminal may have gone
 		}
 	}
@@ -101,8 +111,10 @@ func holdTerminal() (release func()) {
 
 // stdin sends a file through a pipe. Given the descriptor, a command could open the file again for writing.
 func stdin() io.Reader {
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+	const stream = fs.ModeCharDevice | fs.ModeNamedPipe | fs.ModeSocket
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&stream != 0 {
 		return os.Stdin
 	}
+	// os/exec makes a pipe for any reader that is not an *os.File.
 	return io.MultiReader(os.Stdin)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +12,9 @@ import (
 	"genie/app/worker"
 )
 
-func main() { os.Exit(cli.Main(root)) }
+func main() { os.Exit(cli.Main(programCommand)) }
 
-func root(app *cli.App) *cobra.Command {
+func programCommand(app *cli.App) *cobra.Command {
 	cmd := cli.Group("genie-worker", "Evaluate strangers' Nix flakes inside limits that the kernel enforces",
 		evalCommand(app), mirrorsCommand(app), memoryCommand(app), serveCommand(app), threadsCommand(app),
 		mcpCommand(app), execCommand(app), gateCommand(app), auditCommand(app), doctorCommand(app), corpusCommand(app))
@@ -33,21 +32,23 @@ func withWorker(ctx context.Context, app *cli.App, f func(*worker.Worker) error)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(w), w.Close())
+	err = f(w)
+	return errors.Join(err, w.Close())
 }
 
-// reports is a command that prints what it gets from the worker.
-func reports[T any](app *cli.App, use, short string, get func(context.Context, *worker.Worker, []string) (T, error), text func(T) string) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
-				result, err := get(cmd.Context(), w, args)
-				if err != nil {
-					return err
-				}
-				return cli.Print(app, result, text)
-			})
-		},
+// printFromWorker returns a RunE that prints what get returns.
+func printFromWorker[T any](
+	app *cli.App,
+	get func(ctx context.Context, w *worker.Worker, args []string) (T, error),
+	text func(T) string,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+			result, err := get(cmd.Context(), w, args)
+			if err != nil {
+				return err
+			}
+			return cli.Print(app, result, text)
+		})
 	}
 }

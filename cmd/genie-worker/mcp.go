@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,13 +17,19 @@ import (
 func mcpCommand(app *cli.App) *cobra.Command {
 	var t mcp.Tools
 	cmd := &cobra.Command{
-		Use: "mcp --thread ID", Short: "Offer eval, clone, recall and propose to a model, over MCP on stdio", Args: cobra.NoArgs,
+		Use:   "mcp --thread ID",
+		Short: "Offer eval, clone, recall and propose to a model, over MCP on stdio",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if t.Thread == "" {
-				return fault.BadRequest.Errorf("give --thread ID: the tools work in one thread, which the model cannot change")
+				return fault.BadRequest.Errorf(
+					"give --thread ID: the tools work in one thread, which the model cannot change")
+			}
+			if err := threadid.Check(t.Thread); err != nil {
+				return err
 			}
 			t.Tier = threads.Tier(strings.ToLower(string(t.Tier)))
-			if err := cmp.Or(threadid.Check(t.Thread), t.Tier.Check()); err != nil {
+			if err := t.Tier.Check(); err != nil {
 				return err
 			}
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
@@ -34,6 +39,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&t.Thread, "thread", "", "the `ID` of the thread in which every tool works")
-	cmd.Flags().StringVar((*string)(&t.Tier), "tier", string(threads.Public), "the sender's `TIER`: public or trusted")
+	cmd.Flags().StringVar((*string)(&t.Tier), "tier", string(threads.Public),
+		"the sender's `TIER`: public or trusted")
 	return cmd
 }

@@ -16,7 +16,8 @@ import (
 )
 
 func memoryCommand(app *cli.App) *cobra.Command {
-	return cli.Group("memory", "Propose and recall memories", proposeCommand(app), recallCommand(app), checkCommand(app))
+	return cli.Group("memory", "Propose and recall memories",
+		proposeCommand(app), recallCommand(app), checkCommand(app))
 }
 
 func inbox(app *cli.App) review.Inbox {
@@ -44,14 +45,19 @@ func proposeCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = cli.Print(app, receipt, func(r review.Receipt) string { return fmt.Sprintf("%s %s\n", r.Status, r.ID) })
-			if err == nil && receipt.Status == review.Refused {
-				return fault.Refused.Errorf("%w; nothing was kept, and a corrected proposal is welcome", receipt.Refusals)
+			if err := cli.Print(app, receipt, receiptText); err != nil {
+				return err
 			}
-			return err
+			if receipt.Status == review.Refused {
+				return fault.Refused.Errorf(
+					"%w; nothing was kept, and a corrected proposal is welcome", receipt.Refusals)
+			}
+			return nil
 		},
 	}
 }
+
+func receiptText(r review.Receipt) string { return fmt.Sprintf("%s %s\n", r.Status, r.ID) }
 
 func recallCommand(app *cli.App) *cobra.Command {
 	var limit int
@@ -84,7 +90,8 @@ func recallCommand(app *cli.App) *cobra.Command {
 func recalledText(r bank.Recalled) string {
 	var parts []string
 	for _, e := range r.Results {
-		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s]\n%s", e.DocumentID, e.ApprovedBy, e.ApprovedAt.Format(time.DateOnly), e.Text))
+		date := e.ApprovedAt.Format(time.DateOnly)
+		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s]\n%s", e.DocumentID, e.ApprovedBy, date, e.Text))
 	}
 	return strings.Join(parts, "\n")
 }
@@ -97,17 +104,21 @@ func checkCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cli.Print(app, report, folderText); err != nil || len(report.Problems) == 0 {
+			if err := cli.Print(app, report, folderText); err != nil {
 				return err
 			}
-			return cli.Exit(fault.Refused)
+			if len(report.Problems) > 0 {
+				return cli.Exit(fault.Refused)
+			}
+			return nil
 		},
 	}
 }
 
 func folderText(r review.FolderReport) string {
 	if len(r.Problems) == 0 {
-		return fmt.Sprintf("%d checked, none refused. This admits nothing: an entry is admitted when a person merges it.\n", r.Files)
+		return fmt.Sprintf(
+			"%d checked, none refused. This admits nothing: an entry is admitted when a person merges it.\n", r.Files)
 	}
 	var text strings.Builder
 	for _, p := range r.Problems {

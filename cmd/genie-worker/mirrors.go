@@ -18,17 +18,20 @@ import (
 )
 
 func mirrorsCommand(app *cli.App) *cobra.Command {
-	list := reports(app, "list", "Show the mirrors, their sizes and last use, and the quota", func(ctx context.Context, w *worker.Worker, _ []string) (mirrors.Listing, error) {
-		return w.Mirrors.List(ctx)
-	}, listingText)
 	return cli.Group("mirrors", "Fetch, list, evict and maintain the git mirrors",
-		mirrorCommand(app, "fetch URL", "Mirror every branch and tag of a repository", "fetched", (*mirrors.Store).Fetch),
-		list,
-		mirrorCommand(app, "evict URL", "Remove a mirror that is not in use", "evicted", (*mirrors.Store).Evict),
+		mirrorCommand(app, "fetch URL", "Mirror every branch and tag of a repository",
+			"fetched", (*mirrors.Store).Fetch),
+		listMirrorsCommand(app),
+		mirrorCommand(app, "evict URL", "Remove a mirror that is not in use",
+			"evicted", (*mirrors.Store).Evict),
 		maintainCommand(app))
 }
 
-func mirrorCommand(app *cli.App, use, short, done string, act func(*mirrors.Store, context.Context, mirrors.Remote) (mirrors.Info, error)) *cobra.Command {
+// mirrorAction is a method of the store that acts on one mirror.
+type mirrorAction func(*mirrors.Store, context.Context, mirrors.Remote) (mirrors.Info, error)
+
+// mirrorCommand acts on the mirror that its argument names. done is the verb that reports success.
+func mirrorCommand(app *cli.App, use, short, done string, act mirrorAction) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(1),
 		Long: short + ".\n\nURL is an https URL, owner/repo or github:owner/repo.",
@@ -42,13 +45,25 @@ func mirrorCommand(app *cli.App, use, short, done string, act func(*mirrors.Stor
 				if err != nil {
 					return err
 				}
-				return cli.Print(app, info, func(i mirrors.Info) string { return fmt.Sprintf("%s %s (%s)\n", done, i.URL, size(i.Bytes)) })
+				return cli.Print(app, info, func(i mirrors.Info) string {
+					return fmt.Sprintf("%s %s (%s)\n", done, i.URL, size(i.Bytes))
+				})
 			})
 		},
 	}
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func listMirrorsCommand(app *cli.App) *cobra.Command {
+	list := func(ctx context.Context, w *worker.Worker, _ []string) (mirrors.Listing, error) {
+		return w.Mirrors.List(ctx)
+	}
+	return &cobra.Command{
+		Use: "list", Short: "Show the mirrors, their sizes and last use, and the quota", Args: cobra.ExactArgs(0),
+		RunE: printFromWorker(app, list, listingText),
+	}
+}
 
 func listingText(l mirrors.Listing) string {
 	var rows []string
@@ -60,10 +75,12 @@ func listingText(l mirrors.Listing) string {
 		if m.Complete {
 			holds = "all"
 		}
-		rows = append(rows, strings.Join([]string{size(m.Bytes), humanize.Time(m.LastUsed), holds, cmp.Or(m.URL, "(damaged) "+m.Path)}, "\t"))
+		url := cmp.Or(m.URL, "(damaged) "+m.Path)
+		rows = append(rows, strings.Join([]string{size(m.Bytes), humanize.Time(m.LastUsed), holds, url}, "\t"))
 	}
-	total := fmt.Sprintf("%d mirrored: %s of %s (%.0f%%), at most %s each", len(l.Mirrors),
-		size(l.TotalBytes), size(l.TotalMax), 100*float64(l.TotalBytes)/float64(l.TotalMax), size(l.PerRepoMax))
+	percent := 100 * float64(l.TotalBytes) / float64(l.TotalMax)
+	total := fmt.Sprintf("%d mirrored: %s of %s (%.0f%%), at most %s each",
+		len(l.Mirrors), size(l.TotalBytes), size(l.TotalMax), percent, size(l.PerRepoMax))
 	if l.InFlightBytes > 0 {
 		total += "; " + size(l.InFlightBytes) + " is being fetched"
 	}
@@ -81,11 +98,18 @@ func maintainCommand(app *cli.App) *cobra.Command {
 		Use: "maintain", Short: "Check, refresh and repack the mirrors, and enforce the quotas", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				// A failure in one store stops neither the other nor the report.
 				var m maintenance
 				var mirrorsErr, inputsErr error
 				m.Maintenance, mirrorsErr = w.Mirrors.Maintain(cmd.Context(), dryRun)
 				m.Inputs, inputsErr = w.Eval.Inputs().Maintain(cmd.Context(), dryRun)
-				return cmp.Or(cli.Print(app, m, maintenanceText), mirrorsErr, inputsErr)
+				if err := cli.Print(app, m, maintenanceText); err != nil {
+					return err
+				}
+				if mirrorsErr != nil {
+					return mirrorsErr
+				}
+				return inputsErr
 			})
 		},
 	}
@@ -113,8 +137,10 @@ func maintenanceText(m maintenance) string {
 		rows = append(rows, printable.Line(r.URL)+"\t"+printable.Line(cmp.Or(strings.TrimSpace(what), "ok")))
 	}
 	rows = append(rows,
-		fmt.Sprintf("mirrors: %d checked, %d failed; %s before, %s after", len(m.Mirrors), m.Failed, size(m.BytesBefore), size(m.BytesAfter)),
-		fmt.Sprintf("inputs: %d reindexed, %d evicted; %s of %s", m.Inputs.Reindexed, m.Inputs.Evicted, size(m.Inputs.Bytes), size(m.Inputs.Max)))
+		fmt.Sprintf("mirrors: %d checked, %d failed; %s before, %s after",
+			len(m.Mirrors), m.Failed, size(m.BytesBefore), size(m.BytesAfter)),
+		fmt.Sprintf("inputs: %d reindexed, %d evicted; %s of %s",
+			m.Inputs.Reindexed, m.Inputs.Evicted, size(m.Inputs.Bytes), size(m.Inputs.Max)))
 	if m.DryRun {
 		rows = append(rows, "dry run: nothing was changed")
 	}

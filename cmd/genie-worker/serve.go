@@ -28,13 +28,18 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if at.Token, err = textfile.ReadToken(tokenFile); err != nil {
 				return fault.BadRequest.Errorf("--token-file: %w", err)
 			}
-			level := map[bool]slog.Level{true: slog.LevelDebug}[verbose]
+			level := slog.LevelInfo
+			if verbose {
+				level = slog.LevelDebug
+			}
 			log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: func(err error) { log.Warn(err.Error()) }})
+			warn := func(err error) { log.Warn(err.Error()) }
+			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: warn})
 			if err != nil {
 				return err
 			}
-			return errors.Join(api.New(w, log).Serve(progress.Silence(cmd.Context()), at), w.Close())
+			err = api.New(w, log).Serve(progress.Silence(cmd.Context()), at)
+			return errors.Join(err, w.Close())
 		},
 	}
 	flags := cmd.Flags()

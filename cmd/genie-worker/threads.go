@@ -22,17 +22,34 @@ type threadList struct {
 }
 
 func threadsCommand(app *cli.App) *cobra.Command {
-	list := reports(app, "list", "List the threads", func(ctx context.Context, w *worker.Worker, _ []string) (l threadList, err error) {
-		l.Threads, err = w.Threads.List(ctx, "", math.MaxInt32)
-		return l, err
-	}, func(l threadList) string { return threadsText(l.Threads...) })
+	return cli.Group("threads", "List, show and close chat threads",
+		listThreadsCommand(app), showThreadCommand(app), closeThreadCommand(app), sweepCommand(app))
+}
 
-	show := reports(app, "show ID", "Show a thread's transcript", func(ctx context.Context, w *worker.Worker, args []string) (threads.Transcript, error) {
+func listThreadsCommand(app *cli.App) *cobra.Command {
+	list := func(ctx context.Context, w *worker.Worker, _ []string) (threadList, error) {
+		all, err := w.Threads.List(ctx, "", math.MaxInt32)
+		return threadList{Threads: all}, err
+	}
+	return &cobra.Command{
+		Use: "list", Short: "List the threads", Args: cobra.ExactArgs(0),
+		RunE: printFromWorker(app, list, func(l threadList) string { return threadsText(l.Threads...) }),
+	}
+}
+
+func showThreadCommand(app *cli.App) *cobra.Command {
+	transcript := func(ctx context.Context, w *worker.Worker, args []string) (threads.Transcript, error) {
 		return w.Threads.Transcript(ctx, args[0])
-	}, transcriptText)
+	}
+	return &cobra.Command{
+		Use: "show ID", Short: "Show a thread's transcript", Args: cobra.ExactArgs(1),
+		RunE: printFromWorker(app, transcript, transcriptText),
+	}
+}
 
+func closeThreadCommand(app *cli.App) *cobra.Command {
 	var closing threads.Closing
-	closeOne := reports(app, "close ID", "Close a thread, end its evaluations and archive it", func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
+	closeThread := func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
 		t, err := w.CloseThread(ctx, args[0], closing)
 		if err != nil {
 			return t, err
@@ -41,16 +58,31 @@ func threadsCommand(app *cli.App) *cobra.Command {
 			app.Warn(err)
 		}
 		return t, nil
-	}, func(t threads.Thread) string { return threadsText(t) })
-	closeOne.Flags().BoolVar(&closing.Accepted, "accepted", false, "the asker accepted the answer")
-	closeOne.Flags().Int64Var(&closing.Answer, "answer", 0, "the `NUMBER` of the accepted reply (default the last reply)")
+	}
+	cmd := &cobra.Command{
+		Use: "close ID", Short: "Close a thread, end its evaluations and archive it", Args: cobra.ExactArgs(1),
+		RunE: printFromWorker(app, closeThread, func(t threads.Thread) string { return threadsText(t) }),
+	}
+	cmd.Flags().BoolVar(&closing.Accepted, "accepted", false, "the asker accepted the answer")
+	cmd.Flags().Int64Var(&closing.Answer, "answer", 0, "the `NUMBER` of the accepted reply (default the last reply)")
+	return cmd
+}
 
-	sweep := reports(app, "sweep", "Close, archive, distill and collect what is due, as a running service does by itself", func(ctx context.Context, w *worker.Worker, _ []string) (worker.Swept, error) {
+func sweepCommand(app *cli.App) *cobra.Command {
+	sweep := func(ctx context.Context, w *worker.Worker, _ []string) (worker.Swept, error) {
 		return w.Sweep(ctx)
-	}, func(s worker.Swept) string {
-		return fmt.Sprintf("%d closed, %d archived, %d collected, %d distilled\n", s.Closed, s.Archived, s.Collected, s.Distilled)
-	})
-	return cli.Group("threads", "List, show and close chat threads", list, show, closeOne, sweep)
+	}
+	return &cobra.Command{
+		Use:   "sweep",
+		Short: "Close, archive, distill and collect what is due, as a running service does by itself",
+		Args:  cobra.ExactArgs(0),
+		RunE:  printFromWorker(app, sweep, sweptText),
+	}
+}
+
+func sweptText(s worker.Swept) string {
+	return fmt.Sprintf("%d closed, %d archived, %d collected, %d distilled\n",
+		s.Closed, s.Archived, s.Collected, s.Distilled)
 }
 
 func threadsText(list ...threads.Thread) string {
@@ -78,12 +110,24 @@ func transcriptText(t threads.Transcript) string {
 		fmt.Fprintf(&text, "archived as %s\n", t.Thread.ArchiveKey())
 	}
 	for _, e := range t.Events {
-		about := fmt.Sprintln(cmp.Or(string(e.Role), string(e.Kind)), e.Sender, e.ExpertTier, e.Direction, e.Verdict, e.Reason, e.Action,
-			map[bool]string{true: "(blocked)"}[e.Blocked], map[bool]string{true: "(replayed)"}[e.Replayed])
-		fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), printable.Line(strings.Join(strings.Fields(about), " ")))
+		fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), eventLabels(e))
 		for line := range strings.Lines(e.Text) {
 			fmt.Fprintf(&text, "│ %s\n", strings.TrimRight(line, "\r\n"))
 		}
 	}
 	return text.String()
+}
+
+// eventLabels is one line with those of an event's labels that are set.
+func eventLabels(e threads.Event) string {
+	roleOrKind := cmp.Or(string(e.Role), string(e.Kind))
+	labels := fmt.Sprintln(roleOrKind, e.Sender, e.ExpertTier, e.Direction, e.Verdict, e.Reason, e.Action)
+	words := strings.Fields(labels)
+	if e.Blocked {
+		words = append(words, "(blocked)")
+	}
+	if e.Replayed {
+		words = append(words, "(replayed)")
+	}
+	return printable.Line(strings.Join(words, " "))
 }
