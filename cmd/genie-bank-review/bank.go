@@ -24,7 +24,8 @@ type keyReport struct {
 }
 
 func (d *desk) printKey(keyFile, advice string) error {
-	return cli.Print(d.App, keyReport{keyFile, d.owner.Key.Public(), d.owner.Bank.Path()}, func(r keyReport) string {
+	report := keyReport{KeyFile: keyFile, PublicKey: d.owner.Key.Public(), Bank: d.owner.Bank.Path()}
+	return cli.Print(d.App, report, func(r keyReport) string {
 		return cli.Table("bank\t"+r.Bank, "signing key\t"+r.KeyFile, "public key\t"+string(r.PublicKey), advice)
 	})
 }
@@ -47,26 +48,35 @@ func (d *desk) initCommand() *cobra.Command {
 func (d *desk) rekeyCommand() *cobra.Command {
 	var lost bool
 	cmd := &cobra.Command{
-		Use: "rekey NEW_KEY_FILE", Short: "Give the bank a new signing key, keeping its entries", Args: cobra.ExactArgs(1),
+		Use:   "rekey NEW_KEY_FILE",
+		Short: "Give the bank a new signing key, keeping its entries",
+		Args:  cobra.ExactArgs(1),
 		RunE: d.run(noKey, func(ctx context.Context, args []string) error {
-			err := d.checkKeyPlace(args[0])
-			advice := "Set bank.keyFile to this file. If bank.publicKey is set, change it."
-			if lost {
-				advice = "Set bank.keyFile to this file, and set bank.publicKey: without the old key's word, workers do not follow."
-			} else if err == nil {
-				err = d.owner.UseKey(d.keyFile)
-			}
-			if err == nil {
-				err = d.owner.Rekey(ctx, args[0])
-			}
-			if err != nil {
-				return err
-			}
-			return d.printKey(args[0], advice)
+			return d.rekey(ctx, args[0], lost)
 		}),
 	}
 	cmd.Flags().BoolVar(&lost, "lost", false, "do without the old key")
 	return cmd
+}
+
+func (d *desk) rekey(ctx context.Context, newKeyFile string, oldKeyLost bool) error {
+	if err := d.checkKeyPlace(newKeyFile); err != nil {
+		return err
+	}
+	if !oldKeyLost {
+		if err := d.owner.UseKey(d.keyFile); err != nil {
+			return err
+		}
+	}
+	if err := d.owner.Rekey(ctx, newKeyFile); err != nil {
+		return err
+	}
+	advice := "Set bank.keyFile to this file. If bank.publicKey is set, change it."
+	if oldKeyLost {
+		advice = "Set bank.keyFile to this file, and set bank.publicKey: " +
+			"without the old key's word, workers do not follow."
+	}
+	return d.printKey(newKeyFile, advice)
 }
 
 type bankListing struct {
@@ -86,39 +96,40 @@ func (d *desk) listBank(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cli.Print(d.App, l, func(l bankListing) string {
-		var rows []string
-		if len(l.Entries) > 0 {
-			rows = append(rows, "DOCUMENT\tAPPROVED\tBY\tTITLE")
-		}
-		for _, e := range l.Entries {
-			rows = append(rows, strings.Join([]string{e.DocumentID, e.ApprovedAt.Format(time.DateOnly), e.ApprovedBy, e.Title()}, "\t"))
-		}
-		return cli.Table(append(rows, fmt.Sprintf("%d in the bank", len(l.Entries)))...)
-	})
+	return cli.Print(d.App, l, bankText)
+}
+
+func bankText(l bankListing) string {
+	var rows []string
+	if len(l.Entries) > 0 {
+		rows = append(rows, "DOCUMENT\tAPPROVED\tBY\tTITLE")
+	}
+	for _, e := range l.Entries {
+		date := e.ApprovedAt.Format(time.DateOnly)
+		rows = append(rows, strings.Join([]string{e.DocumentID, date, e.ApprovedBy, e.Title()}, "\t"))
+	}
+	return cli.Table(append(rows, fmt.Sprintf("%d in the bank", len(l.Entries)))...)
 }
 
 func (d *desk) exportCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "export [DIR]", Short: "Write the bank as Markdown: to stdout, or a file for each entry in a new or empty DIR", Args: cobra.MaximumNArgs(1),
+		Use:   "export [DIR]",
+		Short: "Write the bank as Markdown: to stdout, or a file for each entry in a new or empty DIR",
+		Args:  cobra.MaximumNArgs(1),
 		RunE: d.run(reads, func(ctx context.Context, args []string) error {
 			l, err := d.entries(ctx)
 			if err != nil {
 				return err
 			}
 			if len(args) == 0 {
-				return cli.Print(d.App, l, func(l bankListing) string {
-					var pages []string
-					for _, e := range l.Entries {
-						pages = append(pages, markdown(e))
-					}
-					return strings.Join(pages, "\n")
-				})
+				return cli.Print(d.App, l, bankMarkdown)
 			}
 			if err := export(l.Entries, args[0]); err != nil {
 				return err
 			}
-			return cli.Print(d.App, l, func(l bankListing) string { return fmt.Sprintf("%d written to %s\n", len(l.Entries), args[0]) })
+			return cli.Print(d.App, l, func(l bankListing) string {
+				return fmt.Sprintf("%d written to %s\n", len(l.Entries), args[0])
+			})
 		}),
 	}
 }
@@ -128,21 +139,36 @@ func export(entries []bank.Entry, dir string) error {
 	if old, _ := os.ReadDir(dir); len(old) > 0 {
 		return fault.BadRequest.Errorf("%s is not empty; name a new folder", dir)
 	}
-	err := os.MkdirAll(dir, 0o755)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
 	for _, e := range entries {
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, e.DocumentID+".md"), []byte(markdown(e)), 0o644)
+		if err := os.WriteFile(filepath.Join(dir, e.DocumentID+".md"), []byte(markdown(e)), 0o644); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func bankMarkdown(l bankListing) string {
+	var pages []string
+	for _, e := range l.Entries {
+		pages = append(pages, markdown(e))
+	}
+	return strings.Join(pages, "\n")
 }
 
 // markdown is an entry in the form of the public support memory.
 func markdown(e bank.Entry) string {
-	head, _ := yaml.Marshal(struct { // strings always can be
+	type header struct {
 		review.Frontmatter `yaml:",inline"`
 		By                 string    `yaml:"approved_by"`
 		At                 time.Time `yaml:"approved_at"`
-	}{review.Frontmatter{Name: e.DocumentID, Description: e.Title()}, e.ApprovedBy, e.ApprovedAt})
+	}
+	head, _ := yaml.Marshal(header{ // strings and a time always marshal
+		Frontmatter: review.Frontmatter{Name: e.DocumentID, Description: e.Title()},
+		By:          e.ApprovedBy,
+		At:          e.ApprovedAt,
+	})
 	return fmt.Sprintf("---\n%s---\n\n%s", head, e.Text)
 }

@@ -27,40 +27,57 @@ func (d *desk) edit(ctx context.Context, keys *keyboard, e review.Entry) (string
 	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "entry.toml")
 	draft, err := toml.Marshal(e.Proposal)
-	if err = errors.Join(err, os.WriteFile(file, draft, 0o600)); err != nil {
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(file, draft, 0o600); err != nil {
 		return "", err
 	}
 	for {
-		edited, err := runEditor(ctx, file)
-		id := e.ID
-		if err == nil {
-			id, err = d.owner.Edit(ctx, e, edited)
-		}
+		id, err := d.editOnce(ctx, e, file)
 		if err == nil || fault.KindOf(err) == fault.Worker {
 			return id, err
 		}
 		d.Sayf("The edit was not taken: %v", err)
-		if key, err := keys.choose(ctx, "[e]dit again  [d]iscard the edit ", "ed"); err != nil || key != 'e' {
+		key, err := keys.choose(ctx, "[e]dit again  [d]iscard the edit ", "ed")
+		if err != nil || key != 'e' {
 			return e.ID, err
 		}
 	}
 }
 
-func runEditor(ctx context.Context, file string) (p review.Proposal, err error) {
+// editOnce lets the owner change the draft in file, and queues the result in place of e.
+func (d *desk) editOnce(ctx context.Context, e review.Entry, file string) (id string, err error) {
+	if err := runEditor(ctx, file); err != nil {
+		return e.ID, err
+	}
+	edited, err := readDraft(file)
+	if err != nil {
+		return e.ID, fault.BadRequest.Wrap(err)
+	}
+	return d.owner.Edit(ctx, e, edited)
+}
+
+func runEditor(ctx context.Context, file string) error {
 	editor := cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"), "vi")
 	// As git does, so that the editor may have options.
 	cmd := exec.CommandContext(ctx, "sh", "-c", editor+` "$1"`, "sh", file) //nolint:gosec // the owner's own variable
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
-		return p, fault.BadRequest.Errorf("%s: %w; check $EDITOR", editor, err)
+		return fault.BadRequest.Errorf("%s: %w; check $EDITOR", editor, err)
 	}
+	return nil
+}
+
+func readDraft(file string) (p review.Proposal, err error) {
 	data, err := textfile.ReadFile(file, review.MaxProposalBytes)
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p)
+	if err != nil {
+		return p, err
 	}
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p)
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
+		return p, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
 	}
-	return p, fault.BadRequest.Wrap(err)
+	return p, err
 }

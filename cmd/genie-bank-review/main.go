@@ -22,7 +22,7 @@ import (
 	"genie/review/admit"
 )
 
-func main() { os.Exit(cli.Main(root)) }
+func main() { os.Exit(cli.Main(programCommand)) }
 
 // desk is one run of the program: its flags, and what they lead to.
 type desk struct {
@@ -34,7 +34,7 @@ type desk struct {
 	index *admit.Index // nil without Hindsight
 }
 
-func root(app *cli.App) *cobra.Command {
+func programCommand(app *cli.App) *cobra.Command {
 	d := &desk{App: app}
 	cmd := &cobra.Command{
 		Use: "genie-bank-review", Short: "Review the memories that Genie proposes", Args: cobra.NoArgs,
@@ -42,79 +42,119 @@ func root(app *cli.App) *cobra.Command {
 through the queue one entry at a time.`,
 		RunE: d.run(signs, d.walk),
 	}
-	cmd.AddCommand(d.initCommand(), d.listCommand(), d.showCommand(), d.approveCommand(), d.rejectCommand(), d.revokeCommand(),
+	cmd.AddCommand(
+		d.initCommand(), d.listCommand(), d.showCommand(), d.approveCommand(), d.rejectCommand(), d.revokeCommand(),
 		d.exportCommand(), d.verifyCommand(), d.repairCommand(), d.rekeyCommand(), d.syncCommand())
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&d.keyFile, "key-file", "", "the signing key's `FILE` (default bank.keyFile, or $XDG_CONFIG_HOME/genie/bank.key)")
-	flags.StringVar(&d.queueDir, "queue-dir", "", "the queue's `DIR` (default bank.queueDir, or queue in the state directory)")
+	flags.StringVar(&d.keyFile, "key-file", "",
+		"the signing key's `FILE` (default bank.keyFile, or $XDG_CONFIG_HOME/genie/bank.key)")
+	flags.StringVar(&d.queueDir, "queue-dir", "",
+		"the queue's `DIR` (default bank.queueDir, or queue in the state directory)")
 	flags.Var(&d.endpoint, "endpoint", "the Hindsight server (default bank.hindsight.endpoint)")
 	flags.StringVar(&d.tokenFile, "write-token-file", "", "the `FILE` with Hindsight's write token")
 	flags.StringVar(&d.operator, "operator", "", "the `NAME` to record (default your login name)")
 	return cmd
 }
 
-// need is what a command wants of the key.
-type need int
+// keyNeed is what a command wants of the signing key.
+type keyNeed int
 
 const (
-	noKey need = iota
-	reads      // the key decides what is believed, if it is there
-	signs
+	noKey keyNeed = iota
+	reads         // the key, if it is there, decides which signatures are trusted
+	signs         // the key must be there
 )
 
-func (d *desk) run(n need, f func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// action is a command's own work, once the desk is set up.
+type action func(ctx context.Context, args []string) error
+
+func (d *desk) run(need keyNeed, f action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := d.setUp(n); err != nil {
+		if err := d.setUp(need); err != nil {
 			return err
 		}
 		return f(cmd.Context(), args)
 	}
 }
 
-func (d *desk) setUp(n need) error {
+func (d *desk) setUp(need keyNeed) error {
 	d.Config.Bank.QueueDir = cmp.Or(d.queueDir, d.Config.Bank.QueueDir)
-	m := memory.Inbox(d.Config, d.StateDir, d.Warn)
-	// The worker's mark is the worker's to write.
-	m.Bank.MarkFile = ""
-	d.owner = admit.Owner{Bank: m.Bank, Queue: m.Queue, Screen: m.Screen, Operator: cmp.Or(d.operator, loginName())}
-	if d.keyFile == "" {
-		usual, err := d.Config.KeyFile()
-		if err != nil && n == reads {
-			return d.setUpIndex()
-		} else if err != nil {
-			return fault.BadRequest.Errorf("%w; give --key-file", err)
-		}
-		d.keyFile = usual
-		// The worker's user, who shares the settings, may look without the key.
-		if _, err := os.Stat(d.keyFile); n == reads && (errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission)) {
-			n = noKey
-		}
+	inbox := memory.Inbox(d.Config, d.StateDir, d.Warn)
+	// Only the worker may write the worker's mark file.
+	inbox.Bank.MarkFile = ""
+	d.owner = admit.Owner{
+		Bank:     inbox.Bank,
+		Queue:    inbox.Queue,
+		Screen:   inbox.Screen,
+		Operator: cmp.Or(d.operator, loginName()),
 	}
-	if n != noKey {
-		if err := cmp.Or(d.checkKeyPlace(d.keyFile), d.owner.UseKey(d.keyFile)); err != nil {
-			return err
-		}
+	if err := d.setUpKey(need); err != nil {
+		return err
 	}
 	return d.setUpIndex()
 }
 
+// setUpKey finds the key's file, and loads it if the command needs it.
+func (d *desk) setUpKey(need keyNeed) error {
+	if d.keyFile == "" {
+		usual, err := d.Config.KeyFile()
+		if err != nil {
+			if need == reads {
+				return nil
+			}
+			return fault.BadRequest.Errorf("%w; give --key-file", err)
+		}
+		d.keyFile = usual
+		// The worker's user, who shares the settings, may look without the key.
+		if need == reads && missingOrForbidden(d.keyFile) {
+			return nil
+		}
+	}
+	if need == noKey {
+		return nil
+	}
+	if err := d.checkKeyPlace(d.keyFile); err != nil {
+		return err
+	}
+	return d.owner.UseKey(d.keyFile)
+}
+
+func missingOrForbidden(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission)
+}
+
 func (d *desk) setUpIndex() error {
 	server := &d.Config.Bank.Hindsight
-	if server.Endpoint = cmp.Or(d.endpoint, server.Endpoint); server.Endpoint.URL == "" {
+	// The flag goes into the settings, from which verify makes the worker's client.
+	server.Endpoint = cmp.Or(d.endpoint, server.Endpoint)
+	if server.Endpoint.URL == "" {
 		if d.tokenFile != "" {
 			return fault.BadRequest.Errorf("--write-token-file needs --endpoint, or bank.hindsight.endpoint")
 		}
 		return nil
 	}
-	token, err := textfile.ReadToken(d.tokenFile)
-	if err == nil && token != "" {
-		err = admit.CheckPrivate(d.tokenFile)
-	}
+	token, err := readWriteToken(d.tokenFile)
 	if err != nil {
 		return fault.BadRequest.Errorf("--write-token-file: %w", err)
 	}
-	d.index = &admit.Index{Bank: d.owner.Bank, Server: hindsight.Client{Endpoint: server.Endpoint.URL, Bank: server.Bank, Token: token}}
+	d.index = &admit.Index{
+		Bank:   d.owner.Bank,
+		Server: hindsight.Client{Endpoint: server.Endpoint.URL, Bank: server.Bank, Token: token},
+	}
 	return nil
+}
+
+// readWriteToken refuses a token whose file is not private.
+func readWriteToken(file string) (string, error) {
+	token, err := textfile.ReadToken(file)
+	if err != nil || token == "" {
+		return "", err
+	}
+	if err := admit.CheckPrivate(file); err != nil {
+		return "", err
+	}
+	return token, nil
 }
 
 func loginName() string {
@@ -127,7 +167,8 @@ func loginName() string {
 func (d *desk) checkKeyPlace(keyFile string) error {
 	for _, dir := range []string{d.StateDir, d.owner.Bank.Dir, d.owner.Queue.Dir} {
 		if strings.HasPrefix(resolve(keyFile), resolve(dir)+"/") {
-			return fault.BadRequest.Errorf("the key %s must not be under %s, which the worker uses; give another --key-file", keyFile, dir)
+			return fault.BadRequest.Errorf(
+				"the key %s must not be under %s, which the worker uses; give another --key-file", keyFile, dir)
 		}
 	}
 	return nil

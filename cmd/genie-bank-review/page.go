@@ -22,12 +22,22 @@ type page struct {
 	colour        bool
 }
 
+// A terminal that reports no size is taken to have the usual one.
+const (
+	usualWidth, usualHeight = 80, 24
+	minWidth, minHeight     = 20, 5
+)
+
 func newPage(out *os.File) page {
 	width, height, err := term.GetSize(int(out.Fd()))
 	if err != nil {
 		return page{}
 	}
-	return page{max(cmp.Or(width, 80), 20), max(cmp.Or(height, 24), 5), os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return page{
+		width:  max(cmp.Or(width, usualWidth), minWidth),
+		height: max(cmp.Or(height, usualHeight), minHeight),
+		colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+	}
 }
 
 var (
@@ -69,7 +79,8 @@ func (p page) lines(c admit.Case) []string {
 	lines = append(lines, "queued  "+humanize.Time(c.QueuedAt), "")
 	lines = append(lines, p.block(plain, "│ ", c.Text)...)
 	if c.Replaces != nil {
-		lines = append(append(lines, ""), p.difference(c)...)
+		lines = append(lines, "")
+		lines = append(lines, p.difference(c)...)
 	}
 	if len(c.Similar) > 0 {
 		lines = append(lines, "", p.paint(bold, "Similar entries in the bank"))
@@ -78,7 +89,9 @@ func (p page) lines(c admit.Case) []string {
 		lines = append(lines, p.block(plain, "│ ", e.DocumentID+": "+e.Title())...)
 	}
 	if len(c.Refusals) > 0 {
-		lines = append(append(lines, ""), p.block(notice, "", "It cannot be approved as it is. It is "+c.Refusals.Error())...)
+		refusal := "It cannot be approved as it is. It is " + c.Refusals.Error()
+		lines = append(lines, "")
+		lines = append(lines, p.block(notice, "", refusal)...)
 	}
 	return lines
 }
@@ -88,10 +101,20 @@ func (p page) difference(c admit.Case) []string {
 	if old.Text == c.Text {
 		return p.block(notice, "", "The bank has this text already; approving it only clears it from the queue.")
 	}
-	lines := p.block(notice, "", fmt.Sprintf("Replaces the entry that %s approved on %s", old.ApprovedBy, old.ApprovedAt.Format(time.DateOnly)))
-	const headerLines = 3
-	for _, line := range strings.Split(strings.TrimSuffix(string(diff.Diff("", []byte(old.Text), "", []byte(c.Text))), "\n"), "\n")[headerLines:] {
-		lines = append(lines, p.block(map[byte]ansi.Style{'+': added, '-': removed, '@': faint}[line[0]], "│ ", line)...)
+	date := old.ApprovedAt.Format(time.DateOnly)
+	lines := p.block(notice, "", fmt.Sprintf("Replaces the entry that %s approved on %s", old.ApprovedBy, date))
+	for _, line := range diffLines(old.Text, c.Text) {
+		lines = append(lines, p.block(diffStyles[line[0]], "│ ", line)...)
 	}
 	return lines
+}
+
+// diffStyles has the style of a diff's line, by its first byte.
+var diffStyles = map[byte]ansi.Style{'+': added, '-': removed, '@': faint}
+
+// diffLines is the unified diff of two texts that differ, without its header.
+func diffLines(before, after string) []string {
+	const headerLines = 3
+	unified := string(diff.Diff("", []byte(before), "", []byte(after)))
+	return strings.Split(strings.TrimSuffix(unified, "\n"), "\n")[headerLines:]
 }

@@ -39,7 +39,8 @@ func (d *desk) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cli.Print(d.App, queueListing{l, len(l.Entries), int64(l.OldestAge().Seconds())}, queueText)
+			listing := queueListing{Listing: l, Pending: len(l.Entries), OldestAgeSecs: int64(l.OldestAge().Seconds())}
+			return cli.Print(d.App, listing, queueText)
 		}),
 	}
 	cmd.Flags().BoolVar(&ofBank, "bank", false, "list the approved entries")
@@ -54,7 +55,8 @@ func queueText(l queueListing) string {
 		summary += "; oldest queued: " + humanize.Time(l.Entries[0].QueuedAt)
 	}
 	for _, e := range l.Entries {
-		rows = append(rows, fmt.Sprintf("%.*s\t%s\t%.100s\t%.100s", shortID, e.ID, humanize.Time(e.QueuedAt), printable.Line(e.DocumentID), printable.Line(e.Title)))
+		rows = append(rows, fmt.Sprintf("%.*s\t%s\t%.100s\t%.100s",
+			shortID, e.ID, humanize.Time(e.QueuedAt), printable.Line(e.DocumentID), printable.Line(e.Title)))
 	}
 	for _, bad := range l.Damaged {
 		rows = append(rows, printable.Line(bad.Error))
@@ -68,7 +70,8 @@ func (d *desk) open(ctx context.Context, prefix string) (c admit.Case, pending b
 	if err != nil {
 		return c, false, err
 	}
-	if c, err = d.owner.Open(ctx, id); errors.Is(err, fs.ErrNotExist) && c.ID == "" {
+	c, err = d.owner.Open(ctx, id)
+	if errors.Is(err, fs.ErrNotExist) && c.ID == "" {
 		c.ID = id
 		return c, false, nil
 	}
@@ -77,7 +80,9 @@ func (d *desk) open(ctx context.Context, prefix string) (c admit.Case, pending b
 
 func (d *desk) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Short: "Show an entry as recall would return it, beside what it would replace", Args: cobra.ExactArgs(1),
+		Use:   "show ID",
+		Short: "Show an entry as recall would return it, beside what it would replace",
+		Args:  cobra.ExactArgs(1),
 		RunE: d.run(reads, func(ctx context.Context, args []string) error {
 			c, pending, err := d.open(ctx, args[0])
 			if err != nil {
@@ -85,7 +90,8 @@ func (d *desk) showCommand() *cobra.Command {
 			}
 			if !pending {
 				decision, err := d.owner.Queue.Decision(c.ID)
-				return errors.Join(err, cli.Print(d.App, outcome{Decision: decision}, outcomeText))
+				printErr := cli.Print(d.App, outcome{Decision: decision}, outcomeText)
+				return errors.Join(err, printErr)
 			}
 			if d.JSON {
 				return printable.JSON(d.Stdout(), c)
@@ -102,7 +108,13 @@ type outcome struct {
 	Hindsight delivery `json:"hindsight,omitempty"`
 }
 
+// delivery says whether a change reached Hindsight. It is empty without Hindsight.
 type delivery string
+
+const (
+	delivered   delivery = "sent"
+	undelivered delivery = "unsent"
+)
 
 // send tells Hindsight of a change. The ledger has it either way, so a failure is only a warning.
 func (d *desk) send(ctx context.Context, documentID string) delivery {
@@ -110,10 +122,11 @@ func (d *desk) send(ctx context.Context, documentID string) delivery {
 		return ""
 	}
 	if err := d.index.Send(ctx, documentID); err != nil {
-		d.Warn(fmt.Errorf("the bank has this change, but Hindsight does not: %w; send it later with genie-bank-review sync", err))
-		return "unsent"
+		d.Warn(fmt.Errorf(
+			"the bank has this change, but Hindsight does not: %w; send it later with genie-bank-review sync", err))
+		return undelivered
 	}
-	return "sent"
+	return delivered
 }
 
 func outcomeText(o outcome) string {
@@ -132,7 +145,8 @@ func (d *desk) approveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if c.Replaces != nil && c.Replaces.Text != c.Text && len(c.Refusals) == 0 {
+			changesText := c.Replaces != nil && c.Replaces.Text != c.Text
+			if changesText && len(c.Refusals) == 0 {
 				fmt.Fprintln(d.Stderr(), strings.Join(newPage(os.Stderr).difference(c), "\n"))
 			}
 			return d.approve(ctx, c)
@@ -145,7 +159,8 @@ func (d *desk) approve(ctx context.Context, c admit.Case) error {
 	if err != nil {
 		return err
 	}
-	return cli.Print(d.App, outcome{decision, d.send(ctx, decision.DocumentID)}, outcomeText)
+	sent := d.send(ctx, decision.DocumentID)
+	return cli.Print(d.App, outcome{Decision: decision, Hindsight: sent}, outcomeText)
 }
 
 func (d *desk) rejectCommand() *cobra.Command {
@@ -188,8 +203,15 @@ func (d *desk) revokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cli.Print(d.App, revocation{r.DocumentID, "revoked", r.Seq, r.Time, d.send(ctx, r.DocumentID)},
-				func(r revocation) string { return "revoked " + r.DocumentID + "\n" })
+			sent := d.send(ctx, r.DocumentID)
+			result := revocation{
+				DocumentID: r.DocumentID,
+				Status:     "revoked",
+				Record:     r.Seq,
+				Time:       r.Time,
+				Hindsight:  sent,
+			}
+			return cli.Print(d.App, result, func(r revocation) string { return "revoked " + r.DocumentID + "\n" })
 		}),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "record this `TEXT` in the ledger")

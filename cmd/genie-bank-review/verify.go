@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,9 @@ func (d *desk) verifyCommand() *cobra.Command {
 
 func (d *desk) repairCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "repair", Short: "Remove planted rows from the ledger's end and rebuild its indexes, then verify", Args: cobra.NoArgs,
+		Use:   "repair",
+		Short: "Remove planted rows from the ledger's end and rebuild its indexes, then verify",
+		Args:  cobra.NoArgs,
 		RunE: d.run(signs, func(ctx context.Context, args []string) error {
 			if err := d.owner.Repair(ctx); err != nil {
 				return err
@@ -48,14 +49,23 @@ func (d *desk) verify(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	// What was found is printed even if Hindsight could not be checked.
+	var hindsightErr error
 	if a.Key != "" {
 		d.verifyWorker(ctx, &a)
-		err = d.verifyHindsight(ctx, &a)
+		hindsightErr = d.verifyHindsight(ctx, &a)
 	}
-	if err := cmp.Or(cli.Print(d.App, verdict{len(a.Problems) == 0 && err == nil, a}, verdictText), err); err != nil || len(a.Problems) == 0 {
+	v := verdict{OK: len(a.Problems) == 0 && hindsightErr == nil, Audit: a}
+	if err := cli.Print(d.App, v, verdictText); err != nil {
 		return err
 	}
-	return cli.Exit(fault.Refused)
+	if hindsightErr != nil {
+		return hindsightErr
+	}
+	if len(a.Problems) > 0 {
+		return cli.Exit(fault.Refused)
+	}
+	return nil
 }
 
 // verifyWorker looks at the bank as the worker would, as far as this user can see its files.
@@ -63,7 +73,9 @@ func (d *desk) verifyWorker(ctx context.Context, a *bank.Audit) {
 	theirs := memory.Inbox(d.Config, d.StateDir, nil).Bank
 	if stored, err := theirs.StoredKey(); err != nil || stored != a.Key {
 		a.Notef("%s does not hold the bank's key; genie-bank-review repair writes it again", bank.PublicKeyFile)
-	} else if err := theirs.Peek(ctx); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return
+	}
+	if err := theirs.Peek(ctx); err != nil && !errors.Is(err, fs.ErrPermission) {
 		a.Notef("the worker cannot recall: %v", err)
 	}
 }
@@ -79,13 +91,13 @@ func (d *desk) verifyHindsight(ctx context.Context, a *bank.Audit) error {
 		reader.Token = ""
 	}
 	open, err := reader.OpenWrites(ctx)
+	if err != nil {
+		return err
+	}
 	if open != "" {
 		a.Notef("%s", open)
 	}
-	var drift admit.Drift
-	if err == nil {
-		drift, err = d.index.Compare(ctx)
-	}
+	drift, err := d.index.Compare(ctx)
 	for _, id := range drift.Unsent {
 		a.Notef("Hindsight lacks the approved text of %s; genie-bank-review sync sends it", id)
 	}
@@ -115,15 +127,20 @@ func (d *desk) syncCommand() *cobra.Command {
 		Use: "sync", Short: "Send Hindsight the approvals and revocations that it lacks", Args: cobra.NoArgs,
 		RunE: d.run(reads, func(ctx context.Context, _ []string) error {
 			if d.index == nil {
-				return fault.BadRequest.Errorf("there is no Hindsight to send to; give --endpoint and --write-token-file")
+				return fault.BadRequest.Errorf(
+					"there is no Hindsight to send to; give --endpoint and --write-token-file")
 			}
 			sent, err := d.index.Sync(ctx, prune)
 			if err != nil {
 				return err
 			}
 			return cli.Print(d.App, sent, func(s admit.Drift) string {
-				fate := map[bool]string{true: "removed", false: "left (see --prune)"}[prune]
-				return fmt.Sprintf("%d sent, %d revoked removed, %d never approved %s\n", len(s.Unsent), len(s.Revoked), len(s.Foreign), fate)
+				fate := "left (see --prune)"
+				if prune {
+					fate = "removed"
+				}
+				return fmt.Sprintf("%d sent, %d revoked removed, %d never approved %s\n",
+					len(s.Unsent), len(s.Revoked), len(s.Foreign), fate)
 			})
 		}),
 	}

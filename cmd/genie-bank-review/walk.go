@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"genie/internal/fault"
@@ -17,7 +19,7 @@ import (
 
 // walk takes the owner through the entries that were pending when it began.
 func (d *desk) walk(ctx context.Context, _ []string) error {
-	if !term.IsTerminal(0) || !term.IsTerminal(1) || d.JSON {
+	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stdout) || d.JSON {
 		return fault.BadRequest.Errorf("the review needs a terminal; in a script use list, show, approve and reject")
 	}
 	queue, err := d.owner.Queue.List()
@@ -29,9 +31,12 @@ func (d *desk) walk(ctx context.Context, _ []string) error {
 	}
 	keys := &keyboard{}
 	for i, e := range queue.Entries {
-		if err := d.review(ctx, keys, e.ID, fmt.Sprintf("%d of %d", i+1, len(queue.Entries))); errors.Is(err, io.EOF) {
+		place := fmt.Sprintf("%d of %d", i+1, len(queue.Entries))
+		err := d.review(ctx, keys, e.ID, place)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -57,7 +62,7 @@ func (d *desk) review(ctx context.Context, keys *keyboard, id, place string) err
 		if err != nil {
 			return err
 		}
-		next := ""
+		next := "" // the entry to show in this one's place, if any
 		switch key {
 		case 'a':
 			err = d.approve(ctx, c)
@@ -68,9 +73,10 @@ func (d *desk) review(ctx context.Context, keys *keyboard, id, place string) err
 		case 'q':
 			return io.EOF
 		}
-		if err != nil && fault.KindOf(err) == fault.Worker {
-			return err
-		} else if err != nil {
+		if err != nil {
+			if fault.KindOf(err) == fault.Worker {
+				return err
+			}
 			d.Warn(err)
 			next = id
 		}
@@ -82,20 +88,27 @@ func (d *desk) review(ctx context.Context, keys *keyboard, id, place string) err
 // ask offers approval only once every line has been on the screen.
 func ask(ctx context.Context, keys *keyboard, c admit.Case, place string) (byte, error) {
 	p := newPage(os.Stdout)
-	rule := "── " + place + " " + strings.Repeat("─", max(p.width-len(place)-4, 0))
+	title := "── " + place + " "
+	rule := title + strings.Repeat("─", max(p.width-ansi.StringWidth(title), 0))
 	lines := append([]string{"", p.paint(faint, rule)}, p.lines(c)...)
-	for room := p.height - 2; len(lines) > room; {
+	const promptLines = 2
+	room := p.height - promptLines
+	for len(lines) > room {
 		fmt.Println(strings.Join(lines[:room], "\n"))
 		lines = lines[room:]
-		key, err := keys.choose(ctx, p.paint(bold, fmt.Sprintf("%d more lines: [space] go on  [r]eject  [s]kip  [q]uit ", len(lines))), " \rrsq")
-		if err != nil || key != ' ' && key != '\r' {
+		prompt := fmt.Sprintf("%d more lines: [space] go on  [r]eject  [s]kip  [q]uit ", len(lines))
+		key, err := keys.choose(ctx, p.paint(bold, prompt), " \rrsq")
+		goOn := key == ' ' || key == '\r'
+		if err != nil || !goOn {
 			return key, err
 		}
 	}
 	fmt.Print(strings.Join(lines, "\n"), "\n\n")
-	prompt, choices := "[r]eject  [e]dit  [s]kip  [q]uit ", "resq"
+	prompt := "[r]eject  [e]dit  [s]kip  [q]uit "
+	choices := "resq"
 	if len(c.Refusals) == 0 {
-		prompt, choices = "[a]pprove  "+prompt, "a"+choices
+		prompt = "[a]pprove  " + prompt
+		choices = "a" + choices
 	}
 	return keys.choose(ctx, p.paint(bold, prompt), choices)
 }
@@ -105,7 +118,8 @@ func (d *desk) rejectWithReason(ctx context.Context, keys *keyboard, id string) 
 	reason, err := keys.line(ctx, "Reason (Ctrl-C to go back): ")
 	if errors.Is(err, io.EOF) {
 		return id, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return "", d.reject(ctx, id, strings.TrimSpace(reason))
