@@ -22,39 +22,58 @@ var bin string
 
 func TestMain(m *testing.M) {
 	var err error
-	if bin, err = os.MkdirTemp("", "genie-bin-"); err == nil {
-		err = os.Chmod(bin, 0o755)
-	}
-	if out, buildErr := exec.CommandContext(context.Background(), "go", "build", "-o", bin, "genie/cmd/...").CombinedOutput(); err != nil || buildErr != nil {
-		panic(fmt.Sprint(err, buildErr, string(out)))
+	bin, err = os.MkdirTemp("", "genie-bin-")
+	if err != nil {
+		panic(err)
 	}
 	defer os.RemoveAll(bin)
+	if err := os.Chmod(bin, 0o755); err != nil {
+		panic(err)
+	}
+	build := exec.CommandContext(context.Background(), "go", "build", "-o", bin, "genie/cmd/...")
+	if out, err := build.CombinedOutput(); err != nil {
+		panic(fmt.Sprint(err, string(out)))
+	}
 	m.Run()
 }
 
 func TestScripts(t *testing.T) {
-	server, token := testbed.NewHindsight(t), rand.Text()
+	server := testbed.NewHindsight(t)
+	token := rand.Text()
 	commands := testbed.ScriptCommands()
 	commands["hindsight"] = func(_ *testscript.TestScript, _ bool, args []string) {
 		server.Do(func(s *testbed.HindsightState) {
-			if s.Down, s.WriteToken = args[0] == "down", token; args[0] == "open" {
-				s.WriteToken, s.Documents["planted"] = "", "x"
+			s.Down = args[0] == "down"
+			s.WriteToken = token
+			if args[0] == "open" {
+				s.WriteToken = ""
+				s.Documents["planted"] = "x"
 			}
 		})
 	}
 	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: commands, Setup: func(env *testscript.Env) error {
-		env.Vars = append(env.Vars, "PATH="+bin+":"+os.Getenv("PATH"), "GENIE_STATE_DIR="+env.WorkDir+"/state", "XDG_CONFIG_HOME="+env.WorkDir+"/config")
+		env.Vars = append(env.Vars,
+			"PATH="+bin+":"+os.Getenv("PATH"),
+			"GENIE_STATE_DIR="+env.WorkDir+"/state",
+			"XDG_CONFIG_HOME="+env.WorkDir+"/config")
 		testbed.Write(t, env.WorkDir, testbed.Files{
-			"hindsight.toml": fmt.Sprintf("bank.hindsight.endpoint = %q", server.URL), "token": token + "\r\n",
-			"first.json": note("overlay", "Use prev."), "second.json": note("overlay", "Use prev, never final."), "other.json": note("disk", "Collect garbage."),
-			"leak.json": note("leak", "ghp_"+(rand.Text() + rand.Text())[:36]),
+			"hindsight.toml": fmt.Sprintf("bank.hindsight.endpoint = %q", server.URL),
+			"token":          token + "\r\n",
+			"first.json":     note("overlay", "Use prev."),
+			"second.json":    note("overlay", "Use prev, never final."),
+			"other.json":     note("disk", "Collect garbage."),
+			"leak.json":      note("leak", madeUpSecret()),
 		})
 		return nil
 	}})
 }
 
+// madeUpSecret looks like a GitHub token.
+func madeUpSecret() string { return "ghp_" + (rand.Text() + rand.Text())[:36] }
+
 func note(id, solution string) string {
-	return fmt.Sprintf(`{"document_id":%q,"title":"About %[1]s","problem":"A flake fails.","solution":%s,"thread":"$t:example.org"}`, id, testbed.JSON(solution))
+	return fmt.Sprintf(`{"document_id":%q,"title":"About %[1]s","problem":"A flake fails.",`+
+		`"solution":%s,"thread":"$t:example.org"}`, id, testbed.JSON(solution))
 }
 
 func TestTheWorkerLinksNoCodeThatSignsOrWritesTheBank(t *testing.T) {
@@ -72,11 +91,14 @@ func TestTheWorkerLinksNoCodeThatSignsOrWritesTheBank(t *testing.T) {
 // The folders are laid out as docs/memory.md says.
 func TestTwoUsers(t *testing.T) {
 	if os.Getuid() != 0 {
-		t.Skip("only root can be two users; .ci/run is root")
+		t.Skip("only the superuser can be two users; .ci/run is the superuser")
 	}
 	const worker, owner, group = 61001, 61002, 61001
-	dir := testbed.Write(t, bin+"/two-users", testbed.Files{"note.json": note("doc", "Approved words.")})
-	testbed.Write(t, dir, testbed.Files{"genie.toml": fmt.Sprintf("bank.dir = '%s/bank'\nbank.queueDir = '%[1]s/queue'", dir)})
+	dir := bin + "/two-users"
+	testbed.Write(t, dir, testbed.Files{
+		"note.json":  note("doc", "Approved words."),
+		"genie.toml": fmt.Sprintf("bank.dir = '%s/bank'\nbank.queueDir = '%[1]s/queue'", dir),
+	})
 	for name, made := range map[string]struct {
 		uid  int
 		mode uint32
@@ -88,8 +110,13 @@ func TestTwoUsers(t *testing.T) {
 	as := func(uid uint32, succeeds bool, script string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", "umask 077;"+script)
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + dir + "/home", "GENIE_STATE_DIR=state", "GENIE_CONFIG=genie.toml"}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: []uint32{group}}}
+		cmd.Dir = dir
+		cmd.Env = []string{
+			"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + dir + "/home",
+			"GENIE_STATE_DIR=state", "GENIE_CONFIG=genie.toml",
+		}
+		user := &syscall.Credential{Uid: uid, Gid: uid, Groups: []uint32{group}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 		out, err := cmd.CombinedOutput()
 		if (err == nil) != succeeds {
 			t.Fatalf("%s, as %d: %v\n%s", script, uid, err, out)
@@ -100,15 +127,23 @@ func TestTwoUsers(t *testing.T) {
 
 	as(owner, true, "genie-bank-review init")
 	id := strings.Fields(as(worker, true, "genie-worker memory propose note.json"))[1]
-	if as(worker, false, "genie-bank-review approve "+id); recalls() {
+	as(worker, false, "genie-bank-review approve "+id)
+	if recalls() {
 		t.Fatal("it was recalled before it was approved")
 	}
-	if as(owner, true, "genie-bank-review approve "+id+"; genie-bank-review verify"); !recalls() {
+	as(owner, true, "genie-bank-review approve "+id+"; genie-bank-review verify")
+	if !recalls() {
 		t.Fatal("it was not recalled")
 	}
 	for _, script := range []string{
-		"cat home/.config/genie/bank.key", "echo >>bank/bank.db", "echo >bank/bank.pub", "touch bank/bank.db-journal", "rm -f bank/bank.db",
-		"mv bank elsewhere", "mv queue/decided queue/x", "genie-bank-review rekey --lost /tmp/" + rand.Text() + "/key",
+		"cat home/.config/genie/bank.key",
+		"echo >>bank/bank.db",
+		"echo >bank/bank.pub",
+		"touch bank/bank.db-journal",
+		"rm -f bank/bank.db",
+		"mv bank elsewhere",
+		"mv queue/decided queue/x",
+		"genie-bank-review rekey --lost /tmp/" + rand.Text() + "/key",
 	} {
 		as(worker, false, script)
 	}
@@ -118,7 +153,8 @@ func TestTwoUsers(t *testing.T) {
 	defer db.Close()
 	_, err = db.ExecContext(t.Context(), "UPDATE ledger SET text = replace(text, 'Approved', 'Forged')")
 	testbed.Check(t, err)
-	if out := as(owner, false, "genie-bank-review verify"); recalls() || !strings.Contains(out, "record 2 (doc)") {
-		t.Errorf("root's edit went unnoticed: %s", out)
+	out := as(owner, false, "genie-bank-review verify")
+	if recalls() || !strings.Contains(out, "record 2 (doc)") {
+		t.Errorf("the superuser's edit went unnoticed: %s", out)
 	}
 }

@@ -22,18 +22,24 @@ type stored struct {
 
 func unpack(t *testing.T, archive string) stored {
 	t.Helper()
-	s := stored{t, testbed.Write(t, t.TempDir(), testbed.Files{"genie.toml": "egress.allow = []", "rejected.json": strings.NewReplacer("ID", "rejected").Replace(
-		`{"document_id": "ID", "title": "About ID", "problem": "A flake fails.", "solution": "The ID words."}`)})}
-	testbed.Run(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "-C", s.dir))
-	return s
+	dir := testbed.Write(t, t.TempDir(), testbed.Files{
+		"genie.toml": "egress.allow = []",
+		"rejected.json": `{"document_id": "rejected", "title": "About rejected", ` +
+			`"problem": "A flake fails.", "solution": "The rejected words."}`,
+	})
+	testbed.Run(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "-C", dir))
+	return stored{t: t, dir: dir}
 }
 
-// want runs a command line, whose output must match the pattern.
+// want runs a command line, whose output must match the pattern. It returns the pattern's last group.
 func (s stored) want(status int, line, pattern string) string {
 	s.t.Helper()
 	args := strings.Fields(line)
 	cmd := exec.CommandContext(s.t.Context(), bin+"/"+args[0], args[1:]...)
-	cmd.Dir, cmd.Env = s.dir, []string{"PATH=" + os.Getenv("PATH"), "GENIE_STATE_DIR=state", "GENIE_CONFIG=genie.toml", "XDG_CONFIG_HOME=" + s.dir}
+	cmd.Dir = s.dir
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "GENIE_STATE_DIR=state", "GENIE_CONFIG=genie.toml", "XDG_CONFIG_HOME=" + s.dir,
+	}
 	out, _ := cmd.CombinedOutput()
 	match := regexp.MustCompile(`(?s)` + pattern).FindSubmatch(out)
 	if cmd.ProcessState.ExitCode() != status || match == nil {
@@ -56,7 +62,8 @@ func TestWhatEveryReleaseStoredOpensWhole(t *testing.T) {
 		s.want(0, "genie-worker mirrors list", `https://github.com/o/r`)
 		rev := s.want(0, "genie-worker audit --kind evaluation", `rev=(\w{40})`)
 		s.want(0, "genie-worker eval github:o/r/"+rev+"#n --no-cache", `^42\n$`)
-		testbed.Write(t, s.dir, testbed.Files{"launch.json": `{"thread": "$closed", "request": {"worktreeSubdir": "r", "attr": "n"}}`})
+		const launch = `{"thread": "$closed", "request": {"worktreeSubdir": "r", "attr": "n"}}`
+		testbed.Write(t, s.dir, testbed.Files{"launch.json": launch})
 		s.want(0, "genie-worker eval --request launch.json", `"42\\n".*`+rev)
 
 		s.want(0, "genie-worker memory recall flake --json", `^\{"results":\[\{"document_id":"kept"[^}]*\}\]`)

@@ -28,7 +28,8 @@ import (
 func benchHost(b *testing.B) *host {
 	b.Helper()
 	h := newHost(b, "")
-	if h.program = os.Getenv("GENIE_BENCH_WORKER"); h.program == "" {
+	h.program = os.Getenv("GENIE_BENCH_WORKER")
+	if h.program == "" {
 		b.Fatal("run `make bench`, or set GENIE_BENCH_WORKER to a built genie-worker")
 	}
 	return h
@@ -44,21 +45,31 @@ func (h *host) open() *worker.Worker {
 	return w
 }
 
-// importHistory has write feed git fast-import, which is far quicker than files on disk.
-func importHistory(b *testing.B, r testbed.Repo, write func(commit func(), file func(name, content string))) string {
+// history writes commits to git fast-import, which is far quicker than files on disk.
+type history struct{ stream io.Writer }
+
+// commit starts a commit on main.
+func (h history) commit() {
+	fmt.Fprintf(h.stream, "commit refs/heads/main\ncommitter test <test@example.invalid> %s +0000\ndata 0\n",
+		testbed.CommitTime)
+}
+
+// file adds a file to the current commit.
+func (h history) file(name, content string) {
+	fmt.Fprintf(h.stream, "M 100644 inline %s\ndata %d\n", name, len(content))
+	_, _ = io.WriteString(h.stream, content) // Wait reports a git that has gone
+}
+
+// importHistory returns the id of the last commit that write makes.
+func importHistory(b *testing.B, r testbed.Repo, write func(history)) string {
 	b.Helper()
 	cmd := testbed.GitCommand(b, r.Dir, "-c", "pack.compression=1", "fast-import", "--quiet")
 	stream, err := cmd.StdinPipe()
-	testbed.Check(b, errors.Join(err, cmd.Start()))
-	write(
-		func() {
-			fmt.Fprintf(stream, "commit refs/heads/main\ncommitter test <test@example.invalid> %s +0000\ndata 0\n", testbed.CommitTime)
-		},
-		func(name, content string) {
-			fmt.Fprintf(stream, "M 100644 inline %s\ndata %d\n", name, len(content))
-			_, _ = io.WriteString(stream, content) // Wait reports a git that has gone
-		})
-	testbed.Check(b, errors.Join(stream.Close(), cmd.Wait()))
+	testbed.Check(b, err)
+	testbed.Check(b, cmd.Start())
+	write(history{stream})
+	testbed.Check(b, stream.Close())
+	testbed.Check(b, cmd.Wait())
 	return r.Git("rev-parse", "main")
 }
 
@@ -81,25 +92,49 @@ func (h *host) bigInput(b *testing.B, files int) bigInput {
 	b.Helper()
 	name := fmt.Sprint("big", files)
 	dep := h.forge.Repo(b, "o/"+name)
-	id := importHistory(b, dep, func(commit func(), file func(name, content string)) {
-		commit()
-		file("flake.nix", "{ outputs = _: { n = (import ./pkgs/21/21/42.nix).n; }; }")
+	id := importHistory(b, dep, func(git history) {
+		git.commit()
+		git.file("flake.nix", "{ outputs = _: { n = (import ./pkgs/21/21/42.nix).n; }; }")
 		for n := range files - 1 {
-			file(fmt.Sprintf("pkgs/%d/%d/%d.nix", n/2%500, n/2, n), packageText(n))
+			git.file(fmt.Sprintf("pkgs/%d/%d/%d.nix", n/2%500, n/2, n), packageText(n))
 		}
 	})
-	hash, tarball := dep.ArchiveHash(id), filepath.Join(b.TempDir(), "dep.tar.gz")
+	hash := dep.ArchiveHash(id)
+	tarball := filepath.Join(b.TempDir(), "dep.tar.gz")
 	dep.Git("archive", "--prefix=dep/", "-o", tarball, id)
 	original := fmt.Sprintf(`"type":"tarball","url":"file://%s"`, tarball)
-	plain := testbed.Flake(b, "n = dep.n;", testbed.Node{Name: "dep", Original: original, Locked: fmt.Sprintf(`%s,"narHash":%q`, original, hash)})
-	root := h.forge.Repo(b, "o/uses-"+name).Commit(testbed.Flake(b, "n = dep.n;", testbed.GitHubNode("dep", "o/"+name, id, hash)))
-	return bigInput{"github:o/uses-" + name + "/" + root + "#n", "path:" + testbed.Write(b, b.TempDir(), plain) + "#n"}
+	locked := fmt.Sprintf(`%s,"narHash":%q`, original, hash)
+	forNix := testbed.Flake(b, "n = dep.n;", testbed.Node{Name: "dep", Original: original, Locked: locked})
+	forWorker := testbed.Flake(b, "n = dep.n;", testbed.GitHubNode("dep", "o/"+name, id, hash))
+	rev := h.forge.Repo(b, "o/uses-"+name).Commit(forWorker)
+	return bigInput{
+		target: "github:o/uses-" + name + "/" + rev + "#n",
+		plain:  "path:" + testbed.Write(b, b.TempDir(), forNix) + "#n",
+	}
+}
+
+// timing is a function to time, and where its median goes.
+type timing struct {
+	median *time.Duration
+	run    func()
+}
+
+// measure is testbed.Medians for more functions than can be told apart by their positions.
+func measure(runs int, timings []timing) {
+	var fs []func()
+	for _, t := range timings {
+		fs = append(fs, t.run)
+	}
+	for i, median := range testbed.Medians(runs, testbed.Timed, fs...) {
+		*timings[i].median = median
+	}
 }
 
 func BenchmarkEvaluation(b *testing.B) {
 	h := benchHost(b)
 	small, large := h.bigInput(b, 5000), h.bigInput(b, 50_000)
-	nix, w := testbed.NewNix(b), h.open()
+	nix := testbed.NewNix(b)
+	w := h.open()
 	want42 := func(got string) {
 		if strings.TrimSpace(got) != "42" {
 			b.Fatalf("the value is %q", got)
@@ -118,7 +153,8 @@ func BenchmarkEvaluation(b *testing.B) {
 	}
 	itself := "github:o/big50000/" + testbed.OpenRepo(b, h.forge.Dir+"/o/big50000").Git("rev-parse", "main") + "#n"
 
-	emptyStore, first := testbed.Cold(plain), testbed.Cold(cli(large))
+	emptyStore := testbed.Cold(plain)
+	first := testbed.Cold(cli(large))
 	cli(small)()
 	syscall.Sync()
 	service := h.serve(h.command("serve"))
@@ -126,55 +162,69 @@ func BenchmarkEvaluation(b *testing.B) {
 	testbed.Check(b, err)
 	socket := func(apply func() string) func() {
 		return func() {
-			if _, answer := service.call("POST /v1/evals", launch("$t", source.Remote.String(), source.Rev, attr, apply())); !strings.Contains(answer, `"42\n"`) {
+			body := launch("$t", source.Remote.String(), source.Rev, attr, apply())
+			if _, answer := service.call("POST /v1/evals", body); !strings.Contains(answer, `"42\n"`) {
 				b.Fatal(answer)
 			}
 		}
 	}
-	uncached, cached := socket(func() string { return fmt.Sprint("x: x # ", time.Now()) }), socket(func() string { return "" })
-	m := testbed.Medians(61, testbed.Timed, plain, goAPI(large.target), cli(large), goAPI(small.target), cli(small), goAPI(itself), uncached, cached)
-	testbed.Ratio("socket / warm nix eval", m[6], m[0], 0, 1.5)
-	testbed.Ratio("warm nix eval / socket, cached", m[0], m[7], 20, 0)
-	testbed.Ratio("Go API / warm nix eval", m[1], m[0], 0, 1.5)
-	testbed.Ratio("command line / warm nix eval", m[2], m[0], 0, 2)
-	testbed.Ratio("50,000 files / 5,000 files, Go API", m[1], m[3], 0.9, 1.1)
-	testbed.Ratio("50,000 files / 5,000 files, command line", m[2], m[4], 0.9, 1.1)
-	testbed.Ratio("50,000 files as the root flake / warm nix eval", m[5], m[0], 0, 1.5)
-	testbed.Ratio("Nix with an empty store / command line", emptyStore, m[2], 100, 0)
+	uncached := socket(func() string { return fmt.Sprint("x: x # ", time.Now()) })
+	cached := socket(func() string { return "" })
+
+	var warmNix, apiLarge, cliLarge, apiSmall, cliSmall, apiItself, socketUncached, socketCached time.Duration
+	measure(61, []timing{
+		{&warmNix, plain},
+		{&apiLarge, goAPI(large.target)},
+		{&cliLarge, cli(large)},
+		{&apiSmall, goAPI(small.target)},
+		{&cliSmall, cli(small)},
+		{&apiItself, goAPI(itself)},
+		{&socketUncached, uncached},
+		{&socketCached, cached},
+	})
+	testbed.Ratio("socket / warm nix eval", socketUncached, warmNix, 0, 1.5)
+	testbed.Ratio("warm nix eval / socket, cached", warmNix, socketCached, 20, 0)
+	testbed.Ratio("Go API / warm nix eval", apiLarge, warmNix, 0, 1.5)
+	testbed.Ratio("command line / warm nix eval", cliLarge, warmNix, 0, 2)
+	testbed.Ratio("50,000 files / 5,000 files, Go API", apiLarge, apiSmall, 0.9, 1.1)
+	testbed.Ratio("50,000 files / 5,000 files, command line", cliLarge, cliSmall, 0.9, 1.1)
+	testbed.Ratio("50,000 files as the root flake / warm nix eval", apiItself, warmNix, 0, 1.5)
+	testbed.Ratio("Nix with an empty store / command line", emptyStore, cliLarge, 100, 0)
 	testbed.Ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
 }
 
 func BenchmarkFirstFetch(b *testing.B) {
 	h := benchHost(b)
-	importHistory(b, h.forge.Repo(b, "o/history"), func(commit func(), file func(name, content string)) {
+	importHistory(b, h.forge.Repo(b, "o/history"), func(git history) {
 		for n := range 30_000 {
 			if n%3 == 0 {
-				commit()
+				git.commit()
 			}
-			file(fmt.Sprintf("pkgs/%d/%d.nix", n%97, n%5003), packageText(n))
+			git.file(fmt.Sprintf("pkgs/%d/%d.nix", n%97, n%5003), packageText(n))
 		}
 	})
 	testbed.OpenRepo(b, h.forge.Dir+"/o/history").Git("repack", "-adq")
 	h.run("mirrors", "list")
 	clones := b.TempDir()
-	m := testbed.Medians(7, func(f func()) time.Duration {
+	fromScratch := func(f func()) time.Duration {
 		testbed.Check(b, os.RemoveAll(clones+"/clone"))
 		_ = h.command("mirrors", "evict", "o/history").Run() // there is none the first time
 		return testbed.Cold(f)
-	},
-		func() { h.run("mirrors", "fetch", "o/history") },
-		func() { testbed.OpenRepo(b, clones).Git("clone", "-q", "--bare", h.forge.URL+"/o/history", "clone") })
+	}
+	fetch := func() { h.run("mirrors", "fetch", "o/history") }
+	clone := func() { testbed.OpenRepo(b, clones).Git("clone", "-q", "--bare", h.forge.URL+"/o/history", "clone") }
+	m := testbed.Medians(7, fromScratch, fetch, clone)
 	testbed.Ratio("first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
 }
 
 func BenchmarkWorkerMemory(b *testing.B) {
 	h := benchHost(b)
-	importHistory(b, h.forge.Repo(b, "o/gibibyte"), func(commit func(), file func(name, content string)) {
-		commit()
-		file("flake.nix", "{ outputs = _: { n = 42; }; }")
-		file("large", testbed.Noise(255, 256<<20))
+	importHistory(b, h.forge.Repo(b, "o/gibibyte"), func(git history) {
+		git.commit()
+		git.file("flake.nix", "{ outputs = _: { n = 42; }; }")
+		git.file("large", testbed.Noise(255, 256<<20))
 		for n := range 192 {
-			file(fmt.Sprint("parts/", n), testbed.Noise(byte(n), 4<<20))
+			git.file(fmt.Sprint("parts/", n), testbed.Noise(byte(n), 4<<20))
 		}
 	})
 	testbed.OpenRepo(b, h.forge.Dir+"/o/gibibyte").Git("config", "pack.window", "0")
@@ -189,13 +239,16 @@ func BenchmarkMirrorLookup(b *testing.B) {
 		h.run("mirrors", "fetch", "o/r")
 		// The others are folders that maintenance's reindexing takes for mirrors; a lookup never opens them.
 		for n := range count - 1 {
-			testbed.Check(b, os.Mkdir(h.state("mirrors/data", fmt.Sprintf("%032x.git", uint64(n)*0x9e3779b97f4a7c15)), 0o755))
+			const scatter = 0x9e3779b97f4a7c15 // so that the names spread as hashes do
+			name := fmt.Sprintf("%032x.git", uint64(n)*scatter)
+			testbed.Check(b, os.Mkdir(h.state("mirrors/data", name), 0o755))
 		}
 		budget, err := quotas.OpenBudget(b.Context(), h.state("mirrors"), 1<<40)
 		testbed.Check(b, err)
 		_, err = budget.Reconcile(b.Context(), false)
 		testbed.Check(b, err)
-		// It stays open, as a service's would. The last to close syncs the index, and the disk's jitter would drown the lookup.
+		// It stays open, as a service's would.
+		// The last to close syncs the index, and the disk's jitter would drown the lookup.
 		b.Cleanup(func() { testbed.Check(b, budget.Close()) })
 		remote, err := mirrors.ParseRemote("https://github.com/o/r")
 		testbed.Check(b, err)
@@ -206,7 +259,9 @@ func BenchmarkMirrorLookup(b *testing.B) {
 			m, err := s.Lease(b.Context(), remote)
 			testbed.Check(b, err)
 			_, err = s.Lookup(b.Context(), remote)
-			testbed.Check(b, errors.Join(err, s.Touch(b.Context(), remote), s.Close()))
+			touchErr := s.Touch(b.Context(), remote)
+			closeErr := s.Close()
+			testbed.Check(b, errors.Join(err, touchErr, closeErr))
 			m.Release()
 		}
 	}
@@ -218,15 +273,17 @@ func BenchmarkService(b *testing.B) {
 	requests := func(threads int) func() {
 		h := benchHost(b)
 		rev := h.forge.Repo(b, "o/r").Commit(testbed.Flake(b, "n = 1;"))
-		s, n := h.serve(h.command("serve")), 0
+		s := h.serve(h.command("serve"))
+		n := 0
 		ask := func(route, body string) {
 			if status, answer := s.call(route, body); status != http.StatusOK {
 				b.Fatal(answer)
 			}
 		}
+		const stride = 7919 // a prime, so that the messages reach every thread, out of order
 		message := func() {
 			n++
-			ask(fmt.Sprintf("POST /v1/threads/$t%d/events", n*7919%threads), `{"kind":"message","text":"hello"}`)
+			ask(fmt.Sprintf("POST /v1/threads/$t%d/events", n*stride%threads), `{"kind":"message","text":"hello"}`)
 		}
 		for range threads {
 			message()
@@ -235,7 +292,8 @@ func BenchmarkService(b *testing.B) {
 		ask("POST /v1/memory/proposals", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`)
 		time.Sleep(api.IdleAfter + time.Second)
 		mib := residentKiB(b, s.Process.Pid) >> 10
-		testbed.Figure(fmt.Sprintf("idle service's MiB, with %d threads", threads), fmt.Sprint(mib), "", "under 50", mib < 50)
+		what := fmt.Sprintf("idle service's MiB, with %d threads", threads)
+		testbed.Figure(what, fmt.Sprint(mib), "", "under 50", mib < 50)
 		return func() {
 			ask("POST /v1/evals", launch("$t1", "o/r", rev, "n", ""))
 			ask(fmt.Sprintf("GET /v1/threads/$t%d", n*31%threads), "")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -22,7 +21,10 @@ import (
 func listener(t *testing.T) (address string, hits *atomic.Int64) {
 	t.Helper()
 	hits = new(atomic.Int64)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { hits.Add(1); fmt.Fprint(w, "reached") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hits.Add(1)
+		fmt.Fprint(w, "reached")
+	}))
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String(), hits
 }
@@ -31,7 +33,8 @@ func listener(t *testing.T) (address string, hits *atomic.Int64) {
 func (h *host) allow(address string) {
 	settings, err := os.ReadFile(h.dir + "/settings.toml")
 	testbed.Check(h.tb, err)
-	testbed.Write(h.tb, h.dir, testbed.Files{"settings.toml": strings.Replace(string(settings), "[]", fmt.Sprintf("[%q]", address), 1)})
+	allowing := strings.Replace(string(settings), "[]", fmt.Sprintf("[%q]", address), 1)
+	testbed.Write(h.tb, h.dir, testbed.Files{"settings.toml": allowing})
 }
 
 func TestExecReachesOnlyAllowedHosts(t *testing.T) {
@@ -39,8 +42,10 @@ func TestExecReachesOnlyAllowedHosts(t *testing.T) {
 	listed, _ := listener(t)
 	unlisted, hits := listener(t)
 	h.allow(listed)
-	out, err := h.command("exec", "--dir", t.TempDir(), "sh", "-c", `curl -s "$0"; curl -sf "$1" || curl -s --noproxy '*' "$1" || echo " and no further"`, listed, unlisted).CombinedOutput()
-	if wantAll(t, string(out), "reached and no further", "egress to "+unlisted+" is denied"); err != nil || hits.Load() > 0 {
+	const script = `curl -s "$0"; curl -sf "$1" || curl -s --noproxy '*' "$1" || echo " and no further"`
+	out, err := h.command("exec", "--dir", t.TempDir(), "sh", "-c", script, listed, unlisted).CombinedOutput()
+	wantAll(t, string(out), "reached and no further", "egress to "+unlisted+" is denied")
+	if err != nil || hits.Load() > 0 {
 		t.Errorf("%v, with %d requests", err, hits.Load())
 	}
 	wantAll(t, h.run("audit", "--kind", "egress"), listed, "allowed", unlisted, "denied")
@@ -54,19 +59,23 @@ func TestExecOutlastsCtrlZAndLeavesTheTerminalAsItWas(t *testing.T) {
 	before, err := term.GetState(int(inner.Fd()))
 	testbed.Check(t, err)
 	cmd := newHost(t, "").command("exec", "--dir", t.TempDir(), "sh", "-c", "stty raw -echo; echo; head -c1")
-	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = inner, inner, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdin, cmd.Stdout = inner, inner
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	testbed.Check(t, cmd.Start())
 	_, err = outer.Read(make([]byte, 1))
-	testbed.Check(t, errors.Join(err, cmd.Process.Signal(syscall.SIGTSTP)))
+	testbed.Check(t, err)
+	testbed.Check(t, cmd.Process.Signal(syscall.SIGTSTP))
 	_, err = outer.WriteString("x")
-	testbed.Check(t, errors.Join(err, cmd.Wait()))
+	testbed.Check(t, err)
+	testbed.Check(t, cmd.Wait())
 	if after, err := term.GetState(int(inner.Fd())); err != nil || *after != *before {
 		t.Errorf("%+v became %+v: %v", before, after, err)
 	}
 }
 
 func TestExecKeepsNamedVariablesOffCommandLines(t *testing.T) {
-	h, secret := newHost(t, ""), rand.Text()
+	h := newHost(t, "")
+	secret := rand.Text()
 	t.Setenv("NAMED", secret)
 	p := h.talk("exec", "--dir", t.TempDir(), "--env", "NAMED", "sh", "-c", `echo "$NAMED"; cat`)
 	if got := p.next(); got != secret || testbed.Processes(secret) > 0 {

@@ -32,8 +32,12 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true, Cmds: commands,
 		Setup: func(env *testscript.Env) error {
-			settings := "[egress]\nallow = []\n[mirrors.rewrite]\n\"https://github.com/\" = \"file://" + env.WorkDir + "/upstream/\"\n"
-			env.Vars = append(env.Vars, "GENIE_STATE_DIR="+env.WorkDir+"/state", "GENIE_CONFIG="+env.WorkDir+"/base.toml", "GORACE=atexit_sleep_ms=0")
+			settings := "[egress]\nallow = []\n" +
+				"[mirrors.rewrite]\n\"https://github.com/\" = \"file://" + env.WorkDir + "/upstream/\"\n"
+			env.Vars = append(env.Vars,
+				"GENIE_STATE_DIR="+env.WorkDir+"/state",
+				"GENIE_CONFIG="+env.WorkDir+"/base.toml",
+				"GORACE=atexit_sleep_ms=0")
 			return os.WriteFile(env.WorkDir+"/base.toml", []byte(settings), 0o644)
 		},
 	})

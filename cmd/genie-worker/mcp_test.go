@@ -12,7 +12,8 @@ import (
 func (h *host) mcp() *peer {
 	h.tb.Helper()
 	p := h.talk("mcp", "--thread", "$t")
-	p.ask(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`, "genie-worker")
+	p.ask(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18",`+
+		`"capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`, "genie-worker")
 	p.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return p
 }
@@ -23,14 +24,21 @@ func TestMCPToolsWorkInTheThreadOfTheCommandLine(t *testing.T) {
 	p := h.mcp()
 	call := func(tool, arguments string, words ...string) {
 		t.Helper()
-		p.ask(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, rand.Text(), tool, arguments), words...)
+		const request = `{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":{"name":%q,"arguments":%s}}`
+		p.ask(fmt.Sprintf(request, rand.Text(), tool, arguments), words...)
 	}
 	call("eval", `{"repo":"o/r","attr":"n"}`, `"stdout_tail":"42\n"`, `"tier":"public"`)
 	call("clone", `{"repo":"o/r"}`, `"worktreeSubdir":"r"`, "!"+h.dir)
 	call("eval", `{"worktreeSubdir":"r","attr":"n","apply":"n: n + 1"}`, `"43\n"`)
 	call("propose", `{"document_id":"d","title":"T","problem":"P","solution":"S"}`, "pending")
 	call("recall", `{"query":"T"}`, `"results":[]`)
-	for _, arguments := range []string{`"repo":"o/r","thread":"$other"`, `"repo":"o/r","trusted":"yes"`, `"repo":"` + h.dir + `"`, `"worktreeSubdir":"../.."`, `"worktreeSubdir":"r","rev":"v1"`} {
+	for _, arguments := range []string{
+		`"repo":"o/r","thread":"$other"`,
+		`"repo":"o/r","trusted":"yes"`,
+		`"repo":"` + h.dir + `"`,
+		`"worktreeSubdir":"../.."`,
+		`"worktreeSubdir":"r","rev":"v1"`,
+	} {
 		call("eval", `{"attr":"n",`+arguments+`}`, `"isError":true`)
 	}
 	if status := p.end(); status != 0 {
@@ -41,13 +49,16 @@ func TestMCPToolsWorkInTheThreadOfTheCommandLine(t *testing.T) {
 }
 
 func TestMCPEndsOnASignalDuringACall(t *testing.T) {
-	h, marker := newHost(t, `eval.timeout = "1h"`), rand.Text()
+	h := newHost(t, `eval.timeout = "1h"`)
+	marker := rand.Text()
 	h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, spin))
 	p := h.mcp()
-	p.send(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"eval","arguments":{"repo":"o/r","attr":"spin","apply":"x: x # ` + marker + `"}}}`)
+	p.send(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"eval",` +
+		`"arguments":{"repo":"o/r","attr":"spin","apply":"x: x # ` + marker + `"}}}`)
 	testbed.Eventually(t, "Nix runs", func() bool { return testbed.Processes(marker) > 2 })
 	testbed.Check(t, p.Process.Signal(syscall.SIGTERM))
-	if _ = p.Wait(); p.ProcessState.ExitCode() != 143 || testbed.Processes(marker) > 0 {
+	_ = p.Wait()
+	if p.ProcessState.ExitCode() != 143 || testbed.Processes(marker) > 0 {
 		t.Errorf("%s: %s", p.ProcessState, &p.stderr)
 	}
 	wantAll(t, h.run("audit", "--kind", "toolCall"), "cancelled")

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-
 	"testing"
 	"time"
 
@@ -27,10 +26,9 @@ type host struct {
 func newHost(tb testing.TB, settings string) *host {
 	tb.Helper()
 	ownCgroup(tb)
-	h := &host{tb, "genie-worker", tb.TempDir(), testbed.NewForge(tb)}
-	testbed.Write(tb, h.dir, testbed.Files{
-		"settings.toml": fmt.Sprintf("egress.allow = []\nmirrors.rewrite.\"https://github.com/\" = \"%s/\"\n%s", h.forge.URL, settings),
-	})
+	h := &host{tb: tb, program: "genie-worker", dir: tb.TempDir(), forge: testbed.NewForge(tb)}
+	common := fmt.Sprintf("egress.allow = []\nmirrors.rewrite.\"https://github.com/\" = \"%s/\"\n", h.forge.URL)
+	testbed.Write(tb, h.dir, testbed.Files{"settings.toml": common + settings})
 	return h
 }
 
@@ -40,13 +38,25 @@ func (h *host) state(path ...string) string {
 
 func (h *host) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(h.tb.Context(), h.program, args...)
-	cmd.Env = append(os.Environ(), "GENIE_STATE_DIR="+h.state(), "GENIE_CONFIG="+h.dir+"/settings.toml", "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(),
+		"GENIE_STATE_DIR="+h.state(), "GENIE_CONFIG="+h.dir+"/settings.toml", "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
 
 func (h *host) run(args ...string) string {
 	h.tb.Helper()
 	return testbed.Run(h.tb, h.command(args...))
+}
+
+// kill ends a process that may have ended already, and reaps it.
+func kill(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (h *host) drafts() []string {
@@ -75,7 +85,10 @@ func TestInterruptLeavesNothingBehind(t *testing.T) {
 	for _, c := range []struct {
 		target, process string
 		others          int // the worker's own command line has the marker too
-	}{{"o/big#n", h.forge.URL, 0}, {flake + "#spin", marker, 1}} {
+	}{
+		{target: "o/big#n", process: h.forge.URL},
+		{target: flake + "#spin", process: marker, others: 1},
+	} {
 		var stderr bytes.Buffer
 		cmd := h.command("eval", c.target, "--apply", "x: x # "+marker)
 		cmd.Stderr = &stderr
@@ -83,8 +96,11 @@ func TestInterruptLeavesNothingBehind(t *testing.T) {
 		testbed.Eventually(t, "it is at work", func() bool { return testbed.Processes(c.process) > c.others+2 })
 		testbed.Check(t, cmd.Process.Signal(os.Interrupt))
 		_ = cmd.Wait()
-		if cmd.ProcessState.ExitCode() != 130 || stderr.String() != "genie-worker: interrupted\n" || testbed.Processes(c.process)+len(h.drafts()) > 0 {
-			t.Errorf("%s: %s, %q; %d processes and %q are left", c.target, cmd.ProcessState, &stderr, testbed.Processes(c.process), h.drafts())
+		if cmd.ProcessState.ExitCode() != 130 || stderr.String() != "genie-worker: interrupted\n" {
+			t.Errorf("%s: %s, %q", c.target, cmd.ProcessState, &stderr)
+		}
+		if processes, drafts := testbed.Processes(c.process), h.drafts(); processes > 0 || len(drafts) > 0 {
+			t.Errorf("%s: %d processes and %q are left", c.target, processes, drafts)
 		}
 	}
 }
@@ -121,7 +137,8 @@ func TestAThreadsTurnHoldsAcrossProcessesAndEndsWithItsHolder(t *testing.T) {
 	testbed.Check(t, holder.Start())
 	testbed.Eventually(t, "the first is evaluating", func() bool { return testbed.Processes(marker) > 3 })
 
-	waiter, done := h.command("eval", flake+"#n", "--thread", "$t"), make(chan error, 1)
+	waiter := h.command("eval", flake+"#n", "--thread", "$t")
+	done := make(chan error, 1)
 	testbed.Check(t, waiter.Start())
 	go func() { done <- waiter.Wait() }()
 	for range 3 {
@@ -142,22 +159,25 @@ func peakMemory(tb testing.TB, cmd *exec.Cmd) (bytes int64) {
 	testbed.Check(tb, cmd.Start())
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
-	for ; len(done) == 0; time.Sleep(2 * time.Millisecond) {
+	var kib int64
+	for len(done) == 0 {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 		if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
-			_, err := fmt.Sscan(rest, &bytes)
+			_, err := fmt.Sscan(rest, &kib)
 			testbed.Check(tb, err)
 		}
+		time.Sleep(2 * time.Millisecond)
 	}
 	testbed.Check(tb, <-done)
-	return bytes << 10
+	return kib << 10
 }
 
 func TestFloodsOfOutputCostTheWorkerLittleMemory(t *testing.T) {
 	h := newHost(t, "")
 	flake := testbed.Write(t, t.TempDir(), testbed.Flake(t, `n = 1;
 		flood = let double = s: n: if n == 0 then s else double (s + s) (n - 1); line = double "x" 20; in
-			builtins.foldl' (list: n: builtins.trace line list) (builtins.genList (n: line) 64) (builtins.genList (n: n) 192);`))
+			builtins.foldl' (list: n: builtins.trace line list)
+				(builtins.genList (n: line) 64) (builtins.genList (n: n) 192);`))
 	quiet := peakMemory(t, h.command("eval", flake+"#n", "--json"))
 	if flooded := peakMemory(t, h.command("eval", flake+"#flood", "--json")); flooded > quiet+128<<20 {
 		t.Errorf("the worker grew from %d to %d bytes", quiet, flooded)

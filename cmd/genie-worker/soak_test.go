@@ -31,10 +31,20 @@ type soak struct {
 	answered     atomic.Int64
 }
 
-func TestSoak(t *testing.T) {
-	// Evaluations call in here with their thread's name, so two at once would meet.
+// soakOutputs takes the hash of an empty file and the URL of the meeting place.
+const soakOutputs = `n = 1;
+	hog = let f = s: builtins.seq s (f (s + s)); in f "x";
+	list = builtins.genList (n: n) 100000;
+	wait = builtins.foldl' (sum: _: builtins.foldl' builtins.add sum self.list) 0 self.list;
+	fake = throw "out of memory";
+	fetch = url: builtins.readFile (builtins.fetchurl { inherit url; sha256 = "%x"; });
+	denied = self.fetch "https://denied.invalid/x";
+	meet = thread: self.fetch "%s/${thread}";`
+
+// newMeetingPlace is a server that evaluations call with their thread's name, so two at once would meet.
+func newMeetingPlace(t *testing.T) *httptest.Server {
 	var inside sync.Map
-	meeting := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	return httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if _, met := inside.LoadOrStore(r.URL.Path, true); met {
 			t.Errorf("two evaluations ran at once in %s", r.URL.Path)
 		}
@@ -44,14 +54,20 @@ func TestSoak(t *testing.T) {
 		}
 		inside.Delete(r.URL.Path)
 	}))
+}
+
+func TestSoak(t *testing.T) {
+	meeting := newMeetingPlace(t)
 	defer meeting.Close()
-	s := &soak{t: t, acknowledged: make(chan promise, 2000), marker: rand.Text(), host: newHost(t, testbed.NewS3(t).Settings()+"eval = {memoryMax = '96MiB', timeout = '5s', maxConcurrent = 4}\n")}
-	settings, _ := os.ReadFile(s.dir + "/settings.toml")
-	testbed.Write(t, s.dir, testbed.Files{"settings.toml": strings.Replace(string(settings), "[]", fmt.Sprintf("[%q]", meeting.Listener.Addr()), 1)})
-	s.rev = s.forge.Repo(t, "o/r").Commit(testbed.Flake(t, fmt.Sprintf(`n = 1; hog = let f = s: builtins.seq s (f (s + s)); in f "x";
-		wait = builtins.foldl' (sum: _: builtins.foldl' builtins.add sum self.list) 0 self.list; list = builtins.genList (n: n) 100000;
-		fake = throw "out of memory"; fetch = url: builtins.readFile (builtins.fetchurl { inherit url; sha256 = "%x"; });
-		denied = self.fetch "https://denied.invalid/x"; meet = thread: self.fetch "%s/${thread}";`, sha256.Sum256(nil), meeting.URL)))
+	const limits = "eval = {memoryMax = '96MiB', timeout = '5s', maxConcurrent = 4}\n"
+	s := &soak{
+		host:         newHost(t, testbed.NewS3(t).Settings()+limits),
+		t:            t,
+		marker:       rand.Text(),
+		acknowledged: make(chan promise, 2000),
+	}
+	s.allow(meeting.Listener.Addr().String())
+	s.rev = s.forge.Repo(t, "o/r").Commit(testbed.Flake(t, fmt.Sprintf(soakOutputs, sha256.Sum256(nil), meeting.URL)))
 	s.service.Store(s.serve(s.command("serve")))
 
 	s.drive(0, 1200, 10)
@@ -91,8 +107,7 @@ func (s *soak) drive(from, to, kills int) {
 	for n := from; n < to; n++ {
 		numbers <- n
 		if kills > 0 && n%((to-from)/kills) == 60 {
-			old := s.service.Load()
-			_, _ = old.Process.Kill(), old.Wait()
+			kill(s.service.Load().Cmd)
 			testbed.Eventually(s.t, "no evaluation lives on", func() bool { return testbed.Processes(s.marker) == 0 })
 			s.service.Store(s.serve(s.command("serve")))
 		}
@@ -101,65 +116,110 @@ func (s *soak) drive(from, to, kills int) {
 	clients.Wait()
 }
 
-func (s *soak) request(n int) {
-	worker := s.service.Load()
+// soakRequest is a request, and what must come of it.
+type soakRequest struct {
+	route, body string
+	want        []string // all in the answer
+	closes      string   // the thread that it closes, if any
+
+	// For a request that stores a text: the text, and how to read it back given the worker's answer.
+	text     string
+	readBack func(answer string) string
+}
+
+// choose returns the nth request, which is the same in every run.
+func (s *soak) choose(n int) soakRequest {
 	// Requests close in time mostly share a thread.
 	random := mathrand.New(mathrand.NewPCG(5, uint64(n)))
-	thread, text := fmt.Sprint("$t", (n/20+random.IntN(2))%100), fmt.Sprintf("number %d.", n)
-	route, body, want := "POST /v1/evals", "", `"exit":0`
-	evaluate := func(attr, apply string) string { return launch(thread, "o/r", s.rev, attr, apply+" # "+s.marker) }
+	thread := fmt.Sprint("$t", (n/20+random.IntN(2))%100)
+	text := fmt.Sprintf("number %d.", n)
+	evaluation := func(attr, apply string, want ...string) soakRequest {
+		body := launch(thread, "o/r", s.rev, attr, apply+" # "+s.marker)
+		return soakRequest{route: "POST /v1/evals", body: body, want: want}
+	}
 	switch roll := random.IntN(100); {
 	case n%500 == 499:
-		body, want = evaluate("wait", "x: x"), `"limit_hit":"timeout"`
+		return evaluation("wait", "x: x", `"limit_hit":"timeout"`)
 	case roll < 2:
-		body, want = evaluate("hog", "x: x"), `"limit_hit":"oom"`
+		return evaluation("hog", "x: x", `"limit_hit":"oom"`)
 	case roll < 4:
-		body, want = evaluate("denied", "x: x"), `"limit_hit":"egress"`
+		return evaluation("denied", "x: x", `"limit_hit":"egress"`)
 	case roll < 6:
-		body, want = evaluate("fake", "x: x"), "out of memory"
+		return evaluation("fake", "x: x", "out of memory", `"limit_hit":"none"`)
 	case roll < 16:
-		body = evaluate("meet", fmt.Sprintf("f: f %q", thread[1:]))
+		return evaluation("meet", fmt.Sprintf("f: f %q", thread[1:]), `"exit":0`)
 	case roll < 45:
-		body, want = evaluate("n", fmt.Sprint("x: x + ", n/20)), fmt.Sprintf(`"stdout_tail":"%d\n"`, 1+n/20)
+		return evaluation("n", fmt.Sprint("x: x + ", n/20), fmt.Sprintf(`"stdout_tail":"%d\n"`, 1+n/20))
 	case roll < 50:
-		route, want = "POST /v1/memory/proposals", `"pending"`
-		body = fmt.Sprintf(`{"document_id":"d","title":"T","problem":"P","solution":%q}`, text)
+		return soakRequest{
+			route:    "POST /v1/memory/proposals",
+			body:     fmt.Sprintf(`{"document_id":"d","title":"T","problem":"P","solution":%q}`, text),
+			want:     []string{`"pending"`},
+			text:     text,
+			readBack: s.queuedProposal,
+		}
 	case roll < 55:
-		route, body, want = "POST /v1/memory/recall", `{"query":"x"}`, `"results":[]`
+		return soakRequest{route: "POST /v1/memory/recall", body: `{"query":"x"}`, want: []string{`"results":[]`}}
 	case roll < 57:
-		route, want = "POST /v1/threads/"+thread+"/close", `"state":`
-		worker.call("POST /v1/threads/"+thread+"/events", `{"kind":"message","text":"thanks"}`)
+		return soakRequest{route: "POST /v1/threads/" + thread + "/close", want: []string{`"state":`}, closes: thread}
 	default:
-		route, body, want = "POST /v1/threads/"+thread+"/events", fmt.Sprintf(`{"kind":"message","text":%q}`, text), `"seq"`
+		return soakRequest{
+			route:    "POST /v1/threads/" + thread + "/events",
+			body:     fmt.Sprintf(`{"kind":"message","text":%q}`, text),
+			want:     []string{`"seq"`},
+			text:     text,
+			readBack: func(string) string { return s.transcript(thread) },
+		}
 	}
-	status, answer := worker.call(route, body)
+}
+
+func (s *soak) queuedProposal(receipt string) string {
+	id := strings.Split(receipt, `"`)[3] // the value of its first field
+	data, _ := os.ReadFile(s.state("queue", id+".json"))
+	return string(data)
+}
+
+func (s *soak) transcript(thread string) string {
+	_, answer := s.service.Load().call("GET /v1/threads/"+thread, "")
+	return answer
+}
+
+func (s *soak) request(n int) {
+	worker := s.service.Load()
+	r := s.choose(n)
+	if r.closes != "" {
+		worker.call("POST /v1/threads/"+r.closes+"/events", `{"kind":"message","text":"thanks"}`)
+	}
+	status, answer := worker.call(r.route, r.body)
 	if status == 0 {
 		return // it was killed
 	}
 	s.answered.Add(1)
-	switch {
-	case status == http.StatusConflict && strings.Contains(answer, "was closed"), status == http.StatusNotFound && body == "":
-	case !strings.Contains(answer, want) || strings.HasPrefix(want, "out of") && !strings.Contains(answer, `"limit_hit":"none"`):
-		s.t.Errorf("request %d, %s: want %s, got %d %.400s", n, route, want, status, answer)
-	case want == `"seq"`:
-		s.acknowledged <- promise{text, func() string { return fmt.Sprint(s.service.Load().call("GET /v1/threads/"+thread, "")) }}
-	case want == `"pending"`:
-		s.acknowledged <- promise{text, func() string {
-			data, _ := os.ReadFile(s.state("queue", strings.Split(answer, `"`)[3]+".json"))
-			return string(data)
-		}}
+	closedMeanwhile := status == http.StatusConflict && strings.Contains(answer, "was closed")
+	nothingToClose := status == http.StatusNotFound && r.closes != ""
+	if closedMeanwhile || nothingToClose {
+		return
+	}
+	for _, want := range r.want {
+		if !strings.Contains(answer, want) {
+			s.t.Errorf("request %d, %s: want %s, got %d %.400s", n, r.route, want, status, answer)
+			return
+		}
+	}
+	if r.readBack != nil {
+		s.acknowledged <- promise{text: r.text, read: func() string { return r.readBack(answer) }}
 	}
 }
 
 type footprint struct{ descriptors, kib int }
 
-// footprint is the idle worker's. It has no child, and none of the cgroups that there are now stays.
+// footprint measures the worker once it is idle: its children, and the cgroups that exist now, are gone.
 func (s *soak) footprint() (f footprint) {
 	worker := s.service.Load()
 	worker.client.CloseIdleConnections()
 	groups, _ := filepath.Glob(ownCgroup(s.t).Dir() + "/genie-run-*")
 	testbed.Eventually(s.t, "its processes, cgroups and connections are gone", func() bool {
-		groups = slices.DeleteFunc(groups, func(g string) bool { _, err := os.Stat(g); return err != nil })
+		groups = slices.DeleteFunc(groups, func(g string) bool { return !exists(g) })
 		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", worker.Process.Pid))
 		var sockets int
 		f.descriptors = 0
@@ -171,7 +231,7 @@ func (s *soak) footprint() (f footprint) {
 			}
 		}
 		const listenerAndBucket = 10
-		return len(groups)+testbed.Processes(s.marker) == 0 && sockets <= listenerAndBucket
+		return len(groups) == 0 && testbed.Processes(s.marker) == 0 && sockets <= listenerAndBucket
 	})
 	f.kib = residentKiB(s.t, worker.Process.Pid)
 	return f

@@ -21,18 +21,25 @@ import (
 // about half of what they ask for, while a third of them are killed.
 func TestManyProcessesAndSIGKILL(t *testing.T) {
 	const (
-		repos, clients, rounds = 6, 4, 30
-		size, quota            = 256 << 10, 2 << 20
+		repos   = 6
+		clients = 4
+		rounds  = 30
+		size    = 256 << 10
+		quota   = 2 << 20
 	)
 	h := newHost(t, fmt.Sprintf("mirrors.totalMax = \"%d\"\neval.inputsMax = \"%[1]d\"\n", quota))
 	var upstream [repos]testbed.Repo
 	var pinned [repos]string
 	for i := range repos {
 		dep := h.forge.Repo(t, fmt.Sprint("o/dep", i))
-		id := dep.Commit(testbed.Files{"flake.nix": fmt.Sprintf("{ outputs = _: { n = %d; }; }", 100+i), "noise": testbed.Noise(byte(i), size)})
-		files := testbed.Flake(t, "n = dep.n;", testbed.GitHubNode("dep", fmt.Sprint("o/dep", i), id, dep.ArchiveHash(id)))
+		id := dep.Commit(testbed.Files{
+			"flake.nix": fmt.Sprintf("{ outputs = _: { n = %d; }; }", 100+i),
+			"noise":     testbed.Noise(byte(i), size),
+		})
+		input := testbed.GitHubNode("dep", fmt.Sprint("o/dep", i), id, dep.ArchiveHash(id))
+		files := testbed.Flake(t, "n = dep.n;", input)
 		files["noise"] = testbed.Noise(byte(50+i), size)
-		upstream[i] = h.forge.Repo(t, fmt.Sprint("o/root", i))
+		upstream[i] = h.forge.Repo(t, fmt.Sprint("o/top", i))
 		pinned[i] = upstream[i].Commit(files)
 	}
 
@@ -45,14 +52,20 @@ func TestManyProcessesAndSIGKILL(t *testing.T) {
 			typical := 100 * time.Millisecond
 			for round := range rounds {
 				i := random.IntN(repos)
-				name := fmt.Sprint("o/root", i)
+				name := fmt.Sprint("o/top", i)
 				if client == 0 && round%3 == 0 {
 					upstream[i].Commit(testbed.Files{"round": fmt.Sprint(round)})
 				}
-				args := [][]string{
-					{"eval", name + "#n"}, {"eval", "github:" + name + "/" + pinned[i] + "#n"}, {"eval", name + "#n", "--thread", "$t"},
-					{"mirrors", "fetch", name}, {"mirrors", "fetch", fmt.Sprint("o/dep", i)}, {"mirrors", "evict", name}, {"mirrors", "maintain"},
-				}[random.IntN(7)]
+				commands := [][]string{
+					{"eval", name + "#n"},
+					{"eval", "github:" + name + "/" + pinned[i] + "#n"},
+					{"eval", name + "#n", "--thread", "$t"},
+					{"mirrors", "fetch", name},
+					{"mirrors", "fetch", fmt.Sprint("o/dep", i)},
+					{"mirrors", "evict", name},
+					{"mirrors", "maintain"},
+				}
+				args := commands[random.IntN(len(commands))]
 				var killAfter time.Duration
 				if random.IntN(3) == 0 {
 					killAfter = time.Duration(random.Float64()*float64(typical)) + 1
@@ -75,8 +88,8 @@ func TestManyProcessesAndSIGKILL(t *testing.T) {
 	}
 
 	for i := range repos {
-		if got := h.run("eval", fmt.Sprintf("o/root%d#n", i)); got != fmt.Sprint(100+i) {
-			t.Errorf("root%d is %s", i, got)
+		if got := h.run("eval", fmt.Sprintf("o/top%d#n", i)); got != fmt.Sprint(100+i) {
+			t.Errorf("top%d is %s", i, got)
 		}
 	}
 	h.wantSound(quota)
@@ -96,16 +109,19 @@ func (h *host) attempt(args []string, value string, killAfter time.Duration) (ou
 		return "not started"
 	}
 	if killAfter > 0 {
-		defer time.AfterFunc(killAfter, func() { _ = cmd.Process.Kill() }).Stop()
+		timer := time.AfterFunc(killAfter, func() { _ = cmd.Process.Kill() })
+		defer timer.Stop()
 	}
 	err := cmd.Wait()
 	said := stdout.String() + stderr.String()
+	rightValue := args[0] != "eval" || stdout.String() == value
+	excused := strings.Contains(said, "in use") || strings.Contains(said, "there is no mirror")
 	switch {
 	case cmd.ProcessState.ExitCode() < 0 && killAfter > 0:
 		return "killed"
-	case err == nil && !strings.Contains(said, "damaged") && (args[0] != "eval" || stdout.String() == value):
+	case err == nil && !strings.Contains(said, "damaged") && rightValue:
 		return args[0] + " ok"
-	case err != nil && (strings.Contains(said, "in use") || strings.Contains(said, "there is no mirror")):
+	case err != nil && excused:
 		return args[0] + " refused"
 	}
 	h.tb.Errorf("%q: %v\n%s", args, err, said)
@@ -120,9 +136,13 @@ func (h *host) wantSound(quota int64) {
 		testbed.OpenRepo(h.tb, m.Path).Git("fsck", "--strict")
 	}
 	folders, _ := os.ReadDir(h.state("mirrors/data"))
-	mirrored, prepared := testbed.DiskUse(h.state("mirrors/data")), testbed.DiskUse(h.state("eval/inputs/data"))
-	if len(folders) != len(list.Mirrors) || list.InFlightBytes > 0 || mirrored > list.TotalBytes || max(list.TotalBytes, prepared) > quota {
-		h.tb.Errorf("%d folders of %d bytes, and %d bytes of inputs; the index says %+v", len(folders), mirrored, prepared, list)
+	mirrored := testbed.DiskUse(h.state("mirrors/data"))
+	prepared := testbed.DiskUse(h.state("eval/inputs/data"))
+	indexAgrees := len(folders) == len(list.Mirrors) && list.InFlightBytes <= 0 && mirrored <= list.TotalBytes
+	withinQuota := list.TotalBytes <= quota && prepared <= quota
+	if !indexAgrees || !withinQuota {
+		h.tb.Errorf("%d folders of %d bytes, and %d bytes of inputs; the index says %+v",
+			len(folders), mirrored, prepared, list)
 	}
 	trees, _ := filepath.Glob(h.state("eval/inputs/data/*"))
 	plain := testbed.NewNix(h.tb)
@@ -134,7 +154,7 @@ func (h *host) wantSound(quota int64) {
 	// Other test binaries make groups here too, so only ones that stay are leftovers.
 	groups, _ := filepath.Glob(filepath.Join(ownCgroup(h.tb).Dir(), "genie-run-*"))
 	testbed.Eventually(h.tb, "no cgroup is left", func() bool {
-		return !slices.ContainsFunc(groups, func(g string) bool { _, err := os.Stat(g); return err == nil })
+		return !slices.ContainsFunc(groups, exists)
 	})
 	if n := testbed.Processes(h.state()); n > 0 || len(h.drafts()) > 0 {
 		h.tb.Errorf("%d processes and the drafts %q are left", n, h.drafts())
