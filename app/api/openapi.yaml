@@ -156,7 +156,7 @@ paths:
   /v1/threads/{id}/broker:
     parameters: [{$ref: "#/components/parameters/Thread"}]
     post:
-      summary: Ask leave for one gist or pull request
+      summary: Ask permission to publish one gist or pull request
       description: It is counted and recorded. Past the cap for any 24 hours the answer is 429.
       requestBody:
         required: true
@@ -223,7 +223,7 @@ paths:
 
   /v1/turns:
     post:
-      summary: Wait for one of tier 1's slots, and hold it until hanging up
+      summary: Wait for an answering slot, and hold it until hanging up
       requestBody: {content: {application/json: {schema: {type: object, properties: {thread: {type: string}}}}}}
       responses:
         "200":
