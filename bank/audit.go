@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -33,69 +34,91 @@ type Replay struct {
 // Verify checks every record, and what is derived from them, and names each that is wrong.
 func (b Bank) Verify(ctx context.Context, mode string) (Audit, error) {
 	a := Audit{Problems: []string{}}
-	err := b.Visit(ctx, mode, func(v *View) error {
-		a.Records, a.Key = v.Head.Seq, v.Head.Key
-		replay, err := v.Replay(ctx, &a)
-		if err != nil {
-			return err
-		}
-		if a.Entries = len(replay.Current); replay.Tree.Root != v.Head.Root {
-			a.Notef("the records do not add up to what the newest one says; restore the bank from a backup")
-			return nil
-		}
-		return errors.Join(replay.compareTree(ctx, v.Tx, &a), replay.compareSearch(ctx, v.Tx, &a))
-	})
-	if tampered, ok := errors.AsType[*TamperedError](err); ok {
-		a.Notef("%v", tampered.Cause)
-		// No head can be believed, but the rows that are wrong in themselves can still be named.
-		_ = b.transact(ctx, mode, func(tx *sql.Tx) error {
-			_, err := (&View{Tx: tx, Head: Record{Seq: 1 << 62}}).Replay(ctx, &a)
-			return err
-		})
-		err = nil
+	err := b.Visit(ctx, mode, func(v *View) error { return v.verify(ctx, &a) })
+	tampered, ok := errors.AsType[*TamperedError](err)
+	if !ok {
+		return a, err
 	}
-	return a, err
+	a.Notef("%v", tampered.Cause)
+	// No head can be believed, but the rows that are wrong in themselves can still be named.
+	_ = b.transact(ctx, mode, func(tx *sql.Tx) error {
+		const pastEveryRow = 1 << 62
+		headless := View{Tx: tx, Head: Record{Seq: pastEveryRow}}
+		_, err := headless.Replay(ctx, &a)
+		return err
+	})
+	return a, nil
+}
+
+func (v *View) verify(ctx context.Context, a *Audit) error {
+	a.Records = v.Head.Seq
+	a.Key = v.Head.Key
+	replay, err := v.Replay(ctx, a)
+	if err != nil {
+		return err
+	}
+	a.Entries = len(replay.Current)
+	if replay.Tree.Root != v.Head.Root {
+		a.Notef("the records do not add up to what the newest one says; restore the bank from a backup")
+		return nil
+	}
+	treeErr := replay.compareTree(ctx, v.Tx, a)
+	searchErr := replay.compareSearch(ctx, v.Tx, a)
+	return errors.Join(treeErr, searchErr)
 }
 
 // Replay applies the records up to the head, and notes the rows that are wrong. The
 // head's signature covers an unbroken chain, so earlier keys need no other proof.
 func (v *View) Replay(ctx context.Context, a *Audit) (Replay, error) {
-	replay := Replay{EmptyTree(), map[string]Entry{}, map[string]bool{}}
+	replay := Replay{Tree: EmptyTree(), Current: map[string]Entry{}, Known: map[string]bool{}}
 	var last row
-	for r, err := range rows(ctx, v.Tx, "seq >= ? ORDER BY seq", -1<<63) {
+	for r, err := range rows(ctx, v.Tx, "seq >= ? ORDER BY seq", math.MinInt64) {
 		if err != nil {
 			return replay, err
 		}
-		name := fmt.Sprintf("record %d", r.seq)
-		if r.DocumentID != "" {
-			name += fmt.Sprintf(" (%.100s)", r.DocumentID)
-		}
 		if r.seq > v.Head.Seq || r.seq < 1 {
-			a.Notef("%s was not written by the bank's key; genie-bank-review repair removes it", name)
+			a.Notef("%s was not written by the bank's key; genie-bank-review repair removes it", r.name())
 			continue
 		}
-		switch {
-		case r.seq != last.seq+1:
-			a.Notef("the records from %d to %d are missing", last.seq+1, r.seq-1)
-		case r.seq > 1 && last.Seq > 0 && r.Seq > 0 && r.Prev != Sum(last.body):
-			a.Notef("%s does not follow from record %d", name, last.seq)
+		a.checkLink(last, r)
+		last = r
+		if !r.signedBy(r.Key) {
+			a.Notef("%s was altered or put in another's place: its signature does not verify", r.name())
 		}
-		if last = r; !r.signedBy(r.Key) {
-			a.Notef("%s was altered or put in another's place: its signature does not verify", name)
-		}
-		if err := replay.Tree.Apply(r.Record); err != nil {
+		if err := replay.apply(r, a); err != nil {
 			return replay, err
-		}
-		if delete(replay.Current, r.DocumentID); r.Kind == Admit {
-			replay.Known[r.DocumentID] = true
-		}
-		if r.Kind == Admit && Sum([]byte(r.text)) == r.Text {
-			replay.Current[r.DocumentID] = Entry{r.DocumentID, r.text, r.Operator, r.Time, r.Seq}
-		} else if r.Kind == Admit || r.text != "" {
-			a.Notef("%s has a text that was not approved", name)
 		}
 	}
 	return replay, nil
+}
+
+// checkLink notes a break in the chain between two neighbouring rows.
+func (a *Audit) checkLink(last, next row) {
+	switch {
+	case next.seq != last.seq+1:
+		a.Notef("the records from %d to %d are missing", last.seq+1, next.seq-1)
+	case last.hasRecord() && next.hasRecord() && next.Prev != Sum(last.body):
+		a.Notef("%s does not follow from record %d", next.name(), last.seq)
+	}
+}
+
+// apply adds one row, and notes a text that its record does not vouch for.
+func (r Replay) apply(next row, a *Audit) error {
+	if err := r.Tree.Apply(next.Record); err != nil {
+		return err
+	}
+	delete(r.Current, next.DocumentID)
+	admits := next.Kind == Admit
+	if admits {
+		r.Known[next.DocumentID] = true
+	}
+	switch {
+	case admits && next.textIntact():
+		r.Current[next.DocumentID] = next.asEntry()
+	case admits || next.text != "":
+		a.Notef("%s has a text that was not approved", next.name())
+	}
+	return nil
 }
 
 func (r Replay) compareTree(ctx context.Context, tx *sql.Tx, a *Audit) error {
@@ -130,13 +153,15 @@ func (r Replay) compareSearch(ctx context.Context, tx *sql.Tx, a *Audit) error {
 			return err
 		}
 		e, ok := unindexed[seq]
-		if wantTitle, wantBody := SearchColumns(e); !ok || title != wantTitle || body != wantBody {
+		wantTitle, wantBody := SearchColumns(e)
+		if !ok || title != wantTitle || body != wantBody {
 			a.Notef("row %d of the search index matches no approved entry; genie-bank-review repair rebuilds it", seq)
 		}
 		delete(unindexed, seq)
 	}
 	for _, seq := range slices.Sorted(maps.Keys(unindexed)) {
-		a.Notef("record %d (%s) is missing from the search index; genie-bank-review repair rebuilds it", seq, unindexed[seq].DocumentID)
+		a.Notef("record %d (%s) is missing from the search index; genie-bank-review repair rebuilds it",
+			seq, unindexed[seq].DocumentID)
 	}
 	return indexed.Err()
 }

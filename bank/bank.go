@@ -53,7 +53,7 @@ type Bank struct {
 	Warn func(error)
 }
 
-// Path is the ledger's.
+// Path is the ledger's file.
 func (b Bank) Path() string { return filepath.Join(b.Dir, LedgerFile) }
 
 func (b Bank) warn(err error) {
@@ -82,19 +82,17 @@ func Connect(path, mode string) (*sql.DB, error) {
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=30000&_sync=EXTRA&mode=" + mode}
 	db, err := sql.Open("sqlite3", dsn.String())
-	if err == nil {
-		db.SetMaxOpenConns(1)
+	if err != nil {
+		return nil, err
 	}
-	return db, err
+	db.SetMaxOpenConns(1)
+	return db, nil
 }
 
 // transact runs f on one snapshot of the ledger, which nothing has checked yet.
 func (b Bank) transact(ctx context.Context, mode string, f func(*sql.Tx) error) error {
 	if _, err := os.Stat(b.Path()); errors.Is(err, fs.ErrNotExist) {
-		if seen, err := b.readMark(); err != nil || seen.Seq > 0 {
-			return errors.Join(err, b.tampered(fmt.Errorf("it is gone, but %s shows that it was there", b.MarkFile)))
-		}
-		return fault.BadRequest.Errorf("%s: %w", b.Dir, ErrNoBank)
+		return b.explainMissing()
 	}
 	db, err := Connect(b.Path(), mode)
 	if err != nil {
@@ -116,6 +114,17 @@ func (b Bank) transact(ctx context.Context, mode string, f func(*sql.Tx) error) 
 
 func (b Bank) tampered(cause error) error { return &TamperedError{b.Path(), cause} }
 
+// explainMissing tells a bank that was never made from one that was taken away.
+func (b Bank) explainMissing() error {
+	seen, err := b.readMark()
+	if err == nil && seen.Seq <= 0 {
+		return fault.BadRequest.Errorf("%s: %w", b.Dir, ErrNoBank)
+	}
+	gone := b.tampered(fmt.Errorf("it is gone, but %s shows that it was there", b.MarkFile))
+	return errors.Join(err, gone)
+}
+
+// explain says what a failed transaction means for the bank.
 func (b Bank) explain(err error) error {
 	failure, ok := errors.AsType[sqlite3.Error](err)
 	switch {
@@ -124,8 +133,11 @@ func (b Bank) explain(err error) error {
 	case !ok:
 		return err
 	case failure.ExtendedCode == sqlite3.ErrReadonlyRollback:
-		return fmt.Errorf("a write to the bank %s was cut off; its owner undoes it by running genie-bank-review verify", b.Path())
-	case failure.Code == sqlite3.ErrCorrupt || failure.Code == sqlite3.ErrNotADB || failure.Code == sqlite3.ErrError:
+		return fmt.Errorf(
+			"a write to the bank %s was cut off; its owner undoes it by running genie-bank-review verify", b.Path())
+	case failure.Code == sqlite3.ErrCorrupt, failure.Code == sqlite3.ErrNotADB:
+		return b.tampered(err)
+	case failure.Code == sqlite3.ErrError: // such as a missing table
 		return b.tampered(err)
 	}
 	return fmt.Errorf("the bank %s: %w", b.Path(), err)
@@ -148,7 +160,7 @@ func (b Bank) Peek(ctx context.Context) error {
 
 // Visit is Read in a given open mode, for the code that writes.
 func (b Bank) Visit(ctx context.Context, mode string, f func(*View) error) error {
-	// The mark comes first: one read later could be ahead of the snapshot.
+	// The mark is read first. If it were read later, another reader could have moved it past the snapshot.
 	seen, err := b.readMark()
 	if err != nil {
 		return err
@@ -162,20 +174,29 @@ func (b Bank) Visit(ctx context.Context, mode string, f func(*View) error) error
 		seen = b.advance(seen, v)
 		return f(v)
 	})
-	if err == nil {
-		b.advance(seen, v)
+	if err != nil {
+		return err
 	}
-	return err
+	b.advance(seen, v)
+	return nil
 }
 
 // StoredKey is the public key in the bank's folder.
 func (b Bank) StoredKey() (key PublicKey, err error) {
-	data, err := textfile.ReadFile(filepath.Join(b.Dir, PublicKeyFile), 1024)
-	if key = PublicKey(bytes.TrimSpace(data)); err == nil {
-		err = key.Check()
-	}
+	key, err = readPublicKey(filepath.Join(b.Dir, PublicKeyFile))
 	if err != nil {
-		return "", fmt.Errorf("the bank's %s: %w; set bank.publicKey, or run genie-bank-review repair", PublicKeyFile, err)
+		return "", fmt.Errorf("the bank's %s: %w; set bank.publicKey, or run genie-bank-review repair",
+			PublicKeyFile, err)
 	}
 	return key, nil
+}
+
+func readPublicKey(path string) (PublicKey, error) {
+	const maxBytes = 1024
+	data, err := textfile.ReadFile(path, maxBytes)
+	if err != nil {
+		return "", err
+	}
+	key := PublicKey(bytes.TrimSpace(data))
+	return key, key.Check()
 }

@@ -41,14 +41,15 @@ func (b Bank) readMark() (m mark, err error) {
 	return m, nil
 }
 
-// advance notes the view's head. A reader with nowhere to write still reads, and is told what it goes without.
+// advance moves the mark to the view's head. A reader that cannot write the mark is warned, and still reads.
 func (b Bank) advance(seen mark, v *View) mark {
 	if v.Head.Seq <= seen.Seq || b.MarkFile == "" {
 		return seen
 	}
-	next := mark{markFormat, v.Head.Seq, v.HeadHash, v.Head.Key}
+	next := mark{Format: markFormat, Seq: v.Head.Seq, Hash: v.HeadHash, Key: v.Head.Key}
 	if err := b.writeMark(next); err != nil {
-		b.warn(fmt.Errorf("the bank's newest record could not be noted, so an older copy of the bank would go unnoticed: %w", err))
+		b.warn(fmt.Errorf("the bank's newest record could not be noted, "+
+			"so an older copy of the bank would go unnoticed: %w", err))
 	}
 	return next
 }
@@ -63,8 +64,12 @@ func (b Bank) writeMark(next mark) error {
 		return err
 	}
 	defer lock.Close()
-	if now, err := b.readMark(); err != nil || now.Seq >= next.Seq {
+	stored, err := b.readMark()
+	if err != nil {
 		return err
+	}
+	if stored.Seq >= next.Seq {
+		return nil // another reader got there first
 	}
 	return durable.WriteJSON(b.MarkFile, next)
 }

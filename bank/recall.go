@@ -35,23 +35,19 @@ type Recalled struct {
 
 // Recall finds up to limit entries. An index only ever chooses among approved entries; the text is the ledger's.
 func (b Bank) Recall(ctx context.Context, query string, limit int) (Recalled, error) {
-	switch {
-	case strings.TrimSpace(query) == "":
-		return Recalled{}, fault.BadRequest.Errorf("the query is empty; give a few words, or an error message")
-	case len(query) > MaxQueryBytes:
-		return Recalled{}, fault.BadRequest.Errorf("the query is longer than %d bytes; give the part that matters", MaxQueryBytes)
-	case limit < 1 || limit > MaxResults:
-		return Recalled{}, fault.BadRequest.Errorf("the limit must be from 1 to %d", MaxResults)
+	if err := checkQuery(query, limit); err != nil {
+		return Recalled{}, err
 	}
 	r := Recalled{Results: []Entry{}, Index: Embedded}
 	var ranked []string
 	if b.Hindsight != nil {
 		// Asked before the snapshot is taken, so that a slow server holds up no approval.
-		var err error
-		if ranked, err = b.Hindsight.Recall(ctx, query); err == nil {
-			r.Index = Hindsight
-		} else {
+		ids, err := b.Hindsight.Recall(ctx, query)
+		if err != nil {
 			r.Notice = fmt.Sprintf("the embedded index was used: %v", err)
+		} else {
+			r.Index = Hindsight
+			ranked = ids
 		}
 	}
 	err := b.Read(ctx, func(v *View) (err error) {
@@ -63,23 +59,40 @@ func (b Bank) Recall(ctx context.Context, query string, limit int) (Recalled, er
 		return err
 	})
 	if errors.Is(err, ErrNoBank) {
-		r.Notice, err = ErrNoBank.Error(), nil
+		r.Notice = ErrNoBank.Error()
+		return r, nil
 	}
 	return r, err
 }
 
+func checkQuery(query string, limit int) error {
+	switch {
+	case strings.TrimSpace(query) == "":
+		return fault.BadRequest.Errorf("the query is empty; give a few words, or an error message")
+	case len(query) > MaxQueryBytes:
+		return fault.BadRequest.Errorf("the query is longer than %d bytes; give the part that matters", MaxQueryBytes)
+	case limit < 1 || limit > MaxResults:
+		return fault.BadRequest.Errorf("the limit must be from 1 to %d", MaxResults)
+	}
+	return nil
+}
+
 // collect keeps the first candidates that are current entries.
-func collect[T any](ctx context.Context, candidates []T, limit int, get func(context.Context, T) (*Entry, error)) ([]Entry, error) {
+func collect[T any](
+	ctx context.Context, candidates []T, limit int, get func(context.Context, T) (*Entry, error),
+) ([]Entry, error) {
 	entries := []Entry{}
 	for _, c := range candidates {
 		e, err := get(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		if e != nil && !slices.Contains(entries, *e) {
-			if entries = append(entries, *e); len(entries) == limit {
-				break
-			}
+		if e == nil || slices.Contains(entries, *e) {
+			continue
+		}
+		entries = append(entries, *e)
+		if len(entries) == limit {
+			break
 		}
 	}
 	return entries, nil

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,7 +25,7 @@ type PublicKey string
 
 const keyPrefix = "ed25519:"
 
-// NewPublicKey spells a key.
+// NewPublicKey encodes a key.
 func NewPublicKey(key ed25519.PublicKey) PublicKey {
 	return PublicKey(keyPrefix + base64.StdEncoding.EncodeToString(key))
 }
@@ -39,6 +38,7 @@ func (k PublicKey) Check() error {
 	return nil
 }
 
+// raw returns nil for what is not a key.
 func (k PublicKey) raw() ed25519.PublicKey {
 	encoded, ok := strings.CutPrefix(string(k), keyPrefix)
 	raw, err := base64.StdEncoding.DecodeString(encoded)
@@ -77,37 +77,10 @@ type Record struct {
 
 // Digest identifies an admission in the tree. It leaves out Root, which is computed from it.
 func (r Record) Digest() [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q %q %d %q", r.Seq, r.Prev, r.Kind, r.DocumentID, r.Text, r.Operator, r.Time.Unix(), r.Key))
+	fields := fmt.Appendf(nil, "%d %q %q %q %q %q %d %q",
+		r.Seq, r.Prev, r.Kind, r.DocumentID, r.Text, r.Operator, r.Time.Unix(), r.Key)
+	return sha256.Sum256(fields)
 }
 
 // Message is what is signed for a record's JSON. The prefix keeps the key's other uses, if it has any, apart.
 func Message(body []byte) []byte { return append([]byte("genie bank record 1\n"), body...) }
-
-// row is a row of the ledger. Nothing in it is believed until it is checked.
-type row struct {
-	seq             int64
-	body, signature []byte
-	text            string
-	// Record is zero if the body is malformed or belongs at another place.
-	Record
-}
-
-// rowColumns bound what a planted row can make a reader load, and give each column its type.
-const rowColumns = `seq, substr(CAST(record AS BLOB), 1, 8192), substr(CAST(signature AS BLOB), 1, 65),
-	coalesce(substr(CAST(text AS TEXT), 1, 131072), '')`
-
-func scanRow(scan func(...any) error) (row, error) {
-	var r row
-	if err := scan(&r.seq, &r.body, &r.signature, &r.text); err != nil {
-		return r, err
-	}
-	if json.Unmarshal(r.body, &r.Record) != nil || r.Seq != r.seq {
-		r.Record = Record{}
-	}
-	return r, nil
-}
-
-func (r row) signedBy(key PublicKey) bool {
-	raw := key.raw()
-	return r.Key == key && raw != nil && ed25519.Verify(raw, Message(r.body), r.signature)
-}

@@ -11,7 +11,7 @@ import (
 )
 
 // Tree is a hash tree from each current document to the record that admitted it.
-// Every record signs its root, so three nodes prove that an entry was neither
+// Every record signs its top hash, so three nodes prove that an entry was neither
 // revoked nor replaced, however long the ledger is.
 //
 // A document's place is the SHA-256 of its id. The first two bytes choose the
@@ -29,8 +29,9 @@ type Tree struct {
 
 const (
 	treeDepth = 2
+	seqBytes  = 8
 	innerSlot = 1 + sha256.Size
-	leafSlot  = sha256.Size + 8 + sha256.Size
+	leafSlot  = sha256.Size + seqBytes + sha256.Size
 )
 
 // errTree means that the stored nodes are not the ones that were signed.
@@ -39,18 +40,21 @@ var errTree = errors.New("its tree of current entries does not match the newest 
 // EmptyTree has no entries and no storage.
 func EmptyTree() *Tree { return newTree(Sum(nil), nil) }
 
-func newTree(root Hash, load func(string) ([]byte, error)) *Tree {
-	return &Tree{root, map[string][]byte{}, load, map[string][]byte{}}
+func newTree(top Hash, load func(string) ([]byte, error)) *Tree {
+	return &Tree{Root: top, Changed: map[string][]byte{}, load: load, checked: map[string][]byte{}}
 }
 
 // node returns the node at a path, once it is known to have the wanted hash.
-func (t *Tree) node(path []byte, want Hash) (node []byte, err error) {
+func (t *Tree) node(path []byte, want Hash) ([]byte, error) {
 	name := hex.EncodeToString(path)
-	node, ok := t.checked[name]
-	if ok || want == "" || want == Sum(nil) {
+	if node, ok := t.checked[name]; ok {
 		return node, nil
 	}
-	if node, err = t.load(name); err != nil {
+	if want == "" || want == Sum(nil) {
+		return nil, nil // the node was never made, or is empty
+	}
+	node, err := t.load(name)
+	if err != nil {
 		return nil, err
 	}
 	if Sum(node) != want {
@@ -60,7 +64,7 @@ func (t *Tree) node(path []byte, want Hash) (node []byte, err error) {
 	return node, nil
 }
 
-// branch returns the nodes from the root to the leaf of a place.
+// branch returns the nodes from the top to the leaf of a place.
 func (t *Tree) branch(place []byte) (nodes [treeDepth + 1][]byte, err error) {
 	want := t.Root
 	for depth := range nodes {
@@ -78,36 +82,52 @@ func (t *Tree) branch(place []byte) (nodes [treeDepth + 1][]byte, err error) {
 func (t *Tree) find(documentID string) (seq int64, digest [sha256.Size]byte, err error) {
 	place := sha256.Sum256([]byte(documentID))
 	nodes, err := t.branch(place[:])
-	if value := get(nodes[treeDepth], leafSlot, place[:]); value != nil {
-		return int64(binary.BigEndian.Uint64(value)), [sha256.Size]byte(value[8:]), err
+	if err != nil {
+		return 0, digest, err
 	}
-	return 0, digest, err
+	value := get(nodes[treeDepth], leafSlot, place[:])
+	if value == nil {
+		return 0, digest, nil
+	}
+	return int64(binary.BigEndian.Uint64(value)), [sha256.Size]byte(value[seqBytes:]), nil
 }
 
 // Apply changes the tree, in memory, as a record says.
 func (t *Tree) Apply(r Record) error {
-	var value []byte
-	if digest := r.Digest(); r.Kind == Admit {
-		value = append(binary.BigEndian.AppendUint64(nil, uint64(r.Seq)), digest[:]...)
-	} else if r.Kind != Revoke {
+	switch r.Kind {
+	case Admit:
+		digest := r.Digest()
+		seq := binary.BigEndian.AppendUint64(nil, uint64(r.Seq))
+		return t.set(r.DocumentID, append(seq, digest[:]...))
+	case Revoke:
+		return t.set(r.DocumentID, nil)
+	default:
 		return nil
 	}
-	place := sha256.Sum256([]byte(r.DocumentID))
+}
+
+// set rewrites a document's leaf, and then each node above it. A nil value removes the document.
+func (t *Tree) set(documentID string, value []byte) error {
+	place := sha256.Sum256([]byte(documentID))
 	nodes, err := t.branch(place[:])
 	if err != nil {
 		return err
 	}
 	node := put(nodes[treeDepth], leafSlot, place[:], value)
-	for depth := treeDepth; ; depth-- {
-		name := hex.EncodeToString(place[:depth])
-		t.checked[name], t.Changed[name] = node, node
-		if depth == 0 {
-			t.Root = Sum(node)
-			return nil
-		}
-		sum := sha256.Sum256(node)
-		node = put(nodes[depth-1], innerSlot, place[depth-1:depth], sum[:])
+	t.store(place[:treeDepth], node)
+	for depth := treeDepth - 1; depth >= 0; depth-- {
+		childHash := sha256.Sum256(node)
+		node = put(nodes[depth], innerSlot, place[depth:depth+1], childHash[:])
+		t.store(place[:depth], node)
 	}
+	t.Root = Sum(node)
+	return nil
+}
+
+func (t *Tree) store(path, node []byte) {
+	name := hex.EncodeToString(path)
+	t.checked[name] = node
+	t.Changed[name] = node
 }
 
 // Paths lists the changed nodes in order.
@@ -138,7 +158,7 @@ func put(node []byte, width int, key, value []byte) []byte {
 		rest = rest[width:]
 	}
 	if value == nil {
-		key = nil
+		return slices.Concat(node[:at], rest)
 	}
 	return slices.Concat(node[:at], key, value, rest)
 }

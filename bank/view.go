@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"time"
 )
@@ -36,64 +35,61 @@ type View struct {
 	Strays int
 }
 
-// rows reads the ledger. Only a constant may be given as the clause.
-func rows(ctx context.Context, tx *sql.Tx, clause string, seq int64) iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
-		found, err := tx.QueryContext(ctx, "SELECT "+rowColumns+" FROM ledger WHERE "+clause, seq) //nolint:gosec // constants
-		if err != nil {
-			yield(row{}, err)
-			return
-		}
-		defer found.Close()
-		for found.Next() {
-			if !yield(scanRow(found.Scan)) {
-				return
-			}
-		}
-		if err := found.Err(); err != nil {
-			yield(row{}, err)
-		}
-	}
-}
-
-// view reads the records since seen, and no others.
+// view finds the head and checks it against the mark. It reads only the records since the mark.
 func (b Bank) view(ctx context.Context, tx *sql.Tx, seen mark) (*View, error) {
-	linked, followed, err := follow(ctx, tx, seen)
+	linked, followedKey, err := follow(ctx, tx, seen)
 	if err != nil {
 		return nil, err
 	}
-	key := cmp.Or(b.Key, followed)
+	key := cmp.Or(b.Key, followedKey)
 	if key == "" {
 		if key, err = b.StoredKey(); err != nil {
 			return nil, err
 		}
 	}
 	v := &View{Tx: tx}
-	for r, err := range rows(ctx, tx, "seq >= ? ORDER BY seq DESC", seen.Seq) {
-		if err != nil {
-			return nil, err
-		}
-		if r.signedBy(key) {
-			v.Head, v.HeadHash = r.Record, Sum(r.body)
-			break
-		}
-		v.Strays++
+	if err := v.findHead(ctx, key, seen.Seq); err != nil {
+		return nil, err
 	}
+	chainBroken := seen.Seq > 0 && linked < max(seen.Seq, v.Head.Seq)
+	noHead := v.Head.Seq == 0
+	otherKeyInForce := followedKey != "" && followedKey != key
 	switch {
-	case seen.Seq > 0 && (linked < seen.Seq || linked < v.Head.Seq):
-		return nil, b.tampered(fmt.Errorf("it does not continue from record %d, which %s notes as seen, so it is an older or altered copy", seen.Seq, b.MarkFile))
-	case v.Head.Kind == Handover || v.Head.Seq == 0 && followed != "" && followed != key:
-		return nil, fmt.Errorf("the bank's key was replaced by %s; use that one (--key-file, bank.publicKey)", cmp.Or(followed, v.Head.Successor))
-	case v.Head.Seq == 0:
+	case chainBroken:
+		return nil, b.tampered(fmt.Errorf("it does not continue from record %d, which %s notes as seen, "+
+			"so it is an older or altered copy", seen.Seq, b.MarkFile))
+	case v.Head.Kind == Handover, noHead && otherKeyInForce:
+		successor := cmp.Or(followedKey, v.Head.Successor)
+		return nil, fmt.Errorf("the bank's key was replaced by %s; use that one (--key-file, bank.publicKey)",
+			successor)
+	case noHead:
 		return nil, b.tampered(fmt.Errorf("its newest records are not signed by the key %s", key))
 	}
 	v.Tree = newTree(v.Head.Root, treeLoader(ctx, tx))
 	return v, nil
 }
 
+// findHead looks back as far as oldest for the newest record that key signed. Head stays zero if there is none.
+func (v *View) findHead(ctx context.Context, key PublicKey, oldest int64) error {
+	for r, err := range rows(ctx, v.Tx, "seq >= ? ORDER BY seq DESC", oldest) {
+		if err != nil {
+			return err
+		}
+		if r.signedBy(key) {
+			v.Head = r.Record
+			v.HeadHash = Sum(r.body)
+			return nil
+		}
+		v.Strays++
+	}
+	return nil
+}
+
 func treeLoader(ctx context.Context, tx *sql.Tx) func(string) ([]byte, error) {
+	// The query bounds what a planted node can make a reader load.
+	const query = "SELECT substr(CAST(node AS BLOB), 1, 1048576) FROM tree WHERE path = ?"
 	return func(path string) (node []byte, err error) {
-		err = tx.QueryRowContext(ctx, "SELECT substr(CAST(node AS BLOB), 1, 1048576) FROM tree WHERE path = ?", path).Scan(&node)
+		err = tx.QueryRowContext(ctx, query, path).Scan(&node)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, nil
 		}
@@ -106,18 +102,23 @@ func follow(ctx context.Context, tx *sql.Tx, seen mark) (linked int64, key Publi
 	if seen.Seq == 0 {
 		return 0, "", nil
 	}
-	key, last := seen.Key, seen.Hash
+	key = seen.Key
+	lastHash := seen.Hash
 	for r, err := range rows(ctx, tx, "seq >= ? ORDER BY seq", seen.Seq) {
 		if err != nil {
 			return 0, "", err
 		}
-		if linked == 0 && Sum(r.body) != last || linked > 0 && (r.Prev != last || r.Seq != linked+1) {
+		hash := Sum(r.body)
+		isMarked := linked == 0 && hash == seen.Hash
+		isNext := linked > 0 && r.Prev == lastHash && r.Seq == linked+1
+		if !isMarked && !isNext {
 			break
 		}
 		if r.Kind == Handover && r.signedBy(key) {
 			key = r.Successor
 		}
-		linked, last = r.Seq, Sum(r.body)
+		linked = r.Seq
+		lastHash = hash
 	}
 	return linked, key, nil
 }
@@ -131,7 +132,7 @@ func (v *View) Current(documentID string) (int64, error) {
 // Get returns a document's current entry, or nil if it has none that verifies.
 func (v *View) Get(ctx context.Context, documentID string) (*Entry, error) {
 	seq, err := v.Current(documentID)
-	if seq == 0 {
+	if err != nil || seq == 0 {
 		return nil, err
 	}
 	return v.at(ctx, seq)
@@ -141,29 +142,36 @@ func (v *View) at(ctx context.Context, seq int64) (*Entry, error) {
 	r, err := scanRow(v.Tx.QueryRowContext(ctx, "SELECT "+rowColumns+" FROM ledger WHERE seq = ?", seq).Scan)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return v.entry(r)
 }
 
-// entry is the one place where a row becomes an Entry. The tree vouches for the row's key, which may be an earlier one.
+// entry returns nil unless the row is its document's current entry, intact. All that a recall returns passes here.
 func (v *View) entry(r row) (*Entry, error) {
 	seq, digest, err := v.Tree.find(r.DocumentID)
-	if err != nil || seq == 0 || digest != r.Digest() || Sum([]byte(r.text)) != r.Text || !r.signedBy(r.Key) {
+	if err != nil {
 		return nil, err
 	}
-	return &Entry{r.DocumentID, r.text, r.Operator, r.Time, r.Seq}, nil
+	// The digest covers the row's key, so the tree vouches for that key even if it is an earlier one.
+	current := seq != 0 && digest == r.Digest()
+	if !current || !r.textIntact() || !r.signedBy(r.Key) {
+		return nil, nil
+	}
+	e := r.asEntry()
+	return &e, nil
 }
 
 // All lists the current entries, oldest first.
 func (v *View) All(ctx context.Context) ([]Entry, error) {
 	entries := []Entry{}
 	for r, err := range rows(ctx, v.Tx, "seq <= ? ORDER BY seq", v.Head.Seq) {
-		var e *Entry
-		if err == nil {
-			e, err = v.entry(r)
+		if err != nil {
+			return nil, err
 		}
+		e, err := v.entry(r)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,6 +24,8 @@ const (
 	maxResponseBytes = 8 << 20
 	// maxQueryBytes cannot make more than the 500 tokens that the server accepts.
 	maxQueryBytes = 480
+	// maxResultTokens replaces the server's default, which would hold only a few whole entries.
+	maxResultTokens = 32768
 )
 
 // Client talks to one bank on one server.
@@ -54,8 +57,10 @@ func StatusOf(err error) int {
 // None is the lack of a request, or an answer that is not read.
 type None *struct{}
 
-// A redirect would take the token, or a write, somewhere that nobody chose.
-var client = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// client follows no redirect, which would take the token, or a write, somewhere that nobody chose.
+var client = http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // Call sends in to a path below the bank's, and returns the answer.
 func Call[Out, In any](ctx context.Context, c Client, method, path string, in *In) (out Out, err error) {
@@ -79,20 +84,32 @@ func Call[Out, In any](ctx context.Context, c Client, method, path string, in *I
 		return out, fmt.Errorf("cannot reach Hindsight: %w", err)
 	}
 	defer resp.Body.Close()
-	answer := json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes))
-	if resp.StatusCode/100 != 2 {
-		var failure struct{ Detail json.RawMessage } // a string or a list
-		_ = answer.Decode(&failure)                  // a proxy's page has no detail
-		detail := cmp.Or(string(failure.Detail), http.StatusText(resp.StatusCode))
-		if c.Token != "" {
-			detail = strings.ReplaceAll(detail, c.Token, "***")
-		}
-		return out, &StatusError{resp.StatusCode, fmt.Sprintf("%.300s", detail), resp.Header.Get("Retry-After")}
+	if resp.StatusCode < 200 || resp.StatusCode > 299 {
+		return out, c.statusError(resp)
 	}
-	if err := answer.Decode(&out); err != nil {
+	if err := decode(resp, &out); err != nil {
 		return out, fmt.Errorf("the answer is not Hindsight's: %w", err)
 	}
 	return out, nil
+}
+
+func decode[T any](resp *http.Response, into *T) error {
+	return json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes)).Decode(into)
+}
+
+// statusError keeps the token out of the detail, in case the server quotes it.
+func (c Client) statusError(resp *http.Response) *StatusError {
+	var failure struct{ Detail json.RawMessage } // a string or a list
+	_ = decode(resp, &failure)                   // a proxy's page has no detail
+	detail := cmp.Or(string(failure.Detail), http.StatusText(resp.StatusCode))
+	if c.Token != "" {
+		detail = strings.ReplaceAll(detail, c.Token, "***")
+	}
+	return &StatusError{
+		Status:     resp.StatusCode,
+		Detail:     fmt.Sprintf("%.300s", detail),
+		RetryAfter: resp.Header.Get("Retry-After"),
+	}
 }
 
 // Recall returns document ids, the most relevant first. They may repeat.
@@ -100,7 +117,9 @@ func (c Client) Recall(ctx context.Context, query string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if len(query) > maxQueryBytes {
-		query = strings.ToValidUTF8(query[:maxQueryBytes/2]+" "+query[len(query)-maxQueryBytes/2:], "")
+		// A trace says at its two ends what failed and why.
+		const half = maxQueryBytes / 2
+		query = strings.ToValidUTF8(query[:half]+" "+query[len(query)-half:], "")
 	}
 	type request struct {
 		Query     string `json:"query"`
@@ -111,16 +130,18 @@ func (c Client) Recall(ctx context.Context, query string) ([]string, error) {
 			DocumentID string `json:"document_id"`
 		} `json:"results"`
 	}
-	// The default budget of tokens would hold only a few whole entries.
-	found, err := Call[response](ctx, c, http.MethodPost, "/memories/recall", &request{query, 32768})
-	if err == nil && found.Results == nil {
-		err = errors.New("the answer is not Hindsight's: it has no results")
+	found, err := Call[response](ctx, c, http.MethodPost, "/memories/recall", &request{query, maxResultTokens})
+	if err != nil {
+		return nil, err
+	}
+	if found.Results == nil {
+		return nil, errors.New("the answer is not Hindsight's: it has no results")
 	}
 	ids := make([]string, len(found.Results))
 	for i, r := range found.Results {
 		ids[i] = r.DocumentID
 	}
-	return ids, err
+	return ids, nil
 }
 
 // OpenWrites says how the server can be written without the write token, or returns "".
@@ -128,13 +149,15 @@ func (c Client) Recall(ctx context.Context, query string) ([]string, error) {
 func (c Client) OpenWrites(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
+	refusals := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed}
 	for _, try := range []struct{ token, how string }{{"", "with no token"}, {c.Token, "with the worker's token"}} {
 		c.Token = try.token
 		_, err := Call[None, None](ctx, c, http.MethodDelete, "/documents/probe-"+rand.Text(), nil)
-		switch status := StatusOf(err); {
-		case err == nil || status == http.StatusNotFound:
+		status := StatusOf(err)
+		if err == nil || status == http.StatusNotFound {
 			return "Hindsight accepts writes " + try.how, nil
-		case status != http.StatusUnauthorized && status != http.StatusForbidden && status != http.StatusMethodNotAllowed:
+		}
+		if !slices.Contains(refusals, status) {
 			return "", err
 		}
 	}
