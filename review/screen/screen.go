@@ -32,6 +32,9 @@ type Finding struct {
 	Line int // from 1; for a secret in pieces, the line on which it becomes recognisable
 }
 
+// maxDecodeDepth is how many layers of encoding gitleaks takes off.
+const maxDecodeDepth = 3
+
 // stock is parsed once, since gitleaks does it through a global.
 var stock = sync.OnceValues(func() (config.Config, error) {
 	d, err := detect.NewDetectorDefaultConfig()
@@ -52,7 +55,8 @@ func New(o Options) *Screen {
 		c.Rules = maps.Clone(c.Rules)
 		addPrivate(&c, o)
 		d := detect.NewDetector(c)
-		d.IgnoreGitleaksAllow, d.MaxDecodeDepth = true, 3
+		d.IgnoreGitleaksAllow = true
+		d.MaxDecodeDepth = maxDecodeDepth
 		return d, nil
 	})}
 }
@@ -70,29 +74,34 @@ func (s *Screen) Scan(text string) ([]Finding, error) {
 		}
 	}
 	text = plain(text)
-	open := matches(d, text, text)
-	found = append(found, open...)
+	inOpen := matches(d, text, text)
+	found = append(found, inOpen...)
 	// What is in the open is in every disguise as well, and is reason enough.
-	if len(open) == 0 {
-		found = append(found, disguised(d, strings.Split(text, "\n"))...)
+	if len(inOpen) == 0 {
+		found = append(found, firstDisguised(d, strings.Split(text, "\n"))...)
 	}
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Rule, b.Rule)) })
 	return slices.Compact(found), nil
 }
 
 // matches gives each secret one finding, by the most particular rule that knows it.
+// The reading is the text itself, or one of its disguises.
 func matches(d *detect.Detector, reading, text string) (found []Finding) {
-	all := slices.DeleteFunc(d.DetectString(reading), func(f report.Finding) bool { return !believable(f, text, reading != text) })
+	disguised := reading != text
+	all := d.DetectString(reading)
+	all = slices.DeleteFunc(all, func(f report.Finding) bool { return !believable(f, text, disguised) })
 	slices.SortFunc(all, func(a, b report.Finding) int {
 		return cmp.Or(vagueness(a.RuleID)-vagueness(b.RuleID), strings.Compare(a.RuleID, b.RuleID))
 	})
-	claimed := map[int]bool{}
+	hasCredential := map[int]bool{} // by line
 	for _, f := range all {
-		private := f.RuleID == PrivateMarker || f.RuleID == PrivateRepository
-		if private || !claimed[f.EndLine] {
-			claimed[f.EndLine] = claimed[f.EndLine] || !private
-			found = append(found, Finding{f.RuleID, lineOf(f, reading)})
+		if !isPrivate(f.RuleID) {
+			if hasCredential[f.EndLine] {
+				continue
+			}
+			hasCredential[f.EndLine] = true
 		}
+		found = append(found, Finding{f.RuleID, lineOf(f, reading)})
 	}
 	return found
 }
@@ -100,23 +109,26 @@ func matches(d *detect.Detector, reading, text string) (found []Finding) {
 // lineOf prefers the secret's own line, since a pattern may begin with the line break before it.
 func lineOf(f report.Finding, text string) int {
 	before, _, _ := strings.Cut(f.Match, f.Secret)
-	return min(f.StartLine+1+strings.Count(before, "\n"), strings.Count(text, "\n")+1)
+	line := f.StartLine + 1 + strings.Count(before, "\n") // gitleaks counts from 0
+	lastLine := strings.Count(text, "\n") + 1
+	return min(line, lastLine)
 }
 
+// vagueness orders rules from the most particular to the least.
 func vagueness(rule string) int {
 	switch {
 	case rule == generic:
 		return 3
 	case labelled[rule]:
 		return 2
-	case rule == "token-prefix":
+	case rule == tokenPrefix:
 		return 1
 	}
 	return 0
 }
 
-// disguised finds the first hidden secret. A disguise loses the line numbers, so the line is found by bisection.
-func disguised(d *detect.Detector, lines []string) []Finding {
+// firstDisguised finds one disguised secret. A disguise loses the line numbers, so the line is found by bisection.
+func firstDisguised(d *detect.Detector, lines []string) []Finding {
 	ruleWithin := func(n int) string {
 		text := strings.Join(lines[:n], "\n")
 		for _, reading := range disguises(text) {
@@ -130,5 +142,6 @@ func disguised(d *detect.Detector, lines []string) []Finding {
 	if rule == "" {
 		return nil
 	}
-	return []Finding{{rule, sort.Search(len(lines), func(n int) bool { return ruleWithin(n) != "" })}}
+	line := sort.Search(len(lines), func(n int) bool { return ruleWithin(n) != "" })
+	return []Finding{{rule, line}}
 }
