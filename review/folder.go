@@ -42,12 +42,12 @@ type FolderReport struct {
 // CheckFolder checks the public support memory. Every file is screened, since every file would be published.
 func CheckFolder(ctx context.Context, s *screen.Screen, dir string) (FolderReport, error) {
 	report := FolderReport{Problems: []Problem{}}
-	root, err := os.OpenRoot(dir)
+	folder, err := os.OpenRoot(dir)
 	if err != nil {
 		return report, fault.BadRequest.Errorf("%w; name the folder of Markdown files", err)
 	}
-	defer root.Close()
-	err = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
+	defer folder.Close()
+	err = fs.WalkDir(folder.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || ctx.Err() != nil:
 			return errors.Join(err, ctx.Err())
@@ -56,24 +56,34 @@ func CheckFolder(ctx context.Context, s *screen.Screen, dir string) (FolderRepor
 		case d.IsDir():
 			return nil
 		}
-		if report.Files++; report.Files > MaxFiles {
-			return fault.Limit.Errorf("%s has more than the limit of %d files; name the memory's own folder", dir, MaxFiles)
+		report.Files++
+		if report.Files > MaxFiles {
+			return fault.Limit.Errorf("%s has more than the limit of %d files; name the memory's own folder",
+				dir, MaxFiles)
 		}
 		progress.Sayf(ctx, "check %s", name)
-		problems, err := checkFile(s, root, name, d)
+		problems, err := checkFile(s, folder, name, d)
+		if err != nil {
+			return err
+		}
 		slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
 		for _, p := range problems {
 			p.File = path.Join(dir, name)
 			report.Problems = append(report.Problems, p)
 		}
-		return err
+		return nil
 	})
 	return report, err
 }
 
+const (
+	unixHome    = `(?:^|[^\w.~/}-]|file://|/var|/mnt|/persist)/(?:home|Users)/[\pL\pN_]`
+	windowsHome = `(?i:\b[a-z]:[\\/]+users[\\/]+\w)`
+)
+
 var (
 	// homePath is someone's in particular: not a variable, a placeholder, or part of a URL or relative path.
-	homePath = lazy.Regexp(`(?:^|[^\w.~/}-]|file://|/var|/mnt|/persist)/(?:home|Users)/[\pL\pN_]|(?i:\b[a-z]:[\\/]+users[\\/]+\w)`)
+	homePath = lazy.Regexp(unixHome + `|` + windowsHome)
 	isEntry  = lazy.Regexp(`(?i)\.(md|markdown)$`)
 	isReadme = lazy.Regexp(`(?i)^readme\.\w+$`)
 )
@@ -84,11 +94,11 @@ var remedies = map[string]string{
 	screen.HiddenCharacter:   "remove the invisible character, and save the file as UTF-8",
 }
 
-func checkFile(s *screen.Screen, root *os.Root, name string, d fs.DirEntry) (problems []Problem, err error) {
+func checkFile(s *screen.Screen, folder *os.Root, name string, d fs.DirEntry) ([]Problem, error) {
 	if !d.Type().IsRegular() {
 		return []Problem{{Line: 1, Rule: "not-a-file", Remedy: "replace the link with a file"}}, nil
 	}
-	f, err := root.Open(name)
+	f, err := folder.Open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +106,21 @@ func checkFile(s *screen.Screen, root *os.Root, name string, d fs.DirEntry) (pro
 	data, err := textfile.Read(f, MaxFileBytes)
 	if _, large := errors.AsType[*textfile.TooLargeError](err); large {
 		return []Problem{{Line: 1, Rule: "too-large", Remedy: fmt.Sprintf("%v; split it", err)}}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	return checkText(s, name, text)
+}
+
+func checkText(s *screen.Screen, name, text string) ([]Problem, error) {
 	// The file's name is published too. What is found there is told as line 1.
 	findings, err := s.Scan(name + "\n" + text)
+	if err != nil {
+		return nil, err
+	}
+	var problems []Problem
 	for _, f := range findings {
 		remedy, ok := remedies[f.Rule]
 		if !ok {
@@ -114,10 +133,12 @@ func checkFile(s *screen.Screen, root *os.Root, name string, d fs.DirEntry) (pro
 			problems = append(problems, Problem{Line: i + 1, Rule: "home-path", Remedy: "write ~ or /home/<user>"})
 		}
 	}
-	if remedy := checkFrontmatter(text); remedy != "" && isEntry().MatchString(name) && !isReadme().MatchString(name) {
-		problems = append(problems, Problem{Line: 1, Rule: "frontmatter", Remedy: remedy})
+	if isEntry().MatchString(name) && !isReadme().MatchString(name) {
+		if remedy := checkFrontmatter(text); remedy != "" {
+			problems = append(problems, Problem{Line: 1, Rule: "frontmatter", Remedy: remedy})
+		}
 	}
-	return problems, err
+	return problems, nil
 }
 
 // Frontmatter opens each entry of the support memory.
@@ -135,7 +156,7 @@ func checkFrontmatter(text string) string {
 		return "start the file with name: and description: between two lines of ---"
 	}
 	var keys map[string]yaml.Node
-	if yaml.Unmarshal([]byte(match[1]), &keys) != nil {
+	if err := yaml.Unmarshal([]byte(match[1]), &keys); err != nil {
 		return `it is not YAML with a key on each line; put a value that has ": " in quotes`
 	}
 	missing := []string{"name", "description"}

@@ -50,17 +50,29 @@ func ReadProposal(r io.Reader) (p Proposal, err error) {
 
 // Tidy evens out what editors differ in, so that one memory has one id.
 func (p Proposal) Tidy() Proposal {
-	tidy := func(s string) string { return strings.Trim(strings.ReplaceAll(s, "\r\n", "\n"), " \t\n") }
-	list := func(items []string) []string {
-		kept := []string{}
-		for _, item := range items {
-			if item = tidy(item); item != "" {
-				kept = append(kept, item)
-			}
-		}
-		return kept
+	return Proposal{
+		DocumentID:      strings.ToLower(tidy(p.DocumentID)),
+		Title:           tidy(p.Title),
+		Problem:         tidy(p.Problem),
+		Solution:        tidy(p.Solution),
+		DiagnosticSteps: tidyList(p.DiagnosticSteps),
+		Tags:            tidyList(p.Tags),
+		Thread:          p.Thread,
 	}
-	return Proposal{strings.ToLower(tidy(p.DocumentID)), tidy(p.Title), tidy(p.Problem), tidy(p.Solution), list(p.DiagnosticSteps), list(p.Tags), p.Thread}
+}
+
+func tidy(s string) string { return strings.Trim(strings.ReplaceAll(s, "\r\n", "\n"), " \t\n") }
+
+// tidyList never returns nil, which would give the proposal another id than an empty list does.
+func tidyList(items []string) []string {
+	kept := []string{}
+	for _, item := range items {
+		item = tidy(item)
+		if item != "" {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // Text is exactly what the reviewer is shown, and what recall returns.
@@ -81,7 +93,7 @@ func (p Proposal) Text() string {
 // ID is a hash of all that approval would admit. The thread is not part of it, so duplicates collapse.
 func (p Proposal) ID() string {
 	p.Thread = ""
-	data, _ := json.Marshal(p.Tidy()) // strings always can be
+	data, _ := json.Marshal(p.Tidy()) // strings cannot fail to marshal
 	return string(bank.Sum(data))
 }
 
@@ -92,7 +104,8 @@ func (p Proposal) validate() error {
 	badLine := func(s string) bool { return len(s) > MaxLineBytes || strings.Contains(s, "\n") }
 	switch {
 	case len(p.DocumentID) > MaxIDBytes || !kebabCase().MatchString(p.DocumentID):
-		return fmt.Errorf("document_id must be kebab-case, such as flake-lock-conflict, and at most %d bytes", MaxIDBytes)
+		return fmt.Errorf("document_id must be kebab-case, such as flake-lock-conflict, and at most %d bytes",
+			MaxIDBytes)
 	case p.Title == "" || p.Problem == "" || p.Solution == "":
 		return errors.New("title, problem and solution must each have text")
 	case badLine(p.Title) || slices.ContainsFunc(p.Tags, badLine):
@@ -100,7 +113,8 @@ func (p Proposal) validate() error {
 	case len(p.DiagnosticSteps) > MaxItems || len(p.Tags) > MaxItems:
 		return fmt.Errorf("diagnostic_steps and tags may have at most %d items each", MaxItems)
 	case len(p.Text()) > MaxTextBytes:
-		return fmt.Errorf("its text is longer than the limit of %d KiB; shorten it, or make it several", MaxTextBytes>>10)
+		return fmt.Errorf("its text is longer than the limit of %d KiB; shorten it, or make it several",
+			MaxTextBytes>>10)
 	case p.Thread != "" && threadid.Check(p.Thread) != nil:
 		return fmt.Errorf("thread must be an id such as $abc:example.org, of at most %d bytes", threadid.MaxBytes)
 	}
@@ -130,10 +144,32 @@ func (p Proposal) Check(s *screen.Screen) error {
 		return fault.BadRequest.Errorf("bad proposal: %w", err)
 	}
 	// The fields are scanned as one text, so that a secret cannot be divided between them.
-	var texts, fieldOfLine []string
+	text, fieldOfLine := p.joinFields()
+	findings, err := s.Scan(text)
+	if err != nil {
+		return err
+	}
+	var refusals Refusals
+	for _, f := range findings {
+		r := Refusal{Rule: f.Rule, Field: fieldOfLine[f.Line-1]}
+		if !slices.Contains(refusals, r) {
+			refusals = append(refusals, r)
+		}
+	}
+	if len(refusals) > 0 {
+		return fault.Refused.Wrap(refusals)
+	}
+	return nil
+}
+
+// joinFields returns every field's text, each starting a new line, and the name of the field that each line is from.
+func (p Proposal) joinFields() (joined string, fieldOfLine []string) {
+	var lines []string
 	add := func(field, text string) {
-		texts = append(texts, text)
-		fieldOfLine = append(fieldOfLine, slices.Repeat([]string{field}, strings.Count(text, "\n")+1)...)
+		for line := range strings.SplitSeq(text, "\n") {
+			lines = append(lines, line)
+			fieldOfLine = append(fieldOfLine, field)
+		}
 	}
 	add("thread", p.Thread)
 	add("document_id", p.DocumentID)
@@ -146,15 +182,5 @@ func (p Proposal) Check(s *screen.Screen) error {
 	for i, tag := range p.Tags {
 		add(fmt.Sprintf("tags[%d]", i), tag)
 	}
-	findings, err := s.Scan(strings.Join(texts, "\n"))
-	var refusals Refusals
-	for _, f := range findings {
-		if r := (Refusal{f.Rule, fieldOfLine[f.Line-1]}); !slices.Contains(refusals, r) {
-			refusals = append(refusals, r)
-		}
-	}
-	if len(refusals) > 0 {
-		return fault.Refused.Wrap(refusals)
-	}
-	return err
+	return strings.Join(lines, "\n"), fieldOfLine
 }

@@ -39,38 +39,56 @@ type Receipt struct {
 // Propose queues a proposal, or refuses it and keeps nothing. A pending entry is on the disk when it returns.
 func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
 	p = p.Tidy()
-	err := p.Check(in.Screen)
-	if err == nil {
-		err = in.checkNew(ctx, p)
-	}
+	err := in.check(ctx, p)
 	if refusals, ok := errors.AsType[Refusals](err); ok {
-		// The thread and the document's id may be where the secret is.
-		if !slices.ContainsFunc(refusals, func(r Refusal) bool { return r.Field == "thread" }) {
-			ctx = audit.InThread(ctx, p.Thread)
-		}
-		in.Audit.Note(ctx, audit.Proposal, p.ID(), string(Refused), refusals.Error())
-		return Receipt{p.ID(), Refused, refusals}, nil
-	}
-	if err == nil {
-		ctx = audit.InThread(ctx, p.Thread)
-		err = in.add(ctx, p)
+		return in.refuse(ctx, p, refusals), nil
 	}
 	if err != nil {
-		in.Audit.Note(ctx, audit.Proposal, p.ID(), "error", audit.Outcome(err))
+		in.noteError(ctx, p, err)
+		return Receipt{}, err
+	}
+	// Only now is the thread's id known to be fit for the audit record.
+	ctx = audit.InThread(ctx, p.Thread)
+	if err := in.add(ctx, p); err != nil {
+		in.noteError(ctx, p, err)
 		return Receipt{}, err
 	}
 	in.Audit.Note(ctx, audit.Proposal, p.ID(), string(Pending), p.DocumentID)
-	return Receipt{p.ID(), Pending, nil}, nil
+	return Receipt{ID: p.ID(), Status: Pending}, nil
+}
+
+// refuse records no document id, and no thread that broke a rule, since either may be where the secret is.
+func (in Inbox) refuse(ctx context.Context, p Proposal, refusals Refusals) Receipt {
+	if !slices.ContainsFunc(refusals, func(r Refusal) bool { return r.Field == "thread" }) {
+		ctx = audit.InThread(ctx, p.Thread)
+	}
+	in.Audit.Note(ctx, audit.Proposal, p.ID(), string(Refused), refusals.Error())
+	return Receipt{ID: p.ID(), Status: Refused, Refusals: refusals}
+}
+
+func (in Inbox) noteError(ctx context.Context, p Proposal, err error) {
+	in.Audit.Note(ctx, audit.Proposal, p.ID(), "error", audit.Outcome(err))
+}
+
+func (in Inbox) check(ctx context.Context, p Proposal) error {
+	if err := p.Check(in.Screen); err != nil {
+		return err
+	}
+	return in.checkNew(ctx, p)
 }
 
 // checkNew spares the owner an entry that they have seen.
 func (in Inbox) checkNew(ctx context.Context, p Proposal) error {
-	switch d, err := in.Queue.Decision(p.ID()); {
-	case err != nil || d.Status == "":
+	d, err := in.Queue.Decision(p.ID())
+	switch {
+	case err != nil:
 		return err
+	case d.Status == "":
+		return nil
 	case d.Status == Rejected:
 		return Refusals{{"already-rejected", "the whole entry"}}
 	}
+	// It was approved once, but may have been revoked or replaced since.
 	var current *bank.Entry
 	// A bank that cannot be read is no reason to lose a proposal.
 	_ = in.Bank.Read(ctx, func(v *bank.View) (err error) {
@@ -83,13 +101,15 @@ func (in Inbox) checkNew(ctx context.Context, p Proposal) error {
 	return nil
 }
 
+const lockRetry = 2 * time.Millisecond
+
 func (in Inbox) add(ctx context.Context, p Proposal) error {
 	q := in.Queue
 	if err := os.MkdirAll(q.Dir, 0o770); err != nil {
 		return fmt.Errorf("the review queue (bank.queueDir): %w", err)
 	}
 	lock := flock.New(q.Dir, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		return fmt.Errorf("the review queue (bank.queueDir): %w", err)
 	}
 	defer lock.Close()
@@ -110,7 +130,7 @@ func (in Inbox) add(ctx context.Context, p Proposal) error {
 
 // Put writes an entry with no check and no limit. It is for [Inbox], and for the reviewer's edits.
 func (q Queue) Put(p Proposal) error {
-	return durable.WriteJSON(q.Path(p.ID()), file{Format, time.Now().UTC(), p})
+	return durable.WriteJSON(q.Path(p.ID()), file{Format: Format, QueuedAt: time.Now().UTC(), Proposal: p})
 }
 
 // ErrFull means that a proposal may be made again once the owner has caught up.
@@ -118,21 +138,29 @@ var ErrFull = errors.New("no room in the review queue")
 
 func (in Inbox) checkRoom(thread string) error {
 	ids, err := in.Queue.ids()
-	if len(ids) >= in.MaxQueued {
-		return fault.Limit.Errorf("%w: it has %d entries; work through it with genie-bank-review, or raise bank.maxQueued", ErrFull, len(ids))
-	}
-	if err != nil || thread == "" || len(ids) < in.MaxPerThread {
+	if err != nil {
 		return err
 	}
+	if len(ids) >= in.MaxQueued {
+		return fault.Limit.Errorf("%w: it has %d entries; "+
+			"work through it with genie-bank-review, or raise bank.maxQueued", ErrFull, len(ids))
+	}
+	if thread == "" || len(ids) < in.MaxPerThread {
+		return nil // no need to read the entries
+	}
 	listing, err := in.Queue.List()
-	mine := 0
+	if err != nil {
+		return err
+	}
+	fromThread := 0
 	for _, e := range listing.Entries {
 		if e.Thread == thread {
-			mine++
+			fromThread++
 		}
 	}
-	if mine >= in.MaxPerThread {
-		return fault.Limit.Errorf("%w: this thread has %d entries there; wait for the owner, or raise bank.maxQueuedPerThread", ErrFull, mine)
+	if fromThread >= in.MaxPerThread {
+		return fault.Limit.Errorf("%w: this thread has %d entries there; "+
+			"wait for the owner, or raise bank.maxQueuedPerThread", ErrFull, fromThread)
 	}
-	return err
+	return nil
 }

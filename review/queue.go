@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -88,8 +87,12 @@ func readJSON[T any](path string, into *T) error {
 		return err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return cmp.Or(err, errors.New("it is not a plain file"))
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a plain file")
 	}
 	return textfile.ReadJSON(f, 2*MaxProposalBytes, into)
 }
@@ -107,17 +110,21 @@ func (q Queue) Get(id string) (Entry, error) {
 		err = errors.New("it was changed after it was queued")
 	}
 	if err != nil {
-		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again", q.Path(id), err)
+		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again",
+			q.Path(id), err)
 	}
-	return Entry{id, f.QueuedAt, f.Proposal.Tidy()}, nil
+	return Entry{ID: id, QueuedAt: f.QueuedAt, Proposal: f.Proposal.Tidy()}, nil
 }
 
 // Decision returns the zero Decision if none has been made.
 func (q Queue) Decision(id string) (d Decision, err error) {
-	if err := readJSON(q.Decided().Path(id), &d); d.Format > Format {
-		return Decision{}, fmt.Errorf("%s: %w", q.Decided().Path(id), statedb.ErrNewer)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Decision{}, fmt.Errorf("%s: %w; remove it", q.Decided().Path(id), err)
+	path := q.Decided().Path(id)
+	err = readJSON(path, &d)
+	switch {
+	case d.Format > Format: // before err, since a newer file may have fields that are unknown here
+		return Decision{}, fmt.Errorf("%s: %w", path, statedb.ErrNewer)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return Decision{}, fmt.Errorf("%s: %w; remove it", path, err)
 	}
 	return d, nil
 }
@@ -131,19 +138,24 @@ var isID = lazy.Regexp(`^[0-9a-f]{64}$`)
 func (q Queue) Resolve(prefix string) (string, error) {
 	for _, folder := range []Queue{q, q.Decided()} {
 		ids, err := folder.ids()
-		if err != nil || slices.Contains(ids, prefix) {
+		if err != nil {
 			return prefix, err
+		}
+		if slices.Contains(ids, prefix) {
+			return prefix, nil // even a damaged file's name, so that it can be rejected
 		}
 		ids = slices.DeleteFunc(ids, func(id string) bool {
 			return len(prefix) < MinPrefix || !isID().MatchString(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
 		})
 		if len(ids) > 1 {
 			return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(ids), prefix)
-		} else if len(ids) == 1 {
+		}
+		if len(ids) == 1 {
 			return ids[0], nil
 		}
 	}
-	return "", fault.BadRequest.Errorf("no entry has the id %.80q; give at least %d characters of one that genie-bank-review list shows", prefix, MinPrefix)
+	return "", fault.BadRequest.Errorf("no entry has the id %.80q; "+
+		"give at least %d characters of one that genie-bank-review list shows", prefix, MinPrefix)
 }
 
 // Damaged is a file in the queue that is not an entry.
@@ -160,13 +172,16 @@ type Listing struct {
 
 // List reads every pending entry.
 func (q Queue) List() (Listing, error) {
-	l := Listing{[]Entry{}, []Damaged{}}
+	l := Listing{Entries: []Entry{}, Damaged: []Damaged{}}
 	ids, err := q.ids()
 	for _, id := range ids {
-		if e, err := q.Get(id); err == nil {
+		e, err := q.Get(id)
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // decided meanwhile
+		case err != nil:
+			l.Damaged = append(l.Damaged, Damaged{ID: id, Error: err.Error()})
+		default:
 			l.Entries = append(l.Entries, e)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			l.Damaged = append(l.Damaged, Damaged{id, err.Error()})
 		}
 	}
 	slices.SortStableFunc(l.Entries, func(a, b Entry) int { return a.QueuedAt.Compare(b.QueuedAt) })

@@ -26,7 +26,10 @@ func newInbox(t *testing.T) Inbox {
 }
 
 func sample() Proposal {
-	return Proposal{DocumentID: "doc", Title: "Title", Problem: "One.\nTwo.", Solution: "Three.", DiagnosticSteps: []string{"Look.", "Ask."}, Tags: []string{"nix"}}
+	return Proposal{
+		DocumentID: "doc", Title: "Title", Problem: "One.\nTwo.", Solution: "Three.",
+		DiagnosticSteps: []string{"Look.", "Ask."}, Tags: []string{"nix"},
+	}
 }
 
 func token() string { return "ghp_" + strings.ToLower(rand.Text())[:10] + rand.Text() }
@@ -36,10 +39,17 @@ func TestDuplicatesCollapseHoweverTheyWereSaved(t *testing.T) {
 	var wg sync.WaitGroup
 	for n := range 100 {
 		p := sample()
-		p.Thread, p.Problem, p.DocumentID = fmt.Sprint("$t", n), []string{"One.\r\nTwo.\r\n", p.Problem}[n%2], []string{"doc", "Doc"}[n%3%2]
+		p.Thread = fmt.Sprint("$t", n)
+		if n%2 == 0 {
+			p.Problem = "One.\r\nTwo.\r\n"
+		}
+		if n%3 == 1 {
+			p.DocumentID = "Doc"
+		}
 		wg.Go(func() {
 			read, err := ReadProposal(strings.NewReader("\ufeff" + testbed.JSON(p) + "\r\n"))
-			if r, proposeErr := in.Propose(t.Context(), read); err != nil || proposeErr != nil || r.Status != Pending || r.ID != sample().ID() {
+			r, proposeErr := in.Propose(t.Context(), read)
+			if err != nil || proposeErr != nil || r.Status != Pending || r.ID != sample().ID() {
 				t.Error(r, err, proposeErr)
 			}
 		})
@@ -80,18 +90,21 @@ func TestLimits(t *testing.T) {
 
 func TestARefusalNamesRuleAndFieldAndKeepsNothing(t *testing.T) {
 	in, secret := newInbox(t), token()
+	const login = "https://me:sunshine@host.test/"
 	_, signing, _ := ed25519.GenerateKey(nil)
+	encoded := base64.StdEncoding.EncodeToString([]byte("\x00" + secret))
+	signingKey := base64.StdEncoding.EncodeToString(signing)
 	for want, change := range map[string]func(*Proposal){
 		"github-pat in title":                 func(p *Proposal) { p.Title += " (" + secret + ")." },
 		"github-pat in tags[0]":               func(p *Proposal) { p.Tags[0] = secret },
 		"github-pat in thread":                func(p *Proposal) { p.Thread = secret },
-		"github-pat in problem":               func(p *Proposal) { p.Problem += "\nx" + base64.StdEncoding.EncodeToString([]byte("\x00"+secret)) },
+		"github-pat in problem":               func(p *Proposal) { p.Problem += "\nx" + encoded },
 		"github-pat in diagnostic_steps[1]":   func(p *Proposal) { p.DiagnosticSteps = []string{secret[:8], secret[8:]} },
 		"private-marker in solution":          func(p *Proposal) { p.Solution = "TIER:LAW" },
 		"private-repository in solution":      func(p *Proposal) { p.Solution = "See\ngithub:Corp/secret-infra." },
 		"hidden-character in problem":         func(p *Proposal) { p.Problem += "\rcovered" },
-		"nix-signing-key in solution":         func(p *Proposal) { p.Solution = "Sig: cache-1:" + base64.StdEncoding.EncodeToString(signing) },
-		"url-password in diagnostic_steps[0]": func(p *Proposal) { p.DiagnosticSteps[0] = "https://me:sunshine@host.test/" },
+		"nix-signing-key in solution":         func(p *Proposal) { p.Solution = "Sig: cache-1:" + signingKey },
+		"url-password in diagnostic_steps[0]": func(p *Proposal) { p.DiagnosticSteps[0] = login },
 	} {
 		p := sample()
 		change(&p)
@@ -110,12 +123,20 @@ func TestADamagedFileHidesNoOtherEntry(t *testing.T) {
 	r, err := in.Propose(t.Context(), sample())
 	testbed.Check(t, err)
 	q := in.Queue
-	testbed.Write(t, q.Dir, testbed.Files{"cut.json": "{", "link.json": "-> " + q.Path(r.ID), "new.json": `{"format":2}`, "dir.json/x": "", ".tmp.json123": ""})
+	testbed.Write(t, q.Dir, testbed.Files{
+		"cut.json":     "{",
+		"link.json":    "-> " + q.Path(r.ID),
+		"new.json":     `{"format":2}`,
+		"dir.json/x":   "",
+		".tmp.json123": "",
+	})
 	testbed.Check(t, syscall.Mkfifo(q.Path("pipe"), 0o644))
 	if l, err := q.List(); err != nil || len(l.Entries) != 1 || len(l.Damaged) != 5 || l.OldestAge() <= 0 {
 		t.Errorf("%+v, %v", l, err)
 	}
-	for prefix, want := range map[string]string{strings.ToUpper(r.ID[:6]): r.ID, "cut": "cut", r.ID[:3]: "", "../queue/cut": "", "": ""} {
+	for prefix, want := range map[string]string{
+		strings.ToUpper(r.ID[:6]): r.ID, "cut": "cut", r.ID[:3]: "", "../queue/cut": "", "": "",
+	} {
 		if got, _ := q.Resolve(prefix); got != want {
 			t.Errorf("%q names %q", prefix, got)
 		}
@@ -128,11 +149,17 @@ func TestADamagedFileHidesNoOtherEntry(t *testing.T) {
 func TestCheckFolder(t *testing.T) {
 	const head = "---\nname: a\ndescription: b\n---\n"
 	dir := testbed.Write(t, t.TempDir(), testbed.Files{
-		"README.md": "No frontmatter.", "windows.MD": "\ufeff---\r\nName: a\r\ndescription: >\r\n  b\r\n---\r\n", ".git/config": token(),
-		"fine.md": head + "~/x /home/<user>/x /home/$USER ./home/x.nix https://a.test/home/x",
-		"bare.md": "# Hi", "half.md": "---\nname: a\ndescription:\n---\n", "sub/README.md": "x", "link.md": "-> fine.md",
-		"leaks.md": head + "\r\n" + token() + "\r\ncd /home/someone/x\r\ncorp/secret-infra\r\nC:\\Users\\me", "notes.txt": "\n" + token(),
-		"huge.md": strings.Repeat("x", MaxFileBytes+1),
+		"README.md":     "No frontmatter.",
+		"windows.MD":    "\ufeff---\r\nName: a\r\ndescription: >\r\n  b\r\n---\r\n",
+		".git/config":   token(),
+		"fine.md":       head + "~/x /home/<user>/x /home/$USER ./home/x.nix https://a.test/home/x",
+		"bare.md":       "# Hi",
+		"half.md":       "---\nname: a\ndescription:\n---\n",
+		"sub/README.md": "x",
+		"link.md":       "-> fine.md",
+		"leaks.md":      head + "\r\n" + token() + "\r\ncd /home/someone/x\r\ncorp/secret-infra\r\nC:\\Users\\me",
+		"notes.txt":     "\n" + token(),
+		"huge.md":       strings.Repeat("x", MaxFileBytes+1),
 	})
 	r, err := CheckFolder(t.Context(), checks, dir)
 	testbed.Check(t, err)
@@ -141,8 +168,9 @@ func TestCheckFolder(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s:%d %s", filepath.Base(p.File), p.Line, p.Rule))
 	}
 	want := []string{
-		"bare.md:1 frontmatter", "half.md:1 frontmatter", "huge.md:1 too-large", "leaks.md:6 github-pat", "leaks.md:7 home-path",
-		"leaks.md:8 private-repository", "leaks.md:9 home-path", "link.md:1 not-a-file", "notes.txt:2 github-pat", "README.md:1 frontmatter",
+		"bare.md:1 frontmatter", "half.md:1 frontmatter", "huge.md:1 too-large",
+		"leaks.md:6 github-pat", "leaks.md:7 home-path", "leaks.md:8 private-repository", "leaks.md:9 home-path",
+		"link.md:1 not-a-file", "notes.txt:2 github-pat", "README.md:1 frontmatter",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -161,7 +189,11 @@ func FuzzQueueEntry(f *testing.F) {
 		id := parsed.Proposal.ID()
 		testbed.Check(t, os.Rename(q.Path("x"), q.Path(id)))
 		defer os.Remove(q.Path(id))
-		if e, err := q.Get(id); err == nil && e.Check(checks) == nil && (e.Proposal.ID() != id || strings.ContainsAny(e.Text(), "\x1b\r")) {
+		e, err := q.Get(id)
+		if err != nil || e.Check(checks) != nil {
+			return
+		}
+		if e.Proposal.ID() != id || strings.ContainsAny(e.Text(), "\x1b\r") {
 			t.Errorf("%+v", e)
 		}
 	})

@@ -14,16 +14,19 @@ import (
 // filled is a bank of entries with 80 words each, drawn by Zipf's law from 50,000.
 func filled(b *testing.B, entries int) *bed {
 	b.Helper()
-	bed, zipf := newBed(b), rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.05, 10, 50_000)
-	testbed.Check(b, bed.Write(b.Context(), func(c *Change) (err error) {
-		for n := 0; n < entries && err == nil; n++ {
+	bed := newBed(b)
+	zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.05, 10, 50_000)
+	testbed.Check(b, bed.Write(b.Context(), func(c *Change) error {
+		for n := range entries {
 			var text strings.Builder
 			for range 80 {
 				fmt.Fprintf(&text, "w%d ", zipf.Uint64())
 			}
-			err = c.Admit(b.Context(), fmt.Sprint("doc-", n), "# Title\n"+text.String())
+			if err := c.Admit(b.Context(), fmt.Sprint("doc-", n), "# Title\n"+text.String()); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	}))
 	return bed
 }
@@ -35,7 +38,8 @@ func BenchmarkBank(b *testing.B) {
 	defer db.Close()
 	recall := func(bed *bed, query string) func() {
 		return func() {
-			if r, err := bed.worker.Bank.Recall(b.Context(), query, bank.DefaultResults); err != nil || len(r.Results) != bank.DefaultResults {
+			r, err := bed.worker.Bank.Recall(b.Context(), query, bank.DefaultResults)
+			if err != nil || len(r.Results) != bank.DefaultResults {
 				b.Fatal(r, err)
 			}
 		}
@@ -51,9 +55,12 @@ func BenchmarkBank(b *testing.B) {
 			testbed.Check(b, rows.Err())
 		}
 	}
-	for _, q := range [][2]string{{"five mixed words", "w60 w400 w2000 w9000 w30000"}, {"three rare words", "w5000 w12000 w20000"}} {
-		m := testbed.Medians(41, testbed.Timed, recall(large, q[1]), bare(q[1]))
-		testbed.Ratio("recall / bare query, "+q[0], m[0], m[1], 0, 3)
+	for _, q := range []struct{ name, query string }{
+		{"five mixed words", "w60 w400 w2000 w9000 w30000"},
+		{"three rare words", "w5000 w12000 w20000"},
+	} {
+		m := testbed.Medians(41, testbed.Timed, recall(large, q.query), bare(q.query))
+		testbed.Ratio("recall / bare query, "+q.name, m[0], m[1], 0, 3)
 	}
 
 	n := 0

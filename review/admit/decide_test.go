@@ -23,7 +23,8 @@ func TestApprovalAdmitsExactlyWhatWasShown(t *testing.T) {
 	b := newBed(t)
 	shown := b.propose(proposal("a", "honest"))
 	file, _ := os.ReadFile(b.Queue.Path(shown.ID))
-	testbed.Check(t, os.WriteFile(b.Queue.Path(shown.ID), []byte(strings.Replace(string(file), "honest", "swapped", 1)), 0o644))
+	swapped := strings.Replace(string(file), "honest", "swapped", 1)
+	testbed.Check(t, os.WriteFile(b.Queue.Path(shown.ID), []byte(swapped), 0o644))
 	_, err := b.Approve(t.Context(), shown)
 	testbed.WantError(t, err, fault.Refused, "changed after it was queued")
 	b.wantRecall("flake", "")
@@ -31,8 +32,9 @@ func TestApprovalAdmitsExactlyWhatWasShown(t *testing.T) {
 	// Proposing it again mends the file.
 	b.approve("a", "honest")
 	r, err := b.worker.Bank.Recall(t.Context(), "honest", 1)
-	if err != nil || r.Results[0].Text != shown.Text || r.Results[0].ApprovedBy != "owner" || r.Results[0].ApprovedAt.IsZero() {
-		t.Errorf("%+v, %v", r, err)
+	testbed.Check(t, err)
+	if e := r.Results[0]; e.Text != shown.Text || e.ApprovedBy != "owner" || e.ApprovedAt.IsZero() {
+		t.Errorf("%+v", r)
 	}
 }
 
@@ -45,7 +47,8 @@ func TestAPlantedFileIsCheckedAgain(t *testing.T) {
 		"kebab-case":                proposal("../a", "x"),
 	} {
 		testbed.Check(t, b.Queue.Put(p))
-		if _, err := b.Approve(t.Context(), Case{Entry: review.Entry{ID: p.ID()}}); err == nil || !strings.Contains(err.Error(), cause) {
+		_, err := b.Approve(t.Context(), Case{Entry: review.Entry{ID: p.ID()}})
+		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got %v", cause, err)
 		}
 	}
@@ -74,7 +77,7 @@ func TestAReplacementIsMadeOnlyOfWhatWasShown(t *testing.T) {
 func TestApprovingAgainFinishesAfterACrash(t *testing.T) {
 	b := newBed(t)
 	c := b.propose(proposal("doc", "x"))
-	testbed.Check(t, b.Write(t.Context(), func(change *Change) error { return change.Admit(t.Context(), "doc", c.Text) }))
+	b.admit("doc", c.Text)
 	_, err := b.Reject(t.Context(), c.ID, "")
 	testbed.WantError(t, err, fault.BadRequest, "in the bank already")
 	_, err = b.Approve(t.Context(), c)
@@ -97,7 +100,8 @@ func TestReviewersAtOnceAdmitAnEntryOnce(t *testing.T) {
 	}
 	wg.Wait()
 	_, err := b.Reject(t.Context(), c.ID, "")
-	if testbed.WantError(t, err, fault.BadRequest, "already approved by owner"); b.records() != 2 {
+	testbed.WantError(t, err, fault.BadRequest, "already approved by owner")
+	if b.records() != 2 {
 		t.Errorf("%d records", b.records())
 	}
 }
@@ -108,7 +112,8 @@ func TestWhatTheOwnerHasDecidedIsNotQueuedAgain(t *testing.T) {
 	_, err := b.Reject(t.Context(), b.propose(proposal("bad", "x")).ID, "wrong")
 	testbed.Check(t, err)
 	for id, rule := range map[string]string{"good": "already-approved", "bad": "already-rejected"} {
-		if r, err := b.worker.Propose(t.Context(), proposal(id, "x")); err != nil || r.Status != review.Refused || r.Refusals[0].Rule != rule {
+		r, err := b.worker.Propose(t.Context(), proposal(id, "x"))
+		if err != nil || r.Status != review.Refused || r.Refusals[0].Rule != rule {
 			t.Error(r, err)
 		}
 	}

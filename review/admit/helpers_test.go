@@ -22,9 +22,15 @@ type bed struct {
 func newBed(tb testing.TB) *bed {
 	tb.Helper()
 	b := &bed{tb: tb, dir: tb.TempDir()}
-	b.Owner = Owner{Bank: bank.Bank{Dir: b.dir + "/bank"}, Queue: review.Queue{Dir: b.dir + "/queue"}, Screen: screen.New(screen.Options{}), Operator: "owner"}
+	b.Owner = Owner{
+		Bank:     bank.Bank{Dir: b.dir + "/bank"},
+		Queue:    review.Queue{Dir: b.dir + "/queue"},
+		Screen:   screen.New(screen.Options{}),
+		Operator: "owner",
+	}
 	b.worker = review.Inbox{Queue: b.Queue, Screen: b.Screen, Bank: b.Bank, MaxQueued: 100, MaxPerThread: 100}
-	b.worker.Bank.MarkFile, b.worker.Bank.Warn = b.dir+"/seen.json", func(err error) { tb.Error(err) }
+	b.worker.Bank.MarkFile = b.dir + "/seen.json"
+	b.worker.Bank.Warn = func(err error) { tb.Error(err) }
 	testbed.Check(tb, b.Init(tb.Context(), b.dir+"/key"))
 	return b
 }
@@ -46,6 +52,13 @@ func (b *bed) approve(id, solution string) {
 	b.tb.Helper()
 	_, err := b.Approve(b.tb.Context(), b.propose(proposal(id, solution)))
 	testbed.Check(b.tb, err)
+}
+
+// admit writes to the ledger alone, and leaves the queue as it is.
+func (b *bed) admit(id, text string) {
+	b.tb.Helper()
+	ctx := b.tb.Context()
+	testbed.Check(b.tb, b.Write(ctx, func(c *Change) error { return c.Admit(ctx, id, text) }))
 }
 
 func (b *bed) revoke(id string) {

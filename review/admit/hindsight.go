@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,16 +23,22 @@ type Index struct {
 	Server hindsight.Client // with the write token
 }
 
-// sendTimeout allows for a server that embeds a document before it answers.
-const sendTimeout = 2 * time.Minute
+const (
+	// sendTimeout allows for a server that embeds a document before it answers.
+	sendTimeout = 2 * time.Minute
+
+	// A busy server is asked this often, if it wants no longer a wait than this.
+	maxTries        = 3
+	maxRetrySeconds = 5
+
+	// The waits between questions about an asynchronous retain double from the one to the other.
+	firstPoll   = 20 * time.Millisecond
+	slowestPoll = 2 * time.Second
+)
 
 // Send makes the server's copy of one document what the ledger has now.
 func (x Index) Send(ctx context.Context, documentID string) error {
-	var e *bank.Entry
-	err := x.Bank.Read(ctx, func(v *bank.View) (err error) {
-		e, err = v.Get(ctx, documentID)
-		return err
-	})
+	e, err := currentEntry(ctx, x.Bank, documentID)
 	if err != nil {
 		return err
 	}
@@ -42,34 +47,48 @@ func (x Index) Send(ctx context.Context, documentID string) error {
 	if e != nil {
 		return x.retain(ctx, *e)
 	}
-	_, err = call[hindsight.None, hindsight.None](ctx, x, http.MethodDelete, "/documents/"+url.PathEscape(documentID), nil)
+	_, err = call[hindsight.None, hindsight.None](ctx, x, http.MethodDelete, documentPath(documentID), nil)
 	if hindsight.StatusOf(err) == http.StatusNotFound {
 		return nil
 	}
 	return err
 }
 
+func documentPath(id string) string { return "/documents/" + url.PathEscape(id) }
+
 // call tries again, a few times, when a busy server says how soon.
 func call[Out, In any](ctx context.Context, x Index, method, path string, in *In) (Out, error) {
 	for try := 1; ; try++ {
 		out, err := hindsight.Call[Out](ctx, x.Server, method, path, in)
-		busy, ok := errors.AsType[*hindsight.StatusError](err)
-		if !ok || busy.Status != http.StatusServiceUnavailable || try == 3 {
+		wait, busy := retryAfter(err)
+		if !busy || try == maxTries {
 			return out, err
 		}
-		seconds, parseErr := strconv.Atoi(busy.RetryAfter)
-		if parseErr != nil || seconds > 5 || !pause(ctx, time.Duration(seconds)*time.Second) {
-			return out, err
+		if cancelled := pause(ctx, wait); cancelled != nil {
+			return out, err // the server's answer says more
 		}
 	}
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
+// retryAfter returns the wait that a busy server asks for, if it is short.
+func retryAfter(err error) (wait time.Duration, ok bool) {
+	answer, ok := errors.AsType[*hindsight.StatusError](err)
+	if !ok || answer.Status != http.StatusServiceUnavailable {
+		return 0, false
+	}
+	seconds, err := strconv.Atoi(answer.RetryAfter)
+	if err != nil || seconds > maxRetrySeconds {
+		return 0, false
+	}
+	return time.Duration(seconds) * time.Second, true
+}
+
+func pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	case <-time.After(d):
-		return true
+		return nil
 	}
 }
 
@@ -102,7 +121,12 @@ func (x Index) retain(ctx context.Context, e bank.Entry) error {
 		Success   bool   `json:"success"`
 		Operation string `json:"operation_id"`
 	}
-	req := retainRequest{Items: []retainItem{{e.Text, e.DocumentID, e.ApprovedAt, metadata{bank.Sum([]byte(e.Text))}}}}
+	req := retainRequest{Items: []retainItem{{
+		Content:    e.Text,
+		DocumentID: e.DocumentID,
+		Timestamp:  e.ApprovedAt,
+		Metadata:   metadata{Text: bank.Sum([]byte(e.Text))},
+	}}}
 	resp, err := call[response](ctx, x, http.MethodPost, "/memories", &req)
 	// A server with batching on takes only asynchronous retains.
 	if hindsight.StatusOf(err) == http.StatusBadRequest {
@@ -125,16 +149,20 @@ func (x Index) await(ctx context.Context, operation string) error {
 		Status string `json:"status"`
 		Error  string `json:"error_message"`
 	}
-	for wait := 20 * time.Millisecond; pause(ctx, wait); wait = min(2*wait, 2*time.Second) {
-		s, err := call[state, hindsight.None](ctx, x, http.MethodGet, "/operations/"+url.PathEscape(operation), nil)
-		if err != nil || s.Status == "completed" {
-			return err
+	for wait := firstPoll; ; wait = min(2*wait, slowestPoll) {
+		if err := pause(ctx, wait); err != nil {
+			return fmt.Errorf("the retain is still waiting in Hindsight: %w", err)
 		}
-		if s.Status != "pending" && s.Status != "processing" {
+		s, err := call[state, hindsight.None](ctx, x, http.MethodGet, "/operations/"+url.PathEscape(operation), nil)
+		switch {
+		case err != nil:
+			return err
+		case s.Status == "completed":
+			return nil
+		case s.Status != "pending" && s.Status != "processing":
 			return fmt.Errorf("the retain ended in Hindsight as %.20q: %.300s", s.Status, s.Error)
 		}
 	}
-	return fmt.Errorf("the retain is still waiting in Hindsight: %w", ctx.Err())
 }
 
 // Drift is how the server differs from the ledger, by document id.
@@ -146,51 +174,69 @@ type Drift struct {
 
 // Compare reads every document from both.
 func (x Index) Compare(ctx context.Context) (Drift, error) {
-	d := Drift{[]string{}, []string{}, []string{}}
-	var replay bank.Replay
-	err := x.Bank.Read(ctx, func(v *bank.View) (err error) {
-		replay, err = v.Replay(ctx, new(bank.Audit))
-		if err == nil && replay.Tree.Root != v.Head.Root {
-			err = &bank.TamperedError{Path: x.Bank.Path(), Cause: errors.New("records are missing or altered")}
-		}
-		return err
-	})
+	d := Drift{Unsent: []string{}, Revoked: []string{}, Foreign: []string{}}
+	replay, err := x.replay(ctx)
 	if err != nil {
 		return d, err
 	}
 	for _, id := range slices.Sorted(maps.Keys(replay.Known)) {
 		progress.Sayf(ctx, "compare %s", id)
-		held, err := x.held(ctx, id)
+		held, err := x.heldHash(ctx, id)
 		if err != nil {
 			return d, err
 		}
-		if e, current := replay.Current[id]; current && held != bank.Sum([]byte(e.Text)) {
+		e, current := replay.Current[id]
+		switch {
+		case current && held != bank.Sum([]byte(e.Text)):
 			d.Unsent = append(d.Unsent, id)
-		} else if !current && held != "" {
+		case !current && held != "":
 			d.Revoked = append(d.Revoked, id)
 		}
 	}
+	// A listing that fails midway still names some.
 	ids, err := x.list(ctx)
-	d.Foreign = append(d.Foreign, slices.DeleteFunc(ids, func(id string) bool { return replay.Known[id] })...)
+	for _, id := range ids {
+		if !replay.Known[id] {
+			d.Foreign = append(d.Foreign, id)
+		}
+	}
 	return d, err
 }
 
-// held returns the hash of the server's copy, or "".
-func (x Index) held(ctx context.Context, id string) (bank.Hash, error) {
+// replay reads the whole ledger, and refuses one whose records do not add up.
+func (x Index) replay(ctx context.Context) (replay bank.Replay, err error) {
+	err = x.Bank.Read(ctx, func(v *bank.View) error {
+		if replay, err = v.Replay(ctx, new(bank.Audit)); err != nil {
+			return err
+		}
+		if replay.Tree.Root != v.Head.Root {
+			return &bank.TamperedError{Path: x.Bank.Path(), Cause: errors.New("records are missing or altered")}
+		}
+		return nil
+	})
+	return replay, err
+}
+
+// heldHash returns the hash of the server's copy, or "" if it has none.
+func (x Index) heldHash(ctx context.Context, id string) (bank.Hash, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	type document struct {
 		Text     *string  `json:"original_text"` // null on a server that stores none
 		Metadata metadata `json:"document_metadata"`
 	}
-	doc, err := call[document, hindsight.None](ctx, x, http.MethodGet, "/documents/"+url.PathEscape(id), nil)
+	doc, err := call[document, hindsight.None](ctx, x, http.MethodGet, documentPath(id), nil)
 	switch {
 	case hindsight.StatusOf(err) == http.StatusNotFound:
 		return "", nil
+	case err != nil:
+		return "", err
 	case doc.Text != nil:
-		return bank.Sum([]byte(*doc.Text)), err
+		return bank.Sum([]byte(*doc.Text)), nil
+	case doc.Metadata.Text != "":
+		return doc.Metadata.Text, nil
 	}
-	return cmp.Or(doc.Metadata.Text, "unknown"), err
+	return "unknown", nil // it has a copy, which matches no text
 }
 
 func (x Index) list(ctx context.Context) (ids []string, err error) {
@@ -203,15 +249,19 @@ func (x Index) list(ctx context.Context) (ids []string, err error) {
 		Total int `json:"total"`
 	}
 	for {
-		p, err := call[page, hindsight.None](ctx, x, http.MethodGet, "/documents?limit=100&offset="+strconv.Itoa(len(ids)), nil)
+		path := "/documents?limit=100&offset=" + strconv.Itoa(len(ids))
+		p, err := call[page, hindsight.None](ctx, x, http.MethodGet, path, nil)
 		if hindsight.StatusOf(err) == http.StatusNotFound {
 			return ids, nil
+		}
+		if err != nil {
+			return ids, err
 		}
 		for _, item := range p.Items {
 			ids = append(ids, item.ID)
 		}
-		if err != nil || len(p.Items) == 0 || len(ids) >= p.Total {
-			return ids, err
+		if len(p.Items) == 0 || len(ids) >= p.Total {
+			return ids, nil
 		}
 	}
 }
@@ -226,11 +276,12 @@ func (x Index) Sync(ctx context.Context, prune bool) (Drift, error) {
 	if prune {
 		ids = append(ids, d.Foreign...)
 	}
+	var failures []error
 	for i, id := range ids {
 		progress.Sayf(ctx, "send %d of %d: %s", i+1, len(ids), id)
-		if sendErr := x.Send(ctx, id); sendErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", id, sendErr))
+		if err := x.Send(ctx, id); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", id, err))
 		}
 	}
-	return d, err
+	return d, errors.Join(failures...)
 }

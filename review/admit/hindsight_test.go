@@ -12,7 +12,9 @@ import (
 )
 
 func TestHindsightRanksAndTheLedgerSpeaks(t *testing.T) {
-	b, server, token := newBed(t), testbed.NewHindsight(t), rand.Text()
+	b := newBed(t)
+	server := testbed.NewHindsight(t)
+	token := rand.Text()
 	b.worker.Bank.Hindsight = &hindsight.Client{Endpoint: server.URL, Bank: "genie"}
 	index := Index{b.Bank, hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: token}}
 	wantDrift := func(want string) {
@@ -29,7 +31,9 @@ func TestHindsightRanksAndTheLedgerSpeaks(t *testing.T) {
 	wantDrift("{[] [] []}")
 
 	server.Do(func(s *testbed.HindsightState) {
-		s.Down, s.Documents["planted"], s.Documents["a"] = true, "evil", "evil"
+		s.Down = true
+		s.Documents["planted"] = "evil"
+		s.Documents["a"] = "evil"
 	})
 	b.revoke("d")
 	b.approve("b", "text of b")
@@ -43,7 +47,8 @@ func TestHindsightRanksAndTheLedgerSpeaks(t *testing.T) {
 
 	server.Do(func(s *testbed.HindsightState) { s.Down, s.Batching = false, true })
 	r, err = b.worker.Bank.Recall(t.Context(), strings.Repeat("ü long trace ", 500), 5)
-	if err != nil || len(r.Results) != 2 || r.Index != bank.Hindsight || r.Results[1].Text != proposal("a", "text of a").Text() {
+	approved := proposal("a", "text of a").Text()
+	if err != nil || len(r.Results) != 2 || r.Index != bank.Hindsight || r.Results[1].Text != approved {
 		t.Errorf("%+v, %v", r, err)
 	}
 	wantDrift("{[a b] [d] [planted]}")
@@ -61,7 +66,8 @@ func TestOpenWritesAreNoticed(t *testing.T) {
 	client := hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: mine}
 	for token, want := range map[string]string{"": "with no token", mine: "with the worker's token", rand.Text(): ""} {
 		server.Do(func(s *testbed.HindsightState) { s.WriteToken = token })
-		if got, err := client.OpenWrites(t.Context()); err != nil || strings.TrimPrefix(got, "Hindsight accepts writes ") != want {
+		got, err := client.OpenWrites(t.Context())
+		if err != nil || strings.TrimPrefix(got, "Hindsight accepts writes ") != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -20,12 +20,13 @@ func TestTheBankIsAMapOfWhatWasApproved(t *testing.T) {
 	testbed.Seed(t)
 	b, model := newBed(t), map[string]string{}
 	rapid.Check(t, func(rt *rapid.T) {
-		id, text := fmt.Sprint("doc-", rapid.IntRange(0, 30).Draw(rt, "id")), rapid.StringMatching(`[a-zü\n]{1,30}`).Draw(rt, "text")
+		id := fmt.Sprint("doc-", rapid.IntRange(0, 30).Draw(rt, "id"))
+		text := rapid.StringMatching(`[a-zü\n]{1,30}`).Draw(rt, "text")
 		if _, held := model[id]; held && rapid.Bool().Draw(rt, "revoke") {
 			b.revoke(id)
 			delete(model, id)
 		} else {
-			testbed.Check(t, b.Write(t.Context(), func(c *Change) error { return c.Admit(t.Context(), id, text) }))
+			b.admit(id, text)
 			model[id] = text
 		}
 		got := map[string]string{}
@@ -67,26 +68,79 @@ func TestRecallRanksAndTakesAnyQueryAsWords(t *testing.T) {
 
 // The ledger here is: 1 the key, 2 kept, 3 revoked, 4 replaced (old), 5 the revocation, 6 replaced (new), 7 last.
 func TestTamperingIsNeverRecalledAndIsNamed(t *testing.T) {
-	const reindex = "INSERT INTO search (docid, title, body) SELECT docid, title, body FROM old.search WHERE docid IN (3, 4);"
+	const (
+		reindex = "INSERT INTO search (docid, title, body) " +
+			"SELECT docid, title, body FROM old.search WHERE docid IN (3, 4);"
+		restoreTree = "INSERT OR REPLACE INTO tree SELECT * FROM old.tree;"
+		indexRow8   = "INSERT INTO search (docid, body) VALUES (8, 'flake')"
+	)
 	for name, c := range map[string]struct {
 		sql, named string
 		recalled   string // "" means that the whole bank is refused
 		repairable bool
 	}{
-		"edit a text":       {"UPDATE ledger SET text = text || 'evil' WHERE seq = 2", "record 2 (kept) has a text", "last replaced", false},
-		"edit the approver": {"UPDATE ledger SET record = replace(record, 'owner', 'other') WHERE seq = 2", "record 2 (kept) was altered", "last replaced", false},
-		"edit a signature":  {"UPDATE ledger SET signature = zeroblob(64) WHERE seq = 2", "record 2 (kept) was altered", "last replaced", false},
-		"insert a row": {`INSERT INTO ledger SELECT 8, replace(replace(record, 'last', 'evil'), '"seq":7', '"seq":8'), signature, text FROM ledger WHERE seq = 7;
-			INSERT INTO search (docid, body) VALUES (8, 'flake')`, "record 8 (evil) was not written", "last replaced kept", true},
-		"copy a revoked row to the end": {"INSERT INTO ledger SELECT 8, record, signature, text FROM ledger WHERE seq = 3;" +
-			"INSERT INTO search (docid, body) VALUES (8, 'flake')", "record 8 was not written", "last replaced kept", true},
-		"index old rows again":     {reindex, "row 3 of the search index", "last replaced kept", true},
-		"empty the index":          {"DELETE FROM search WHERE docid = 7", "record 7 (last) is missing from the search", "replaced kept", true},
-		"delete the revocation":    {"DELETE FROM ledger WHERE seq = 5;" + reindex, "from 5 to 5 are missing", "last replaced kept", false},
-		"restore the tree":         {"INSERT OR REPLACE INTO tree SELECT * FROM old.tree;" + reindex, "tree of current entries", "", true},
-		"cut the ledger back":      {"DELETE FROM ledger WHERE seq > 4; INSERT OR REPLACE INTO tree SELECT * FROM old.tree;" + reindex, "older or altered copy", "", false},
-		"edit the newest record":   {"UPDATE ledger SET record = replace(record, 'last', 'evil') WHERE seq = 7", "record 7 (evil) was altered", "", false},
-		"drop the ledger outright": {"DROP TABLE ledger; DROP TABLE old.ledger", "no such table", "", false},
+		"edit a text": {
+			sql:      "UPDATE ledger SET text = text || 'evil' WHERE seq = 2",
+			named:    "record 2 (kept) has a text",
+			recalled: "last replaced",
+		},
+		"edit the approver": {
+			sql:      "UPDATE ledger SET record = replace(record, 'owner', 'other') WHERE seq = 2",
+			named:    "record 2 (kept) was altered",
+			recalled: "last replaced",
+		},
+		"edit a signature": {
+			sql:      "UPDATE ledger SET signature = zeroblob(64) WHERE seq = 2",
+			named:    "record 2 (kept) was altered",
+			recalled: "last replaced",
+		},
+		"insert a row": {
+			sql: `INSERT INTO ledger SELECT 8, replace(replace(record, 'last', 'evil'), '"seq":7', '"seq":8'),
+				signature, text FROM ledger WHERE seq = 7;` + indexRow8,
+			named:      "record 8 (evil) was not written",
+			recalled:   "last replaced kept",
+			repairable: true,
+		},
+		"copy a revoked row to the end": {
+			sql:        "INSERT INTO ledger SELECT 8, record, signature, text FROM ledger WHERE seq = 3;" + indexRow8,
+			named:      "record 8 was not written",
+			recalled:   "last replaced kept",
+			repairable: true,
+		},
+		"index old rows again": {
+			sql:        reindex,
+			named:      "row 3 of the search index",
+			recalled:   "last replaced kept",
+			repairable: true,
+		},
+		"empty the index": {
+			sql:        "DELETE FROM search WHERE docid = 7",
+			named:      "record 7 (last) is missing from the search",
+			recalled:   "replaced kept",
+			repairable: true,
+		},
+		"delete the revocation": {
+			sql:      "DELETE FROM ledger WHERE seq = 5;" + reindex,
+			named:    "from 5 to 5 are missing",
+			recalled: "last replaced kept",
+		},
+		"restore the tree": {
+			sql:        restoreTree + reindex,
+			named:      "tree of current entries",
+			repairable: true,
+		},
+		"cut the ledger back": {
+			sql:   "DELETE FROM ledger WHERE seq > 4;" + restoreTree + reindex,
+			named: "older or altered copy",
+		},
+		"edit the newest record": {
+			sql:   "UPDATE ledger SET record = replace(record, 'last', 'evil') WHERE seq = 7",
+			named: "record 7 (evil) was altered",
+		},
+		"drop the ledger outright": {
+			sql:   "DROP TABLE ledger; DROP TABLE old.ledger",
+			named: "no such table",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -100,7 +154,8 @@ func TestTamperingIsNeverRecalledAndIsNamed(t *testing.T) {
 			b.approve("last", "good")
 			b.wantRecall("flake evil", "last replaced kept")
 			b.tamper(c.sql)
-			if _, err := b.recall("flake evil"); c.recalled == "" {
+			_, err := b.recall("flake evil")
+			if c.recalled == "" {
 				testbed.WantError(t, err, fault.Worker, "cannot be trusted", "verify")
 			} else {
 				b.wantRecall("flake evil", c.recalled)
@@ -111,7 +166,9 @@ func TestTamperingIsNeverRecalledAndIsNamed(t *testing.T) {
 			if p := b.problems(); !strings.Contains(p, c.named) {
 				t.Errorf("verify says %q, want %q", p, c.named)
 			}
-			if err := b.Repair(t.Context()); (err == nil && b.problems() == "") != c.repairable {
+			err = b.Repair(t.Context())
+			repaired := err == nil && b.problems() == ""
+			if repaired != c.repairable {
 				t.Errorf("after repair: %v, %s", err, b.problems())
 			}
 			if c.repairable {
@@ -158,7 +215,9 @@ func TestOnlyTheOldKeyOrTheSettingsChangeTheKey(t *testing.T) {
 	}
 
 	// Whoever can write the folder can do what an owner who lost the key does.
-	b.Key, b.Bank.Key, b.Bank.MarkFile = Key{}, "", ""
+	b.Key = Key{}
+	b.Bank.Key = ""
+	b.Bank.MarkFile = ""
 	testbed.Check(t, b.Rekey(t.Context(), b.dir+"/fourth"))
 	b.approve("unvouched", "x")
 	_, err = b.recall("flake")
@@ -174,7 +233,10 @@ func TestANewerBankIsRefusedUntouched(t *testing.T) {
 	before, _ := os.ReadFile(b.Bank.Path())
 	_, recallErr := b.recall("flake")
 	_, approveErr := b.Approve(t.Context(), c)
-	if after, _ := os.ReadFile(b.Bank.Path()); !errors.Is(recallErr, statedb.ErrNewer) || !errors.Is(approveErr, statedb.ErrNewer) || string(after) != string(before) {
+	if !errors.Is(recallErr, statedb.ErrNewer) || !errors.Is(approveErr, statedb.ErrNewer) {
 		t.Error(recallErr, approveErr)
+	}
+	if after, _ := os.ReadFile(b.Bank.Path()); string(after) != string(before) {
+		t.Error("the ledger changed")
 	}
 }

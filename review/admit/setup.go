@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	ledgerSchema = `CREATE TABLE ledger (seq INTEGER PRIMARY KEY, record TEXT NOT NULL, signature BLOB NOT NULL, text TEXT NOT NULL);`
+	ledgerSchema = `CREATE TABLE ledger (seq INTEGER PRIMARY KEY, record TEXT NOT NULL, ` +
+		`signature BLOB NOT NULL, text TEXT NOT NULL);`
 	// derivedSchema can be made again from the ledger.
 	derivedSchema = `
 DROP TABLE IF EXISTS tree;
@@ -31,9 +32,10 @@ func (o *Owner) Init(ctx context.Context, keyFile string) error {
 			return err
 		}
 	}
-	return o.alone(ctx, func() (err error) {
+	return o.withLock(ctx, func() (err error) {
 		if _, err := os.Lstat(o.Bank.Path()); err == nil {
-			return fault.BadRequest.Errorf("there is a bank at %s already; to give it a new key, run genie-bank-review rekey", o.Bank.Path())
+			return fault.BadRequest.Errorf("there is a bank at %s already; "+
+				"to give it a new key, run genie-bank-review rekey", o.Bank.Path())
 		}
 		if o.Key, err = createKey(keyFile); err != nil {
 			return err
@@ -53,10 +55,11 @@ func (o Owner) create(ctx context.Context) error {
 		return err
 	}
 	err = statedb.Update(ctx, db, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, ledgerSchema+derivedSchema+fmt.Sprintf("PRAGMA user_version = %d", bank.Format)); err != nil {
+		setFormat := fmt.Sprintf("PRAGMA user_version = %d", bank.Format)
+		if _, err := tx.ExecContext(ctx, ledgerSchema+derivedSchema+setFormat); err != nil {
 			return err
 		}
-		c := Change{&bank.View{Tx: tx, Tree: bank.EmptyTree()}, o.Key, o.Operator}
+		c := Change{View: &bank.View{Tx: tx, Tree: bank.EmptyTree()}, key: o.Key, operator: o.Operator}
 		return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
 	})
 	if err = errors.Join(err, db.Close(), os.Chmod(draft, 0o644), o.publishKey()); err != nil {
@@ -72,51 +75,61 @@ func (o Owner) publishKey() error {
 // Rekey makes a new key and has it vouch for the bank as it is. If the owner has the
 // old key, that hands over to the new one, and workers follow by themselves.
 func (o *Owner) Rekey(ctx context.Context, newKeyFile string) error {
-	return o.alone(ctx, func() error {
-		var next Key
-		err := o.Write(ctx, func(c *Change) (err error) {
-			if next, err = createKey(newKeyFile); err != nil {
-				return err
-			}
-			if o.Key.private != nil {
-				if err := c.append(ctx, bank.Record{Kind: bank.Handover, Successor: next.Public()}, ""); err != nil {
-					return err
-				}
-			}
-			c.key = next
-			return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
-		})
+	return o.withLock(ctx, func() error {
+		err := o.Write(ctx, func(c *Change) error { return c.rekey(ctx, newKeyFile) })
 		if err != nil {
 			return err
 		}
 		if err := o.UseKey(newKeyFile); err != nil {
 			return err
 		}
+		publishErr := o.publishKey()
 		// Reading leaves the new key its mark.
-		return errors.Join(o.publishKey(), o.Bank.Read(ctx, func(*bank.View) error { return nil }))
+		markErr := o.Bank.Read(ctx, func(*bank.View) error { return nil })
+		return errors.Join(publishErr, markErr)
 	})
+}
+
+func (c *Change) rekey(ctx context.Context, newKeyFile string) error {
+	next, err := createKey(newKeyFile)
+	if err != nil {
+		return err
+	}
+	if c.key.private != nil {
+		if err := c.append(ctx, bank.Record{Kind: bank.Handover, Successor: next.Public()}, ""); err != nil {
+			return err
+		}
+	}
+	c.key = next
+	return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
 }
 
 // Repair removes rows that the key did not sign from the ledger's end, and rebuilds what is derived. It signs nothing.
 func (o Owner) Repair(ctx context.Context) error {
-	return o.alone(ctx, func() error {
-		return o.Bank.Visit(ctx, "rw", func(v *bank.View) error {
-			replay, err := v.Replay(ctx, new(bank.Audit))
-			if err != nil {
-				return err
-			}
-			if replay.Tree.Root != v.Head.Root {
-				return fault.Refused.Errorf("signed records are missing or altered, which no repair can undo; restore %s from a backup", o.Bank.Path())
-			}
-			if _, err := v.Tx.ExecContext(ctx, "DELETE FROM ledger WHERE seq NOT BETWEEN 1 AND ?;"+derivedSchema, v.Head.Seq); err != nil {
-				return err
-			}
-			for _, e := range replay.Current {
-				if err := index(ctx, v.Tx, e); err != nil {
-					return err
-				}
-			}
-			return errors.Join(saveTree(ctx, v.Tx, replay.Tree), o.publishKey())
-		})
+	return o.withLock(ctx, func() error {
+		return o.Bank.Visit(ctx, "rw", func(v *bank.View) error { return o.repair(ctx, v) })
 	})
+}
+
+func (o Owner) repair(ctx context.Context, v *bank.View) error {
+	replay, err := v.Replay(ctx, new(bank.Audit))
+	if err != nil {
+		return err
+	}
+	if replay.Tree.Root != v.Head.Root {
+		return fault.Refused.Errorf("signed records are missing or altered, which no repair can undo; "+
+			"restore %s from a backup", o.Bank.Path())
+	}
+	const deleteStrays = "DELETE FROM ledger WHERE seq NOT BETWEEN 1 AND ?;"
+	if _, err := v.Tx.ExecContext(ctx, deleteStrays+derivedSchema, v.Head.Seq); err != nil {
+		return err
+	}
+	for _, e := range replay.Current {
+		if err := index(ctx, v.Tx, e); err != nil {
+			return err
+		}
+	}
+	treeErr := saveTree(ctx, v.Tx, replay.Tree)
+	publishErr := o.publishKey()
+	return errors.Join(treeErr, publishErr)
 }
