@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"genie/bank"
 	"genie/internal/audit"
+	"genie/internal/defaults"
 	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/review/screen"
@@ -21,12 +23,16 @@ import (
 
 // Inbox is the worker's side of the queue: it can only add.
 type Inbox struct {
-	Queue        Queue
-	Screen       *screen.Screen
-	Bank         bank.Bank
-	Audit        *audit.Log
-	MaxQueued    int
-	MaxPerThread int // pending at once
+	Queue Queue
+	// Screen checks each proposal. Nil means the stock rules, with no private markers or repositories.
+	Screen *screen.Screen
+	Bank   bank.Bank
+	// Audit may be nil.
+	Audit *audit.Log
+	// MaxQueued limits the pending entries. Zero means the default of the setting bank.maxQueued.
+	MaxQueued int
+	// MaxPerThread limits one thread's pending entries. Zero means the default of bank.maxQueuedPerThread.
+	MaxPerThread int
 }
 
 // Receipt says what became of a proposal.
@@ -137,15 +143,17 @@ func (q Queue) Put(p Proposal) error {
 var ErrFull = errors.New("no room in the review queue")
 
 func (in Inbox) checkRoom(thread string) error {
+	maxQueued := cmp.Or(in.MaxQueued, defaults.MaxQueued)
+	maxPerThread := cmp.Or(in.MaxPerThread, defaults.MaxQueuedPerThread)
 	ids, err := in.Queue.ids()
 	if err != nil {
 		return err
 	}
-	if len(ids) >= in.MaxQueued {
+	if len(ids) >= maxQueued {
 		return fault.Limit.Errorf("%w: it has %d entries; "+
 			"work through it with genie-bank-review, or raise bank.maxQueued", ErrFull, len(ids))
 	}
-	if thread == "" || len(ids) < in.MaxPerThread {
+	if thread == "" || len(ids) < maxPerThread {
 		return nil // no need to read the entries
 	}
 	listing, err := in.Queue.List()
@@ -158,7 +166,7 @@ func (in Inbox) checkRoom(thread string) error {
 			fromThread++
 		}
 	}
-	if fromThread >= in.MaxPerThread {
+	if fromThread >= maxPerThread {
 		return fault.Limit.Errorf("%w: this thread has %d entries there; "+
 			"wait for the owner, or raise bank.maxQueuedPerThread", ErrFull, fromThread)
 	}

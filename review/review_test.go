@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/review/screen"
@@ -86,6 +87,34 @@ func TestLimits(t *testing.T) {
 	testbed.WantError(t, propose(thread("$a")), fault.Limit, "bank.maxQueuedPerThread")
 	testbed.Check(t, propose(thread("$b")))
 	testbed.WantError(t, propose(thread("$c")), fault.Limit, "bank.maxQueued")
+}
+
+func TestAnInboxNeedsOnlyAQueue(t *testing.T) {
+	in := Inbox{Queue: Queue{t.TempDir()}}
+	propose := func(thread, solution string) (Receipt, error) {
+		p := sample()
+		p.Thread = thread
+		p.Solution = solution
+		return in.Propose(t.Context(), p)
+	}
+	if r, err := propose("$a", token()); err != nil || r.Status != Refused {
+		t.Errorf("a token: %+v, %v", r, err)
+	}
+	for n := range defaults.MaxQueuedPerThread {
+		if r, err := propose("$a", fmt.Sprint(n)); err != nil || r.Status != Pending {
+			t.Fatalf("proposal %d: %+v, %v", n, r, err)
+		}
+	}
+	_, err := propose("$a", "One too many.")
+	testbed.WantError(t, err, fault.Limit, "bank.maxQueuedPerThread")
+
+	for n := range defaults.MaxQueued - defaults.MaxQueuedPerThread - 1 {
+		testbed.Check(t, os.WriteFile(in.Queue.Path(fmt.Sprint(n)), nil, 0o644))
+	}
+	_, err = propose("", "The last that fits.")
+	testbed.Check(t, err)
+	_, err = propose("", "One too many.")
+	testbed.WantError(t, err, fault.Limit, fmt.Sprintf("it has %d entries", defaults.MaxQueued))
 }
 
 func TestARefusalNamesRuleAndFieldAndKeepsNothing(t *testing.T) {

@@ -55,6 +55,34 @@ func TestAPlantedFileIsCheckedAgain(t *testing.T) {
 	b.wantRecall("x", "")
 }
 
+func TestAnOwnerWithNoScreenHasTheStockRules(t *testing.T) {
+	b := newBed(t)
+	b.Screen = nil
+	b.approve("honest", "x")
+	planted := proposal("planted", "ghp_"+(rand.Text() + rand.Text())[:36])
+	testbed.Check(t, b.Queue.Put(planted))
+	c, err := b.Open(t.Context(), planted.ID())
+	testbed.Check(t, err)
+	_, err = b.Approve(t.Context(), c)
+	testbed.WantError(t, err, fault.Refused, "github-pat in solution")
+	b.wantRecall("flake", "honest")
+}
+
+func TestAnOwnerWithNoKeySignsNothing(t *testing.T) {
+	b := newBed(t)
+	b.approve("kept", "x")
+	b.Key = Key{}
+	_, err := b.Approve(t.Context(), b.propose(proposal("new", "x")))
+	testbed.WantError(t, err, fault.BadRequest, "no signing key")
+	_, err = b.Revoke(t.Context(), "kept", "")
+	testbed.WantError(t, err, fault.BadRequest, "no signing key")
+	testbed.WantError(t, b.Repair(t.Context()), fault.BadRequest, "no signing key")
+	b.wantRecall("flake", "kept")
+	if _, err := b.Bank.StoredKey(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAReplacementIsMadeOnlyOfWhatWasShown(t *testing.T) {
 	b := newBed(t)
 	early := b.propose(proposal("doc", "early"))

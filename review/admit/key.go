@@ -18,8 +18,13 @@ import (
 // Key is the write credential.
 type Key struct{ private ed25519.PrivateKey }
 
-// Public is the half that the worker holds.
+var errNoKey = fault.BadRequest.Errorf("there is no signing key; load one with UseKey")
+
+// Public is the half that the worker holds, or "" for the zero Key.
 func (k Key) Public() bank.PublicKey {
+	if k.private == nil {
+		return ""
+	}
 	return bank.NewPublicKey(ed25519.PublicKey(k.private[ed25519.SeedSize:]))
 }
 

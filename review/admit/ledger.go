@@ -26,9 +26,11 @@ const MaxNoteBytes = 500
 
 // Owner is a person with the key, at work on a bank and its queue.
 type Owner struct {
-	Bank     bank.Bank
-	Queue    review.Queue
-	Screen   *screen.Screen
+	Bank  bank.Bank
+	Queue review.Queue
+	// Screen checks each entry again. Nil means the stock rules, with no private markers or repositories.
+	Screen *screen.Screen
+	// Key is set by [Owner.UseKey] or [Owner.Init]. Without one, signing and Repair are refused.
 	Key      Key
 	Operator string
 }
@@ -115,6 +117,9 @@ func saveTree(ctx context.Context, tx *sql.Tx, t *bank.Tree) error {
 
 // append completes a record, signs it and adds it.
 func (c *Change) append(ctx context.Context, r bank.Record, text string) error {
+	if c.key.private == nil {
+		return errNoKey
+	}
 	r.Seq = c.Head.Seq + 1
 	r.Prev = c.HeadHash
 	r.Operator = c.operator

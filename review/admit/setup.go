@@ -69,6 +69,9 @@ func (o Owner) create(ctx context.Context) error {
 }
 
 func (o Owner) publishKey() error {
+	if o.Key.private == nil {
+		return errNoKey
+	}
 	return durable.Write(filepath.Join(o.Bank.Dir, bank.PublicKeyFile), []byte(o.Key.Public()+"\n"), 0o644)
 }
 

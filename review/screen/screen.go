@@ -21,7 +21,7 @@ type Options struct {
 	Markers, Repos []string
 }
 
-// Screen is safe for concurrent use.
+// Screen is safe for concurrent use. A nil or zero Screen has the stock rules, and knows of nothing private.
 type Screen struct {
 	detector func() (*detect.Detector, error)
 }
@@ -61,8 +61,14 @@ func New(o Options) *Screen {
 	})}
 }
 
+// stockScreen stands in for a nil or zero Screen.
+var stockScreen = New(Options{})
+
 // Scan returns the findings in order of line.
 func (s *Screen) Scan(text string) ([]Finding, error) {
+	if s == nil || s.detector == nil {
+		s = stockScreen
+	}
 	d, err := s.detector()
 	if err != nil {
 		return nil, err

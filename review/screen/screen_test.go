@@ -218,6 +218,13 @@ func TestPrivateMarkersAndRepositories(t *testing.T) {
 	}
 }
 
+func TestANilOrZeroScreenHasTheStockRules(t *testing.T) {
+	for _, s := range []*Screen{nil, {}} {
+		wantFindings(t, s, amid(githubToken()), Finding{"github-pat", 2})
+		wantFindings(t, s, "tier:law")
+	}
+}
+
 // Callers index their lines by a finding's, so it must be one that the text has.
 func FuzzScan(f *testing.F) {
 	token := githubToken()
