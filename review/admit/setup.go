@@ -50,8 +50,30 @@ func (o *Owner) Init(ctx context.Context, keyFile string) error {
 // create builds the ledger under another name, so that no reader sees half of one.
 func (o Owner) create(ctx context.Context) error {
 	draft := o.Bank.Path() + ".new"
+	if err := o.writeDraft(ctx, draft); err != nil {
+		return err
+	}
+	if err := os.Chmod(draft, 0o644); err != nil {
+		return err
+	}
+	if err := o.publishKey(); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, o.Bank.Path()); err != nil {
+		return err
+	}
+	return durable.SyncDir(o.Bank.Dir)
+}
+
+// writeDraft makes a ledger with its key's record, in place of what an earlier try left.
+func (o Owner) writeDraft(ctx context.Context, draft string) error {
+	for _, leftover := range []string{draft, draft + "-journal"} {
+		if err := os.RemoveAll(leftover); err != nil {
+			return err
+		}
+	}
 	db, err := bank.Connect(draft, "rwc")
-	if err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(draft+"-journal")); err != nil {
+	if err != nil {
 		return err
 	}
 	err = statedb.Update(ctx, db, func(tx *sql.Tx) error {
@@ -62,10 +84,7 @@ func (o Owner) create(ctx context.Context) error {
 		c := Change{View: &bank.View{Tx: tx, Tree: bank.EmptyTree()}, key: o.Key, operator: o.Operator}
 		return c.append(ctx, bank.Record{Kind: bank.NewKey}, "")
 	})
-	if err = errors.Join(err, db.Close(), os.Chmod(draft, 0o644), o.publishKey()); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(draft, o.Bank.Path()), durable.SyncDir(o.Bank.Dir))
+	return errors.Join(err, db.Close())
 }
 
 func (o Owner) publishKey() error {
