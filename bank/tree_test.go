@@ -34,7 +34,6 @@ func TestATreeIsAMap(t *testing.T) {
 		tree := EmptyTree()
 		model := map[string]Record{}
 		stored := map[string][]byte{}
-		load := func(path string) ([]byte, error) { return stored[path], nil }
 		var seq int64
 		rt.Repeat(map[string]func(*rapid.T){
 			"apply": func(rt *rapid.T) {
@@ -53,7 +52,7 @@ func TestATreeIsAMap(t *testing.T) {
 			},
 			"store and load": func(*rapid.T) {
 				maps.Copy(stored, tree.Changed)
-				tree = newTree(tree.Root, load)
+				tree = newTree(tree.Root, func(path string) ([]byte, error) { return stored[path], nil })
 			},
 			"": func(rt *rapid.T) {
 				for _, id := range ids {

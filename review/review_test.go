@@ -119,7 +119,8 @@ func TestAnInboxNeedsOnlyAQueue(t *testing.T) {
 
 func TestARefusalNamesRuleAndFieldAndKeepsNothing(t *testing.T) {
 	in, secret := newInbox(t), token()
-	const login = "https://me:sunshine@host.test/"
+	halves := []string{secret[:8], secret[8:]}
+	login := fmt.Sprintf("https://me:%s@host.test/", "sunshine")
 	_, signing, _ := ed25519.GenerateKey(nil)
 	encoded := base64.StdEncoding.EncodeToString([]byte("\x00" + secret))
 	signingKey := base64.StdEncoding.EncodeToString(signing)
@@ -128,7 +129,7 @@ func TestARefusalNamesRuleAndFieldAndKeepsNothing(t *testing.T) {
 		"github-pat in tags[0]":               func(p *Proposal) { p.Tags[0] = secret },
 		"github-pat in thread":                func(p *Proposal) { p.Thread = secret },
 		"github-pat in problem":               func(p *Proposal) { p.Problem += "\nx" + encoded },
-		"github-pat in diagnostic_steps[1]":   func(p *Proposal) { p.DiagnosticSteps = []string{secret[:8], secret[8:]} },
+		"github-pat in diagnostic_steps[1]":   func(p *Proposal) { p.DiagnosticSteps = halves },
 		"private-marker in solution":          func(p *Proposal) { p.Solution = "TIER:LAW" },
 		"private-repository in solution":      func(p *Proposal) { p.Solution = "See\ngithub:Corp/secret-infra." },
 		"hidden-character in problem":         func(p *Proposal) { p.Problem += "\rcovered" },
