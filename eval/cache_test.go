@@ -22,7 +22,9 @@ func TestTheCacheIsKeyedOnAllThatDecidesTheValue(t *testing.T) {
 	dir := b.dir("n = 1;")
 	want := func(cached bool, target, value string, change ...func(*eval.Request)) {
 		t.Helper()
-		if r := b.wantValue(target, value, append([]func(*eval.Request){inThread}, change...)...); r.Cached != cached || r.Stdout != value+"\n" {
+		change = append([]func(*eval.Request){inThread}, change...)
+		r := b.wantValue(target, value, change...)
+		if r.Cached != cached || r.Stdout != value+"\n" {
 			t.Errorf("%s: cached is %t, with %q", target, r.Cached, r.Stdout)
 		}
 	}
@@ -34,8 +36,13 @@ func TestTheCacheIsKeyedOnAllThatDecidesTheValue(t *testing.T) {
 	want(true, dir+"#n", "1")
 	want(false, "o/r#m", "1")
 	for _, change := range []func(*eval.Request){
-		func(r *eval.Request) { r.Apply = "x: x" }, func(r *eval.Request) { r.Trusted = true }, func(r *eval.Request) { r.NoCache = true },
-		func(r *eval.Request) { r.Thread = "$other" }, func(r *eval.Request) { r.Thread = "" }, func(r *eval.Request) { r.Thread = "" },
+		func(r *eval.Request) { r.Apply = "x: x" },
+		func(r *eval.Request) { r.Trusted = true },
+		func(r *eval.Request) { r.NoCache = true },
+		func(r *eval.Request) { r.Thread = "$other" },
+		// Twice, since nothing is cached outside a thread.
+		func(r *eval.Request) { r.Thread = "" },
+		func(r *eval.Request) { r.Thread = "" },
 	} {
 		want(false, "o/r#n", "1", change)
 	}
@@ -52,8 +59,15 @@ func TestOnlyWhatWouldRepeatIsCached(t *testing.T) {
 	b.restart(allow(b.forge.Host()), func(c *config.Config) { c.Eval.MemoryMax.Bytes = 128 << 20 })
 	unused := b.dependency("dep", testbed.Flake(t, ""))
 	stale := testbed.Write(t, b.dir("", unused), testbed.Files{"flake.nix": "{ outputs = _: { n = 1; }; }"})
-	for target, want := range map[string]bool{dir + "#thrown": true, dir + "#hog": false, dir + "#gone": false, stale + "#n": false} {
-		if first, second := b.eval(target, inThread), b.eval(target, inThread); second.Cached != want || second.Result.Exit != first.Result.Exit {
+	for target, cached := range map[string]bool{
+		dir + "#thrown": true,
+		dir + "#hog":    false,
+		dir + "#gone":   false,
+		stale + "#n":    false,
+	} {
+		first := b.eval(target, inThread)
+		second := b.eval(target, inThread)
+		if second.Cached != cached || second.Result.Exit != first.Result.Exit {
 			t.Errorf("%s: %+v", target, second)
 		}
 	}
@@ -64,7 +78,8 @@ func TestACloneIsEvaluatedEditedOrNot(t *testing.T) { eitherWay(t, aCloneIsEvalu
 func aCloneIsEvaluatedEditedOrNot(t *testing.T, b *bed) {
 	ctx := t.Context()
 	files := testbed.Flake(t, `at = self.rev or "dirty"; n = import ./n.nix;`)
-	files["run"], files["out"] = "#!/bin/sh", "-> /etc/passwd"
+	files["run"] = "#!/bin/sh"
+	files["out"] = "-> /etc/passwd"
 	repo := b.forge.Repo(t, "o/r")
 	repo.Commit(nil)
 	id := repo.Commit(files)
@@ -72,7 +87,8 @@ func aCloneIsEvaluatedEditedOrNot(t *testing.T, b *bed) {
 	testbed.Check(t, err)
 	want := func(attr, value string) {
 		t.Helper()
-		r, err := b.Eval.Evaluate(ctx, eval.Request{Source: eval.Source{Worktree: c.WorktreeSubdir}, Attr: attr, Thread: "$t"})
+		req := eval.Request{Source: eval.Source{Worktree: c.WorktreeSubdir}, Attr: attr, Thread: "$t"}
+		r, err := b.Eval.Evaluate(ctx, req)
 		if err != nil || strings.Trim(r.Stdout, "\"\n") != value {
 			t.Errorf("%s is %q, %v: %s", attr, r.Stdout, err, r.Stderr)
 		}
@@ -81,7 +97,9 @@ func aCloneIsEvaluatedEditedOrNot(t *testing.T, b *bed) {
 	_, err = b.Mirrors.Evict(ctx, source.Remote)
 	testbed.Check(t, err)
 	want("at", id)
-	if status := testbed.OpenRepo(t, c.Path).Git("status", "--porcelain") + testbed.OpenRepo(t, c.Path).Git("fsck"); status != "" || c.Rev != id {
+	clone := testbed.OpenRepo(t, c.Path)
+	status := clone.Git("status", "--porcelain") + clone.Git("fsck")
+	if status != "" || c.Rev != id {
 		t.Errorf("%+v: %s", c, status)
 	}
 	testbed.Check(t, b.Threads.WriteFile(ctx, "$t", "r/n.nix", []byte("1")))

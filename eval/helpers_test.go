@@ -46,19 +46,23 @@ func allow(hosts ...string) func(*config.Config) {
 }
 
 func (b *bed) try(target string, change ...func(*eval.Request)) (eval.Report, error) {
-	source, attr, parseErr := eval.ParseTarget(target)
-	if parseErr != nil {
-		return eval.Report{}, parseErr
+	source, attr, err := eval.ParseTarget(target)
+	if err != nil {
+		return eval.Report{}, err
 	}
 	req := eval.Request{Source: source, Attr: attr}
 	for _, f := range change {
 		f(&req)
 	}
 	r, err := b.Eval.Evaluate(b.t.Context(), req)
-	if err == nil && (strings.Count(r.Finding, "\n") > 0 || !strings.HasSuffix(r.Finding, ".") || r.NixVersion == "") {
-		err = errors.New("a malformed report: " + r.Finding)
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	oneSentence := !strings.Contains(r.Finding, "\n") && strings.HasSuffix(r.Finding, ".")
+	if !oneSentence || r.NixVersion == "" {
+		return r, errors.New("a malformed report: " + r.Finding)
+	}
+	return r, nil
 }
 
 func (b *bed) eval(target string, change ...func(*eval.Request)) eval.Report {
@@ -72,7 +76,8 @@ func (b *bed) wantValue(target, want string, change ...func(*eval.Request)) eval
 	b.t.Helper()
 	r := b.eval(target, change...)
 	if r.Result.Exit != 0 || r.Result.StdoutTail != want+"\n" {
-		b.t.Errorf("%s\n got %s\nwant %s\n%s\n%s%+v", target, r.Result.StdoutTail, want, r.Finding, r.Stderr, r.Unprepared)
+		b.t.Errorf("%s\n got %s\nwant %s\n%s\n%s%+v",
+			target, r.Result.StdoutTail, want, r.Finding, r.Stderr, r.Unprepared)
 	}
 	return r
 }
@@ -80,7 +85,8 @@ func (b *bed) wantValue(target, want string, change ...func(*eval.Request)) eval
 func (b *bed) wantFailure(target string, verdict eval.Verdict, finding string, denied ...string) {
 	b.t.Helper()
 	r := b.eval(target)
-	if r.Result.Exit == 0 || r.Result.LimitHit != verdict || !strings.Contains(r.Finding, finding) || !slices.Equal(r.Denied, denied) {
+	failed := r.Result.Exit != 0 && r.Result.LimitHit == verdict
+	if !failed || !strings.Contains(r.Finding, finding) || !slices.Equal(r.Denied, denied) {
 		b.t.Errorf("%s: %+v\n%s\ndenied %q; %+v", target, r.Result, r.Finding, r.Denied, r.Unprepared)
 	}
 }

@@ -16,16 +16,20 @@ import (
 )
 
 const goodLaunch = `{"thread": "$abc:example.org", "sender_tier": "public",
- "request": {"repo": "owner/name", "rev": "main", "attr": "lib.version", "apply": "x: x", "trusted": "no", "secrets": "none"}}`
+ "request": {"repo": "owner/name", "rev": "main", "attr": "lib.version", "apply": "x: x",
+  "trusted": "no", "secrets": "none"}}`
 
 func TestLaunchAsEditorsSaveIt(t *testing.T) {
 	want, err := ReadLaunch(strings.NewReader(goodLaunch))
-	if err != nil || want.Source.Remote.String() != "https://github.com/owner/name" || want.Source.Rev != "main" || want.Apply != "x: x" {
-		t.Fatalf("%+v, %v", want, err)
+	testbed.Check(t, err)
+	remote := want.Source.Remote.String()
+	if remote != "https://github.com/owner/name" || want.Source.Rev != "main" || want.Apply != "x: x" {
+		t.Fatalf("%+v", want)
 	}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(goodLaunch, ""), "\x00") + "\x00"
 	shouted := strings.NewReplacer("public", "PUBLIC", `"no`, `"No`, "request", "Request").Replace(goodLaunch)
-	for _, text := range []string{"\ufeff" + goodLaunch, strings.ReplaceAll(goodLaunch+"\n", "\n", "\r\n"), utf16, shouted} {
+	crlf := strings.ReplaceAll(goodLaunch+"\n", "\n", "\r\n")
+	for _, text := range []string{"\ufeff" + goodLaunch, crlf, utf16, shouted} {
 		if got, err := ReadLaunch(strings.NewReader(text)); got != want || err != nil {
 			t.Errorf("%.20q: %+v, %v", text, got, err)
 		}
@@ -33,7 +37,7 @@ func TestLaunchAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestBadLaunchesAreNamed(t *testing.T) {
-	for _, c := range [][3]string{
+	for _, c := range []struct{ from, to, cause string }{
 		{`"none"`, `"stub"`, `"stub" is not supported`},
 		{`"no"`, `"maybe"`, "trusted"},
 		{`"no"`, `true`, "request.trusted must be a string"},
@@ -62,8 +66,8 @@ func TestBadLaunchesAreNamed(t *testing.T) {
 		{goodLaunch, `[]`, "JSON object"},
 		{goodLaunch, ``, "empty"},
 	} {
-		_, err := ReadLaunch(strings.NewReader(strings.Replace(goodLaunch, c[0], c[1], 1)))
-		testbed.WantError(t, err, fault.BadRequest, c[2])
+		_, err := ReadLaunch(strings.NewReader(strings.Replace(goodLaunch, c.from, c.to, 1)))
+		testbed.WantError(t, err, fault.BadRequest, c.cause)
 	}
 }
 
@@ -81,11 +85,21 @@ func TestTargets(t *testing.T) {
 		"git+https://github.com/o/r?ref=dev#a": "|https://github.com/o/r|dev||true",
 	} {
 		s, attr, err := ParseTarget(target)
-		if got := fmt.Sprintf("%s|%s|%s|%s|%t", s.Dir, s.Remote, s.Rev, s.Subdir, s.Git); got != want || attr != "a" || err != nil {
+		got := fmt.Sprintf("%s|%s|%s|%s|%t", s.Dir, s.Remote, s.Rev, s.Subdir, s.Git)
+		if got != want || attr != "a" || err != nil {
 			t.Errorf("%s: %s, %q, %v", target, got, attr, err)
 		}
 	}
-	for _, target := range []string{"o/r", "#a", "github:o#a", "o/r?dir=../x#a", "o/r?narHash=x#a", ".?ref=main#a", "https://h.test/a.tar.gz#a", "git@h.test:o/r#a"} {
+	for _, target := range []string{
+		"o/r",
+		"#a",
+		"github:o#a",
+		"o/r?dir=../x#a",
+		"o/r?narHash=x#a",
+		".?ref=main#a",
+		"https://h.test/a.tar.gz#a",
+		"git@h.test:o/r#a",
+	} {
 		_, _, err := ParseTarget(target)
 		testbed.WantError(t, err, fault.BadRequest)
 	}
@@ -102,8 +116,9 @@ func FuzzLaunchNeverNamesTheHost(f *testing.F) {
 			return
 		}
 		s := req.Source
-		if s.Dir != "" || strings.HasPrefix(s.Rev, "-") || !filepath.IsLocal("./"+s.Worktree) || !filepath.IsLocal("./"+s.Subdir) ||
-			s.Worktree == "" && !strings.HasPrefix(s.Remote.String(), "http") {
+		escapes := !filepath.IsLocal("./"+s.Worktree) || !filepath.IsLocal("./"+s.Subdir)
+		badRemote := s.Worktree == "" && !strings.HasPrefix(s.Remote.String(), "http")
+		if s.Dir != "" || strings.HasPrefix(s.Rev, "-") || escapes || badRemote {
 			t.Errorf("accepted %+v", req)
 		}
 	})
@@ -115,16 +130,16 @@ func TestClassifyWeighsTheEvidence(t *testing.T) {
 		oom, timedOut, denied bool
 		want                  Verdict
 	}{
-		{0, true, false, true, None},
-		{1, false, false, false, None},
-		{1, false, false, true, Egress},
-		{139, false, false, false, None},
-		{134, false, false, true, None},
-		{137, false, false, true, Unknown},
-		{143, false, false, false, Unknown},
-		{137, false, true, true, Timeout},
-		{137, true, true, true, OOM},
-		{1, true, false, false, OOM},
+		{exit: 0, oom: true, denied: true, want: None},
+		{exit: 1, want: None},
+		{exit: 1, denied: true, want: Egress},
+		{exit: 139, want: None},
+		{exit: 134, denied: true, want: None},
+		{exit: 137, denied: true, want: Unknown},
+		{exit: 143, want: Unknown},
+		{exit: 137, timedOut: true, denied: true, want: Timeout},
+		{exit: 137, oom: true, timedOut: true, denied: true, want: OOM},
+		{exit: 1, oom: true, want: OOM},
 	} {
 		ev := evidence{Outcome: sandbox.Outcome{Exit: c.exit, TimedOut: c.timedOut}}
 		if c.oom {
@@ -152,25 +167,37 @@ func TestTailIsCharactersAndValid(t *testing.T) {
 }
 
 func FuzzTargetIsRefusedOrHarmless(f *testing.F) {
-	for _, seed := range []string{`o/r#a."b.c"`, "github:o/r/v1?dir=sub#-x", "git+https://h.test/r?ref=--x&shallow=1#a", "sourcehut:~o/r#a%20b", "path:./x?dir=y#a#b"} {
+	for _, seed := range []string{
+		`o/r#a."b.c"`,
+		"github:o/r/v1?dir=sub#-x",
+		"git+https://h.test/r?ref=--x&shallow=1#a",
+		"sourcehut:~o/r#a%20b",
+		"path:./x?dir=y#a#b",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, target string) {
 		s, attr, err := ParseTarget(target)
-		if err == nil {
-			err = Request{Source: s, Attr: attr}.check()
-		}
 		if err != nil {
 			testbed.WantError(t, err, fault.BadRequest)
 			return
 		}
-		if remote := s.Remote.String(); strings.HasPrefix(s.Rev, "-") || !filepath.IsLocal("./"+s.Subdir) || s.Dir == "" && !strings.HasPrefix(remote, "http") {
+		req := Request{Source: s, Attr: attr}
+		if err := req.check(); err != nil {
+			testbed.WantError(t, err, fault.BadRequest)
+			return
+		}
+		badRemote := s.Dir == "" && !strings.HasPrefix(s.Remote.String(), "http")
+		if strings.HasPrefix(s.Rev, "-") || !filepath.IsLocal("./"+s.Subdir) || badRemote {
 			t.Errorf("accepted %+v", s)
 		}
 		// Whatever the attribute, Nix gets it whole, as the fragment of one argument.
 		spec, err := nix.Nix{}.Spec(nix.Evaluation{Attr: attr, Self: nix.Self{Subdir: s.Subdir}})
 		testbed.Check(t, err)
-		if ref, err := url.Parse(spec.Argv[2]); attr != nix.Checks && (err != nil || ref.Fragment != attr) {
+		if attr == nix.Checks {
+			return
+		}
+		if ref, err := url.Parse(spec.Argv[2]); err != nil || ref.Fragment != attr {
 			t.Errorf("%q became %q", attr, spec.Argv)
 		}
 	})

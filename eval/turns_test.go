@@ -31,20 +31,26 @@ type gatekeeper struct {
 
 func newGatekeeper(t *testing.T, slots int) *gatekeeper {
 	t.Helper()
-	g := &gatekeeper{arrived: make(chan string, 10), release: map[string]chan struct{}{}, queued: make(chan struct{})}
+	g := &gatekeeper{
+		arrived: make(chan string, 10),
+		release: map[string]chan struct{}{},
+		queued:  make(chan struct{}),
+	}
 	for _, name := range []string{"a1", "a2", "a3", "b1", "c1"} {
 		g.release[name] = make(chan struct{})
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		g.arrived <- r.URL.Path[1:]
+		name := strings.TrimPrefix(r.URL.Path, "/")
+		g.arrived <- name
 		select {
-		case <-g.release[r.URL.Path[1:]]:
+		case <-g.release[name]:
 		case <-r.Context().Done():
 		}
 	}))
 	t.Cleanup(server.Close)
 	g.url = server.URL
-	g.bed = newBed(t, allow(server.Listener.Addr().String()), func(c *config.Config) { c.Eval.MaxConcurrent = slots })
+	withSlots := func(c *config.Config) { c.Eval.MaxConcurrent = slots }
+	g.bed = newBed(t, allow(server.Listener.Addr().String()), withSlots)
 	t.Cleanup(g.running.Wait)
 	return g
 }
@@ -94,9 +100,9 @@ func TestOneAtATimePerThreadAndInArrivalOrder(t *testing.T) {
 	g.wantNext("b1")
 	g.start("c1", "free slot")
 	close(g.queued)
-	for _, step := range [][2]string{{"a1", "c1"}, {"b1", "a2"}, {"a2", "a3"}} {
-		close(g.release[step[0]])
-		g.wantNext(step[1])
+	for _, step := range []struct{ ends, next string }{{"a1", "c1"}, {"b1", "a2"}, {"a2", "a3"}} {
+		close(g.release[step.ends])
+		g.wantNext(step.next)
 	}
 }
 
@@ -119,7 +125,11 @@ func TestTrustNeedsThreadSenderAndRequest(t *testing.T) {
 		{"$u", threads.Trusted, true, threads.Trusted},
 	} {
 		b.restart()
-		r := b.eval(dir+"#n", func(r *eval.Request) { r.Thread, r.SenderTier, r.Trusted = step.thread, step.sender, step.request })
+		r := b.eval(dir+"#n", func(r *eval.Request) {
+			r.Thread = step.thread
+			r.SenderTier = step.sender
+			r.Trusted = step.request
+		})
 		if r.Tier != step.want {
 			t.Errorf("step %d ran as %s", i, r.Tier)
 		}
@@ -134,7 +144,13 @@ func TestAPublicSenderLowersAnEvaluationThatIsWaiting(t *testing.T) {
 			testbed.Check(t, err)
 		}
 	})
-	r, err := b.Eval.Evaluate(ctx, eval.Request{Source: eval.Source{Dir: b.dir(`n = 1;`)}, Attr: "n", Thread: "$t", SenderTier: threads.Trusted, Trusted: true})
+	r, err := b.Eval.Evaluate(ctx, eval.Request{
+		Source:     eval.Source{Dir: b.dir(`n = 1;`)},
+		Attr:       "n",
+		Thread:     "$t",
+		SenderTier: threads.Trusted,
+		Trusted:    true,
+	})
 	if err != nil || r.Tier != threads.Public {
 		t.Errorf("it ran as %q: %v", r.Tier, err)
 	}
@@ -143,7 +159,8 @@ func TestAPublicSenderLowersAnEvaluationThatIsWaiting(t *testing.T) {
 func TestAnEvaluationSeesOnlyItsOwnSourcesAndLeavesNothing(t *testing.T) {
 	b := newBed(t)
 	b.wantValue(b.dir(`n = builtins.seq (builtins.toFile "left" "x") 1;`)+"#n", "1")
-	dir := b.dir(`n = import (derivation { name = "look"; system = if builtins.pathExists ./arm then "aarch64-linux" else "x86_64-linux";
+	dir := b.dir(`n = import (derivation { name = "look";
+		system = if builtins.pathExists ./arm then "aarch64-linux" else "x86_64-linux";
 		builder = "/bin/sh"; args = [ "-c" ''
 			set -- /nix/store/*-source /nix/store/*-left
 			{ echo x >${self}/new; } 2>/dev/null || ro=true
@@ -152,7 +169,10 @@ func TestAnEvaluationSeesOnlyItsOwnSourcesAndLeavesNothing(t *testing.T) {
 	if runtime.GOARCH == "arm64" {
 		testbed.Write(t, dir, testbed.Files{"arm": ""})
 	}
-	b.wantValue(dir+"#n", `[ 2 "*-left" true ]`, func(r *eval.Request) { r.SenderTier, r.Trusted = threads.Trusted, true })
+	b.wantValue(dir+"#n", `[ 2 "*-left" true ]`, func(r *eval.Request) {
+		r.SenderTier = threads.Trusted
+		r.Trusted = true
+	})
 }
 
 func TestWorktreeStaysInItsThread(t *testing.T) {
@@ -161,15 +181,17 @@ func TestWorktreeStaysInItsThread(t *testing.T) {
 	testbed.Write(t, mine+"/ok", testbed.Flake(t, "n = 1;"))
 	testbed.Write(t, theirs+"/private", testbed.Flake(t, "n = 2;"))
 	testbed.Check(t, os.Symlink(theirs, mine+"/link"))
-	// A checkout above the fence is not the thread's.
+	// A git repository above the thread's folder is not the thread's.
 	testbed.NewRepo(t, b.state)
 	evaluate := func(subdir string) (eval.Report, error) {
-		return b.Eval.Evaluate(t.Context(), eval.Request{Source: eval.Source{Worktree: subdir}, Attr: "n", Thread: "$mine"})
+		req := eval.Request{Source: eval.Source{Worktree: subdir}, Attr: "n", Thread: "$mine"}
+		return b.Eval.Evaluate(t.Context(), req)
 	}
 	if r, err := evaluate("ok"); err != nil || r.Stdout != "1\n" {
 		t.Errorf("%+v, %v", r, err)
 	}
-	for _, subdir := range []string{"link/private", "../" + filepath.Base(theirs) + "/private", theirs + "/private", "private"} {
+	relative := "../" + filepath.Base(theirs)
+	for _, subdir := range []string{"link/private", relative + "/private", theirs + "/private", "private"} {
 		_, err := evaluate(subdir)
 		testbed.WantError(t, err, fault.BadRequest)
 	}

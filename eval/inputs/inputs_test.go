@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,8 +29,13 @@ func open(tb testing.TB, maxBytes int64) (_ *Store, upstream string) {
 	tb.Helper()
 	upstream = tb.TempDir()
 	m, err := mirrors.Open(tb.Context(), mirrors.Options{
-		Dir: tb.TempDir(), PerRepoMax: 1 << 30, TotalMax: 1 << 30, FetchTimeout: 5 * time.Minute, MemoryMax: 64 * mebibyte,
-		Rewrite: mirrors.Rewrites{"https://github.com/": "file://" + upstream + "/"}, Sandbox: sandbox.New(sandbox.Options{}),
+		Dir:          tb.TempDir(),
+		PerRepoMax:   1 << 30,
+		TotalMax:     1 << 30,
+		FetchTimeout: 5 * time.Minute,
+		MemoryMax:    64 * mebibyte,
+		Rewrite:      mirrors.Rewrites{"https://github.com/": "file://" + upstream + "/"},
+		Sandbox:      sandbox.New(sandbox.Options{}),
 	})
 	testbed.Check(tb, err)
 	s, err := Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Mirrors: m})
@@ -40,10 +46,10 @@ func open(tb testing.TB, maxBytes int64) (_ *Store, upstream string) {
 
 func directory(t *testing.T, s *Store, dir string) (*Tree, error) {
 	t.Helper()
-	root, err := os.OpenRoot(dir)
+	top, err := os.OpenRoot(dir)
 	testbed.Check(t, err)
-	defer root.Close()
-	tree, _, err := s.Directory(t.Context(), root, nil)
+	defer top.Close()
+	tree, _, err := s.Directory(t.Context(), top, nil)
 	return tree, err
 }
 
@@ -59,7 +65,7 @@ func wantTidy(t *testing.T, s *Store, trees int) {
 	corrections, err := s.budget.Reconcile(t.Context(), true)
 	data, _ := os.ReadDir(s.budget.Path(""))
 	drafts, _ := os.ReadDir(filepath.Join(s.opts.Dir, "drafts"))
-	if err != nil || len(corrections)+len(drafts) > 0 || len(data) != trees {
+	if err != nil || len(corrections) > 0 || len(drafts) > 0 || len(data) != trees {
 		t.Errorf("%d trees, want %d; corrections %v, drafts %v, %v", len(data), trees, corrections, drafts, err)
 	}
 }
@@ -69,8 +75,11 @@ func TestHashAndStorePathAreNixs(t *testing.T) {
 	s, _ := open(t, 1<<30)
 	// Names that sort differently as paths, as git entries and as Nix's.
 	name := rapid.SampledFrom([]string{"a", "a.b", "a-b", "a0", "B", "é", "\xff", " ", "12345678"})
-	paths := rapid.Map(rapid.SliceOfN(name, 1, 4), func(parts []string) string { return strings.Join(parts, "/") + "!" })
-	contents := rapid.SampledFrom([]string{"", "x", "12345678", "#!/bin/sh", "-> ../target", strings.Repeat("x", 70_001)})
+	paths := rapid.Map(rapid.SliceOfN(name, 1, 4), func(parts []string) string {
+		return strings.Join(parts, "/") + "!" // so that no file has a folder's name
+	})
+	large := strings.Repeat("x", 70_001)
+	contents := rapid.SampledFrom([]string{"", "x", "12345678", "#!/bin/sh", "-> ../target", large})
 	files := testbed.Files{}
 	for seed := range 60 {
 		for path, content := range rapid.MapOfN(paths, contents, 1, 8).Example(seed) {
@@ -84,8 +93,10 @@ func TestHashAndStorePathAreNixs(t *testing.T) {
 	defer tree.Release()
 	plain := testbed.NewNix(t)
 	path := plain.Run("store", "add-path", "--name", "source", dir)
-	if info := plain.Run("path-info", "--json", path); path != tree.Hash.StorePath() || plain.Hash(tree.Dir()) != tree.Hash.String() ||
-		!strings.Contains(info, fmt.Sprintf(`"narSize":%d,`, tree.Size)) {
+	info := plain.Run("path-info", "--json", path)
+	sameHash := plain.Hash(tree.Dir()) == tree.Hash.String()
+	sameSize := strings.Contains(info, fmt.Sprintf(`"narSize":%d,`, tree.Size))
+	if path != tree.Hash.StorePath() || !sameHash || !sameSize {
 		t.Errorf("ours: %s, %+v\nNix's: %s", tree.Hash.StorePath(), tree.Archive, info)
 	}
 	wantTidy(t, s, 1)
@@ -114,15 +125,22 @@ func unpack(t *testing.T, s *Store, data []byte) (*Tree, error) {
 
 func hostileArchives(tb testing.TB, outside string) map[string][]byte {
 	tb.Helper()
-	link := tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: outside}
+	file := func(name string) tar.Header { return tar.Header{Name: name} }
+	symlink := func(name, target string) tar.Header {
+		return tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target}
+	}
+	hardLink := func(name, target string) tar.Header {
+		return tar.Header{Typeflag: tar.TypeLink, Name: name, Linkname: target}
+	}
+	link := symlink("l", outside)
 	return map[string][]byte{
-		"dot dot":             archive(tb, tar.Header{Name: "a/../../x"}),
-		"absolute":            archive(tb, tar.Header{Name: outside + "/x"}),
-		"through a link":      archive(tb, link, tar.Header{Name: "l/x"}),
-		"folder over a link":  archive(tb, link, tar.Header{Typeflag: tar.TypeDir, Name: "l/"}, tar.Header{Name: "l/x"}),
-		"file over a link":    archive(tb, tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: outside + "/x"}, tar.Header{Name: "l"}),
-		"hard link out":       archive(tb, tar.Header{Typeflag: tar.TypeLink, Name: "h", Linkname: outside + "/secret"}),
-		"hard link by a link": archive(tb, link, tar.Header{Typeflag: tar.TypeLink, Name: "h", Linkname: "l/secret"}),
+		"dot dot":             archive(tb, file("a/../../x")),
+		"absolute":            archive(tb, file(outside+"/x")),
+		"through a link":      archive(tb, link, file("l/x")),
+		"folder over a link":  archive(tb, link, tar.Header{Typeflag: tar.TypeDir, Name: "l/"}, file("l/x")),
+		"file over a link":    archive(tb, symlink("l", outside+"/x"), file("l")),
+		"hard link out":       archive(tb, hardLink("h", outside+"/secret")),
+		"hard link by a link": archive(tb, link, hardLink("h", "l/secret")),
 		"device":              archive(tb, tar.Header{Typeflag: tar.TypeChar, Name: "null"}),
 	}
 }
@@ -132,7 +150,8 @@ func TestHostileEntriesWriteNothingOutside(t *testing.T) {
 	outside := testbed.Write(t, t.TempDir(), testbed.Files{"secret": "s"})
 	for name, data := range hostileArchives(t, outside) {
 		_, err := unpack(t, s, data)
-		if written, _ := os.ReadDir(outside); fault.KindOf(err) != fault.BadRequest || len(written) != 1 {
+		written, _ := os.ReadDir(outside)
+		if fault.KindOf(err) != fault.BadRequest || len(written) != 1 {
 			t.Errorf("%s: %v; outside there is %v", name, err, written)
 		}
 	}
@@ -151,37 +170,49 @@ func FuzzUnpack(f *testing.F) {
 			tree.Release()
 		}
 		written, _ := os.ReadDir(outside)
-		if drafts, _ := os.ReadDir(filepath.Join(s.opts.Dir, "drafts")); len(written)+len(drafts) > 0 {
+		drafts, _ := os.ReadDir(filepath.Join(s.opts.Dir, "drafts"))
+		if len(written) > 0 || len(drafts) > 0 {
 			t.Errorf("outside there is %v, and in drafts %v", written, drafts)
 		}
 	})
 }
 
-// rawTree writes a tree object that git would never make. Each entry is a mode, a name and an id.
-func rawTree(t *testing.T, r testbed.Repo, entries ...[3]string) string {
+// The modes of a git tree's entries.
+const (
+	gitFile = "100644"
+	gitLink = "120000"
+	gitDir  = "40000"
+)
+
+type rawEntry struct{ mode, name, id string }
+
+// rawTree writes a tree object that git would never make.
+func rawTree(t *testing.T, r testbed.Repo, entries ...rawEntry) string {
 	t.Helper()
 	var object []byte
 	for _, e := range entries {
-		id, err := hex.DecodeString(e[2])
+		id, err := hex.DecodeString(e.id)
 		testbed.Check(t, err)
-		object = append(fmt.Appendf(object, "%s %s\x00", e[0], e[1]), id...)
+		object = fmt.Appendf(object, "%s %s\x00%s", e.mode, e.name, id)
 	}
 	return r.Feed(string(object), "hash-object", "-w", "-t", "tree", "--literally", "--stdin")
 }
 
 func TestHostileCommitsWriteNothingOutside(t *testing.T) {
 	s, upstream := open(t, 8*mebibyte)
-	r, outside := testbed.NewRepo(t, upstream+"/o/r"), t.TempDir()
+	r := testbed.NewRepo(t, upstream+"/o/r")
+	outside := t.TempDir()
 	blob := r.Feed(outside, "hash-object", "-w", "--stdin")
-	inner := rawTree(t, r, [3]string{"100644", "x", blob})
+	inner := rawTree(t, r, rawEntry{gitFile, "x", blob})
 	for name, tree := range map[string]string{
-		"dot dot":        rawTree(t, r, [3]string{"40000", "..", inner}),
-		".git":           rawTree(t, r, [3]string{"40000", ".git", inner}),
-		"through a link": rawTree(t, r, [3]string{"120000", "l", blob}, [3]string{"40000", "l", inner}),
-		"slash":          rawTree(t, r, [3]string{"120000", "l", blob}, [3]string{"100644", "l/x", blob}),
+		"dot dot":        rawTree(t, r, rawEntry{gitDir, "..", inner}),
+		".git":           rawTree(t, r, rawEntry{gitDir, ".git", inner}),
+		"through a link": rawTree(t, r, rawEntry{gitLink, "l", blob}, rawEntry{gitDir, "l", inner}),
+		"slash":          rawTree(t, r, rawEntry{gitLink, "l", blob}, rawEntry{gitFile, "l/x", blob}),
 	} {
 		_, err := commit(t, s, r.Git("commit-tree", "-m", name, tree))
-		if written, _ := os.ReadDir(outside); fault.KindOf(err) != fault.BadRequest || len(written) > 0 {
+		written, _ := os.ReadDir(outside)
+		if fault.KindOf(err) != fault.BadRequest || len(written) > 0 {
 			t.Errorf("%s: %v; outside there is %v", name, err, written)
 		}
 	}
@@ -192,13 +223,15 @@ func TestBombsAreRefusedBeforeTheDiskFills(t *testing.T) {
 	s, upstream := open(t, 8*mebibyte)
 	r := testbed.NewRepo(t, upstream+"/o/r")
 	bomb := func(content string, depth int) string {
-		mode, id := "100644", r.Feed(content, "hash-object", "-w", "--stdin")
+		mode := gitFile
+		id := r.Feed(content, "hash-object", "-w", "--stdin")
 		for range depth {
-			var entries [][3]string
+			var entries []rawEntry
 			for i := range 10 {
-				entries = append(entries, [3]string{mode, fmt.Sprint(i), id})
+				entries = append(entries, rawEntry{mode, fmt.Sprint(i), id})
 			}
-			mode, id = "40000", rawTree(t, r, entries...)
+			mode = gitDir
+			id = rawTree(t, r, entries...)
 		}
 		return r.Git("commit-tree", "-m", "bomb", id)
 	}
@@ -210,7 +243,8 @@ func TestBombsAreRefusedBeforeTheDiskFills(t *testing.T) {
 	// The second refusal needs no mirror.
 	remote, _ := mirrors.ParseRemote("https://github.com/o/r")
 	_, err = s.opts.Mirrors.Evict(t.Context(), remote)
-	testbed.Check(t, errors.Join(err, os.RemoveAll(upstream)))
+	testbed.Check(t, err)
+	testbed.Check(t, os.RemoveAll(upstream))
 	_, err = commit(t, s, large)
 	testbed.WantError(t, err, fault.Limit, "eval.inputsMax")
 	wantTidy(t, s, 0)
@@ -224,7 +258,8 @@ func TestMeterLimits(t *testing.T) {
 	} {
 		testbed.WantError(t, m.count("a", 0), fault.Limit, words)
 	}
-	testbed.WantError(t, (&meter{maxBytes: MaxTreeBytes}).count("a", 1<<63-1), fault.Limit, "4.0 GiB")
+	empty := meter{maxBytes: MaxTreeBytes}
+	testbed.WantError(t, empty.count("a", math.MaxInt64), fault.Limit, "4.0 GiB")
 }
 
 func TestTreesAreEvictedOldestFirstAndNeverInUse(t *testing.T) {
@@ -232,21 +267,19 @@ func TestTreesAreEvictedOldestFirstAndNeverInUse(t *testing.T) {
 	prepare := func(seed byte) (*Tree, error) {
 		return directory(t, s, testbed.Write(t, t.TempDir(), testbed.Files{"f": testbed.Noise(seed, mebibyte)}))
 	}
-	var trees [3]*Tree
-	for i := range trees {
-		var err error
-		trees[i], err = prepare(byte(i))
-		testbed.Check(t, err)
-		if i == 1 {
-			trees[1].Release()
-		} else {
-			defer trees[i].Release()
-		}
-	}
-	if _, err := os.Stat(trees[1].Dir()); err == nil {
+	oldest, err := prepare(0)
+	testbed.Check(t, err)
+	defer oldest.Release()
+	unused, err := prepare(1)
+	testbed.Check(t, err)
+	unused.Release()
+	newest, err := prepare(2)
+	testbed.Check(t, err)
+	defer newest.Release()
+	if _, err := os.Stat(unused.Dir()); err == nil {
 		t.Error("the tree that was not in use is still there")
 	}
-	_, err := prepare(9)
+	_, err = prepare(9)
 	testbed.WantError(t, err, fault.Limit, "in use", "eval.inputsMax")
 	wantTidy(t, s, 2)
 }

@@ -9,7 +9,8 @@ import (
 
 const lock = `{"version": 7, "root": "root", "nodes": {
 	"root": {"inputs": {"a": "a", "b": "b", "c": ["a", "c"], "d": "absent"}},
-	"a": {"inputs": {"c": "c", "loop": "root"}, "locked": {"type": "gitlab", "owner": "g%2Fs", "repo": "r", "rev": "1"}},
+	"a": {"inputs": {"c": "c", "loop": "root"},
+		"locked": {"type": "gitlab", "owner": "g%2Fs", "repo": "r", "rev": "1"}},
 	"b": {"locked": {"type": "github", "host": "ghe.test", "owner": "o", "repo": "r"}},
 	"c": {"inputs": {"again": "twin"}, "locked": {"type": "git", "url": "https://h.test/r"}},
 	"twin": {"locked": {"type": "git", "url": "https://h.test/r"}},
@@ -22,7 +23,8 @@ func TestParseLockListsEachReachableInputOnce(t *testing.T) {
 	for _, in := range inputs {
 		got = append(got, in.Name+"="+in.GitURL())
 	}
-	if want := "a=https://gitlab.com/g/s/r b=https://ghe.test/o/r c=https://h.test/r"; strings.Join(got, " ") != want || err != nil {
+	const want = "a=https://gitlab.com/g/s/r b=https://ghe.test/o/r c=https://h.test/r"
+	if strings.Join(got, " ") != want || err != nil {
 		t.Errorf("%q, %v", got, err)
 	}
 }
@@ -32,7 +34,8 @@ func TestParseLockRefusesTooManyInputs(t *testing.T) {
 	for i := range MaxInputs + 2 {
 		fmt.Fprintf(&nodes, `"%d": {"inputs": {"next": "%d"}, "locked": {"rev": "%[1]d"}},`, i, i+1)
 	}
-	if _, err := ParseLock([]byte(`{"root": "0", "nodes": {` + nodes.String() + `"end": {}}}`)); !errors.Is(err, ErrTooManyInputs) {
+	text := `{"root": "0", "nodes": {` + nodes.String() + `"end": {}}}`
+	if _, err := ParseLock([]byte(text)); !errors.Is(err, ErrTooManyInputs) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -53,12 +56,15 @@ func FuzzParseLock(f *testing.F) {
 
 func TestParseHash(t *testing.T) {
 	want := Hash{1, 2, 3}
-	for text, ok := range map[string]bool{
-		want.String(): true, strings.TrimSuffix(want.String(), "="): true,
-		"": false, "sha256-AAAA": false, want.String()[7:]: false, "sha512" + want.String()[6:]: false,
-	} {
-		if got, err := ParseHash(text); (err == nil) != ok || ok && got != want {
+	for _, text := range []string{want.String(), strings.TrimSuffix(want.String(), "=")} {
+		if got, err := ParseHash(text); err != nil || got != want {
 			t.Errorf("%q: %v, %v", text, got, err)
+		}
+	}
+	digest := strings.TrimPrefix(want.String(), "sha256-")
+	for _, text := range []string{"", "sha256-AAAA", digest, "sha512-" + digest} {
+		if got, err := ParseHash(text); err == nil {
+			t.Errorf("%q was accepted as %v", text, got)
 		}
 	}
 }
