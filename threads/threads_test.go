@@ -31,8 +31,13 @@ func newBed(t *testing.T, withArchive bool) *bed {
 	t.Helper()
 	b := &bed{t: t, clock: time.Unix(1_800_000_000, 0)}
 	o := Options{
-		Dir: t.TempDir(), CloseAfter: 24 * time.Hour, CollectAfter: 96 * time.Hour, CheckoutsMax: 64 << 10, CheckoutsTotalMax: 96 << 10,
-		BrokerPerDay: 2, Now: func() time.Time { return b.clock },
+		Dir:               t.TempDir(),
+		CloseAfter:        24 * time.Hour,
+		CollectAfter:      96 * time.Hour,
+		CheckoutsMax:      64 << 10,
+		CheckoutsTotalMax: 96 << 10,
+		BrokerPerDay:      2,
+		Now:               func() time.Time { return b.clock },
 	}
 	if withArchive {
 		b.s3 = testbed.NewS3(t)
@@ -67,11 +72,15 @@ func (b *bed) say(text string, tier Tier) Thread {
 	return b.add(Note{Kind: Message, Text: text, SenderTier: tier}).Thread
 }
 
-// after moves the clock on and sweeps, and wants so many closed, archived and collected.
+// after moves the clock on and sweeps. It wants the counts "{closed archived collected}", and an error exactly when
+// the archive is down.
 func (b *bed) after(d time.Duration, want string) {
 	b.t.Helper()
 	b.clock = b.clock.Add(d)
-	if got, err := b.Sweep(b.t.Context()); fmt.Sprint(got) != want || (err != nil) != (b.s3 != nil && b.s3.Down.Load()) {
+	archiveDown := b.s3 != nil && b.s3.Down.Load()
+	got, err := b.Sweep(b.t.Context())
+	failed := err != nil
+	if fmt.Sprint(got) != want || failed != archiveDown {
 		b.t.Fatalf("the sweep did %v, %v; want %s", got, err, want)
 	}
 }
@@ -89,16 +98,22 @@ func TestALifeFromFirstMessageToCollection(t *testing.T) {
 
 	b.after(72*time.Hour-time.Second, "{0 0 0}")
 	b.restart()
-	if th := b.say("resumed", Public); th.State != "open" || th.Events != 2 || th.Tier != Public || th.Archived {
+	th := b.say("resumed", Public)
+	if th.State != "open" || th.Events != 2 || th.Tier != Public || th.Archived {
 		t.Errorf("%+v", th)
 	}
-	if kept, err := b.Result(t.Context(), id, "key"); string(kept) != "value" || b.say("again", Trusted).Tier != Public {
-		t.Errorf("the cache has %q, %v; or the tier rose", kept, err)
+	if kept, err := b.Result(t.Context(), id, "key"); string(kept) != "value" {
+		t.Errorf("the cache has %q, %v", kept, err)
+	}
+	th = b.say("again", Trusted)
+	if th.Tier != Public {
+		t.Error("the tier rose")
 	}
 	_, err := b.End(t.Context(), id, Closing{Accepted: true})
 	testbed.Check(t, err)
 	b.after(0, "{0 1 0}")
-	if b.add(Note{Kind: Escalation, Text: "late package"}).Thread.State != "closed" {
+	th = b.add(Note{Kind: Escalation, Text: "late package"}).Thread
+	if th.State != "closed" {
 		t.Error("a record resumed it")
 	}
 
@@ -108,15 +123,19 @@ func TestALifeFromFirstMessageToCollection(t *testing.T) {
 	b.after(0, "{0 0 1}")
 	_, err = b.Get(t.Context(), id)
 	kept, _ := b.Result(t.Context(), id, "key")
-	if files, _ := filepath.Glob(b.opts.Dir + "/*/*"); !errors.Is(err, ErrNotFound) || kept != nil || len(files) > 0 {
+	files, _ := filepath.Glob(b.opts.Dir + "/*/*")
+	if !errors.Is(err, ErrNotFound) || kept != nil || len(files) > 0 {
 		t.Errorf("after collection: %v, %q, %q", err, kept, files)
 	}
 
-	if th := b.say("a new life", Trusted); th.Events != 1 || th.Tier != Trusted {
+	th = b.say("a new life", Trusted)
+	if th.Events != 1 || th.Tier != Trusted {
 		t.Errorf("%+v", th)
 	}
 	b.after(96*time.Hour, "{1 0 1}")
-	if !strings.Contains(b.s3.Last(t, first.ArchiveKey()), "late package") || !strings.Contains(b.s3.Last(t, ""), "a new life") {
+	firstLife := b.s3.Last(t, first.ArchiveKey())
+	secondLife := b.s3.Last(t, "")
+	if !strings.Contains(firstLife, "late package") || !strings.Contains(secondLife, "a new life") {
 		t.Error("one life's archive replaced another's")
 	}
 }
@@ -129,7 +148,8 @@ func TestWithNoArchiveThreadsAreCollectedAllTheSame(t *testing.T) {
 }
 
 func TestABlockedReplyIsKeptOnlyAsItsLabel(t *testing.T) {
-	b, secret := newBed(t, true), rand.Text()
+	b := newBed(t, true)
+	secret := rand.Text()
 	reply := Note{Kind: Message, Role: Expert, ExpertTier: "tier2", Text: secret + " one"}
 	b.add(reply)
 	_, err := b.End(t.Context(), id, Closing{})
@@ -140,11 +160,13 @@ func TestABlockedReplyIsKeptOnlyAsItsLabel(t *testing.T) {
 	b.add(Note{Kind: Guard, Direction: Out, Verdict: Allow, Text: secret + " three\n"})
 	b.add(Note{Kind: Guard, Direction: Out, Verdict: Block, Text: " " + secret + " three"})
 	b.add(Note{Kind: Escalation, Text: secret + " three"})
-	reply.Text, reply.Blocked = secret+" two", true
+	reply.Text = secret + " two"
+	reply.Blocked = true
 	b.add(reply)
 	_, err = b.Archive(t.Context(), id)
 	testbed.Check(t, err)
-	if archived := b.s3.Last(t, ""); strings.Contains(archived, secret) || strings.Count(archived, `"expert_tier":"tier2","blocked":true`) != 2 {
+	archived := b.s3.Last(t, "")
+	if strings.Contains(archived, secret) || strings.Count(archived, `"expert_tier":"tier2","blocked":true`) != 2 {
 		t.Error(archived)
 	}
 	files, _ := filepath.Glob(b.opts.Dir + "/threads.db*")
@@ -158,13 +180,19 @@ func TestABlockedReplyIsKeptOnlyAsItsLabel(t *testing.T) {
 func TestRetriesAndBadEvents(t *testing.T) {
 	b := newBed(t, false)
 	once := Note{Kind: Message, ID: "$event", Text: "hi"}
-	if first, second := b.add(once), b.add(once); first.Seq != 1 || second.Seq != 1 || second.Thread.Events != 1 || second.Thread.Tier != Public {
+	first := b.add(once)
+	second := b.add(once)
+	if first.Seq != 1 || second.Seq != 1 || second.Thread.Events != 1 || second.Thread.Tier != Public {
 		t.Errorf("%+v", second)
 	}
 	for cause, n := range map[string]Note{
-		"kind must": {Text: "x"}, "empty": {Kind: Message}, "role must": {Kind: Message, Role: "x"}, "tier is": {Kind: Message, Text: "x", SenderTier: "x"},
-		"direction": {Kind: Guard, Direction: In, Verdict: Block}, "labels": {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
-		"256 KiB": {Kind: Message, Text: strings.Repeat("x", maxTextBytes+1)},
+		"kind must": {Text: "x"},
+		"empty":     {Kind: Message},
+		"role must": {Kind: Message, Role: "x"},
+		"tier is":   {Kind: Message, Text: "x", SenderTier: "x"},
+		"direction": {Kind: Guard, Direction: In, Verdict: Block},
+		"labels":    {Kind: Message, Blocked: true, ExpertTier: "the reply itself"},
+		"256 KiB":   {Kind: Message, Text: strings.Repeat("x", maxTextBytes+1)},
 	} {
 		_, err := b.Append(t.Context(), id, n)
 		testbed.WantError(t, err, fault.BadRequest, cause)
@@ -178,23 +206,26 @@ func TestRetriesAndBadEvents(t *testing.T) {
 
 func TestTheBrokersCapHoldsForAnyDayAndAcrossRestarts(t *testing.T) {
 	b := newBed(t, false)
-	ask := func(thread, retry string) (int, time.Duration) {
-		g, err := b.Grant(t.Context(), thread, Note{Action: Gist, ID: retry})
-		if spent, ok := errors.AsType[*quotas.SpentError](err); ok {
-			return -1, spent.RetryAfter
-		}
+	wantGrant := func(thread, eventID string, remaining int) {
+		t.Helper()
+		g, err := b.Grant(t.Context(), thread, Note{Action: Gist, ID: eventID})
 		testbed.Check(t, err)
-		return g.Remaining, 0
+		if g.Remaining != remaining {
+			t.Errorf("%d remain, want %d", g.Remaining, remaining)
+		}
 	}
-	got := fmt.Sprintln(ask(id, "a")) + fmt.Sprintln(ask(id, "a"))
+	wantGrant(id, "a", 1)
+	wantGrant(id, "a", 0) // a retry is told 0, and is not counted
 	b.clock = b.clock.Add(10 * time.Hour)
-	got += fmt.Sprintln(ask(id, ""))
+	wantGrant(id, "", 0)
 	b.restart()
-	got += fmt.Sprintln(ask(id, "")) + fmt.Sprintln(ask("$other", ""))
-	b.clock = b.clock.Add(14 * time.Hour)
-	if got += fmt.Sprintln(ask(id, "")); got != "1 0s\n0 0s\n0 0s\n-1 14h0m0s\n1 0s\n0 0s\n" {
-		t.Error(got)
+	_, err := b.Grant(t.Context(), id, Note{Action: Gist})
+	if spent, ok := errors.AsType[*quotas.SpentError](err); !ok || spent.RetryAfter != 14*time.Hour {
+		t.Errorf("over the cap: %#v", err)
 	}
+	wantGrant("$other", "", 1)
+	b.clock = b.clock.Add(14 * time.Hour)
+	wantGrant(id, "", 0)
 }
 
 func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
@@ -206,24 +237,28 @@ func TestClosingEndsTheWatchEvenIfItResumesAtOnce(t *testing.T) {
 	_, err := other.End(t.Context(), id, Closing{})
 	testbed.Check(t, err)
 	b.say("again", "")
-	if <-ctx.Done(); !errors.Is(context.Cause(ctx), ErrClosed) {
+	<-ctx.Done()
+	if !errors.Is(context.Cause(ctx), ErrClosed) {
 		t.Error(context.Cause(ctx))
 	}
 }
 
 func TestCheckoutsKeepToTheirThreadAndQuota(t *testing.T) {
-	b, ctx := newBed(t, false), t.Context()
+	b := newBed(t, false)
+	ctx := t.Context()
 	for _, thread := range []string{id, "$other"} {
 		_, err := b.arrive(ctx, thread, Public)
 		testbed.Check(t, err)
 	}
 	testbed.Check(t, b.WriteFile(ctx, "$other", "private", make([]byte, 48<<10)))
-	testbed.Write(t, b.CheckoutsDir(id), testbed.Files{"link": "-> " + b.CheckoutsDir("$other"), "up": "-> ../" + hashOf("$other"), "dir/x": ""})
-	for _, name := range []string{"link/private", "up/private", "../" + hashOf("$other") + "/private", b.CheckoutsDir("$other") + "/private"} {
+	absolute := b.CheckoutsDir("$other")
+	relative := "../" + hashOf("$other")
+	testbed.Write(t, b.CheckoutsDir(id), testbed.Files{"link": "-> " + absolute, "up": "-> " + relative, "dir/x": ""})
+	for _, name := range []string{"link/private", "up/private", relative + "/private", absolute + "/private"} {
 		_, err := b.ReadFile(id, name)
-		for _, err := range []error{err, b.WriteFile(ctx, id, name, nil), b.Remove(ctx, id, name)} {
-			testbed.WantError(t, err, fault.BadRequest)
-		}
+		testbed.WantError(t, err, fault.BadRequest)
+		testbed.WantError(t, b.WriteFile(ctx, id, name, nil), fault.BadRequest)
+		testbed.WantError(t, b.Remove(ctx, id, name), fault.BadRequest)
 	}
 	testbed.WantError(t, b.WriteFile(ctx, id, "dir", nil), fault.BadRequest, "is a directory")
 	testbed.WantError(t, b.WriteFile(ctx, id, "big", make([]byte, 64<<10)), fault.Limit, "threads.checkoutsMax")
