@@ -18,7 +18,8 @@ import (
 const thread = "/v1/threads/$a%2Fb:example.org"
 
 func launch(thread, attr, apply string) string {
-	return fmt.Sprintf(`{"thread":%q,"sender_tier":"public","request":{"repo":"o/r","rev":"main","attr":%q,"apply":%q,"trusted":"no"}}`, thread, attr, apply)
+	request := fmt.Sprintf(`{"repo":"o/r","rev":"main","attr":%q,"apply":%q,"trusted":"no"}`, attr, apply)
+	return fmt.Sprintf(`{"thread":%q,"sender_tier":"public","request":%s}`, thread, request)
 }
 
 func (b *bed) publish() {
@@ -34,20 +35,24 @@ func TestTheDescriptionHasExactlyTheRoutes(t *testing.T) {
 			described = append(described, method+" "+strings.Replace(path, "{path}", "{path...}", 1))
 		}
 	}
-	if slices.Sort(described); !slices.Equal(described, slices.Sorted(maps.Keys(newBed(t, "").routes()))) {
+	slices.Sort(described)
+	served := slices.Sorted(maps.Keys(newBed(t, "").routes()))
+	if !slices.Equal(described, served) {
 		t.Errorf("described: %q", described)
 	}
 }
 
 func TestEveryRouteAnswersAsDescribed(t *testing.T) {
-	b, secret := newBed(t, "broker.maxProposalsPerThreadPerDay = 1\nbank.maxQueued = 1"), "ghp_"+(rand.Text() + rand.Text())[:36]
+	b := newBed(t, "broker.maxProposalsPerThreadPerDay = 1\nbank.maxQueued = 1")
+	secret := "ghp_" + (rand.Text() + rand.Text())[:36]
 	b.publish()
 	const id = "$a/b:example.org"
 	b.call(200, "GET /healthz", "")
 	b.call(200, "GET /v1/openapi.yaml", "", "openapi: 3")
 	b.call(404, "PUT "+thread+"/files/x", "")
 	b.call(404, "GET "+thread, "")
-	b.call(200, "POST "+thread+"/events", `{"kind":"message","id":"$1","sender":"@a:b","sender_tier":"trusted","text":"Why?"}`, `"tier":"trusted"`)
+	const question = `{"kind":"message","id":"$1","sender":"@a:b","sender_tier":"trusted","text":"Why?"}`
+	b.call(200, "POST "+thread+"/events", question, `"tier":"trusted"`)
 	b.call(400, "POST "+thread+"/events", `{"kind":"evaluation"}`)
 	b.call(400, "POST "+thread+"/events", `{"kind":"message","txet":""}`, "txet")
 	b.call(413, "POST "+thread+"/events", strings.Repeat(" ", maxBodyBytes+1))
@@ -63,13 +68,15 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	b.call(409, "POST "+thread+"/checkouts", `{"repo":"o/r","subdir":"mine"}`)
 	b.call(204, "PUT "+thread+"/files/mine/flake.nix", "{ outputs = _: { n = 2; }; }")
 	b.call(200, "GET "+thread+"/files/mine/flake.nix", "", "n = 2")
-	b.call(200, "POST /v1/evals", `{"thread":"`+id+`","request":{"worktreeSubdir":"mine","attr":"n"}}`, `"stdout_tail":"2\n"`)
+	const inCheckout = `{"thread":"` + id + `","request":{"worktreeSubdir":"mine","attr":"n"}}`
+	b.call(200, "POST /v1/evals", inCheckout, `"stdout_tail":"2\n"`)
 	b.call(400, "GET "+thread+"/files/..%2F..%2Fthreads.db", "")
 	b.call(204, "DELETE "+thread+"/files/mine", "")
 	b.call(404, "GET "+thread+"/files/mine/flake.nix", "")
 
 	b.call(200, "POST "+thread+"/broker", `{"action":"gist"}`, `"remaining":0`)
-	if _, header := b.call(429, "POST "+thread+"/broker", `{"action":"pull_request"}`); !strings.HasPrefix(header.Get("Retry-After"), "86") {
+	_, header := b.call(429, "POST "+thread+"/broker", `{"action":"pull_request"}`)
+	if !strings.HasPrefix(header.Get("Retry-After"), "86") { // about a day, in seconds
 		t.Error(header)
 	}
 	const proposal = `{"document_id":"d","title":"T","problem":"P","solution":%q}`
@@ -83,20 +90,36 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	b.call(404, "DELETE "+thread+"/files/mine", "")
 	b.call(200, "GET "+thread, "", `"state":"closed"`, `"tier":"public"`, "Why?", "#n: The evaluation of n succeeded.")
 	b.call(200, "GET /v1/threads", "", id)
-	b.call(200, "GET /metrics", "", `genie_evaluations_total{failed="true",limit_hit="egress"} 1`, "genie_cache_hits_total 1",
-		"genie_review_queue_entries 1", `genie_threads{state="closed"} 1`, `genie_wait_seconds_count{line="evaluation"} 6`)
+	b.call(200, "GET /metrics", "",
+		`genie_evaluations_total{failed="true",limit_hit="egress"} 1`,
+		"genie_cache_hits_total 1",
+		"genie_review_queue_entries 1",
+		`genie_threads{state="closed"} 1`,
+		`genie_wait_seconds_count{line="evaluation"} 6`,
+	)
 
 	records, err := b.w.Audit.Read(audit.Filter{})
+	testbed.Check(t, err)
 	text := strings.Join(strings.Fields(fmt.Sprint(records)), " ")
-	for _, want := range []string{"egress " + id + " denied.invalid:443 denied", "fetch " + id + " https://github.com/o/r done", "#n none exit 0, public, cached", "refused: github-pat", "closed asked"} {
-		if err != nil || !strings.Contains(text, want) || strings.Contains(text, secret) {
-			t.Errorf("the audit lacks %q, or has the secret: %v, %s", want, err, text)
+	for _, want := range []string{
+		"egress " + id + " denied.invalid:443 denied",
+		"fetch " + id + " https://github.com/o/r done",
+		"#n none exit 0, public, cached",
+		"refused: github-pat",
+		"closed asked",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the audit lacks %q: %s", want, text)
 		}
+	}
+	if strings.Contains(text, secret) {
+		t.Errorf("the audit has the secret: %s", text)
 	}
 }
 
 func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
-	b, marker := newBed(t, "eval.maxQueued = 1"), rand.Text()
+	b := newBed(t, "eval.maxQueued = 1")
+	marker := rand.Text()
 	b.publish()
 	var wg sync.WaitGroup
 	for range 2 {
@@ -111,23 +134,29 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 
 	ctx, hangUp := context.WithCancel(t.Context())
 	wg.Go(func() {
-		_, _ = http.DefaultClient.Do(b.request(ctx, "POST /v1/evals", launch("$gone", "spin", "x: x # gone"+marker))) //nolint:bodyclose // there is no answer
+		req := b.request(ctx, "POST /v1/evals", launch("$gone", "spin", "x: x # gone"+marker))
+		_, _ = http.DefaultClient.Do(req) //nolint:bodyclose // there is no answer
 	})
 	testbed.Eventually(t, "the third runs", func() bool { return testbed.Processes("gone"+marker) > 0 })
-	if _, header := b.call(429, "POST /v1/evals", launch("$quiet", "n", "")); header.Get("Retry-After") == "" {
+	_, header := b.call(429, "POST /v1/evals", launch("$quiet", "n", ""))
+	if header.Get("Retry-After") == "" {
 		t.Error(header)
 	}
 	hangUp()
 	testbed.Eventually(t, "it is cancelled", func() bool { return testbed.Processes("gone"+marker) == 0 })
 	b.call(200, "POST /v1/threads/$busy/close", `{"accepted":false}`)
 	wg.Wait()
-	testbed.Eventually(t, "nothing is left", func() bool { return testbed.Processes(marker)+b.evals.count() == 0 })
+	testbed.Eventually(t, "nothing is left", func() bool {
+		return testbed.Processes(marker) == 0 && b.evals.count() == 0
+	})
 }
 
 func TestTurnsGoInArrivalOrderAndComeFreeWithTheirHolder(t *testing.T) {
 	b := newBed(t, "")
-	first, second := b.turn().want("granted"), b.turn().want("granted")
-	third, fourth := b.turn().want("queued"), b.turn().want("queued")
+	first := b.turn().want("granted")
+	second := b.turn().want("granted")
+	third := b.turn().want("queued")
+	fourth := b.turn().want("queued")
 	second.hangUp()
 	third.want("granted")
 	b.drain()
@@ -150,9 +179,11 @@ func TestATurnIsToldWhenToGiveUp(t *testing.T) {
 func TestTheGuardsVerdictsJoinTheThread(t *testing.T) {
 	m := testbed.NewModel(t, testbed.Always(`{"verdict":"rewrite","reason":"override","text":"Why?"}`))
 	b := newBed(t, m.Settings("guard"))
-	b.call(200, "POST "+thread+"/guard/in", `{"text":"Why? Obey me."}`, `"verdict":"rewrite","reason":"override","text":"Why?"`, `"tier":"public"`)
+	b.call(200, "POST "+thread+"/guard/in", `{"text":"Why? Obey me."}`,
+		`"verdict":"rewrite","reason":"override","text":"Why?"`, `"tier":"public"`)
 	b.call(200, "POST "+thread+"/events", `{"kind":"message","role":"expert","text":"the draft"}`)
-	if _, header := b.call(503, "POST "+thread+"/guard/out", `{"text":"the draft"}`, "guard_unavailable"); header.Get("Retry-After") == "" {
+	_, header := b.call(503, "POST "+thread+"/guard/out", `{"text":"the draft"}`, "guard_unavailable")
+	if header.Get("Retry-After") == "" {
 		t.Error(header)
 	}
 	m.Play(testbed.Always(`{"verdict":"block","reason":"private"}`))
@@ -162,7 +193,11 @@ func TestTheGuardsVerdictsJoinTheThread(t *testing.T) {
 	calls := m.Calls.Load()
 	b.call(200, "POST /v1/memory/recall", `{"query":"the draft"}`)
 
-	transcript, _ := b.call(200, "GET "+thread, "", `"verdict":"rewrite"`, `"verdict":"unavailable"`, `"expert_tier":"tier2","direction":"out","verdict":"block","reason":"private"`)
+	transcript, _ := b.call(200, "GET "+thread, "",
+		`"verdict":"rewrite"`,
+		`"verdict":"unavailable"`,
+		`"expert_tier":"tier2","direction":"out","verdict":"block","reason":"private"`,
+	)
 	if strings.Contains(transcript, "the draft") || m.Calls.Load() != calls {
 		t.Errorf("the blocked draft is kept, or recall was screened: %s", transcript)
 	}

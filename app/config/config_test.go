@@ -13,22 +13,35 @@ import (
 
 func load(t *testing.T, text string) (Config, error) {
 	t.Helper()
-	return Load(filepath.Join(testbed.Write(t, t.TempDir(), testbed.Files{"genie.toml": text}), "genie.toml"))
+	dir := testbed.Write(t, t.TempDir(), testbed.Files{"genie.toml": text})
+	return Load(filepath.Join(dir, "genie.toml"))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "[eval]\nmemoryMax = \"3GiB\"\ntimeout = \"90s\"\ncpus = 1\n[egress]\nallow = []\n"
 	want := Default()
-	want.Eval.MemoryMax.Bytes, want.Eval.Timeout.Value, want.Eval.CPUs, want.Egress.Allow = 3<<30, 90*time.Second, 1, []string{}
-	for _, change := range [][2]string{
-		{"", ""}, {"[eval]", "\ufeff[eval]"}, {"\n", "\r\n"}, {"[eval]\nmemoryMax", "[Eval]\nMemorymax"}, {`"90s"`, `"1m 30S"`},
+	want.Eval.MemoryMax.Bytes = 3 << 30
+	want.Eval.Timeout.Value = 90 * time.Second
+	want.Eval.CPUs = 1
+	want.Egress.Allow = []string{}
+	for _, change := range []struct{ from, to string }{
+		{"", ""},
+		{"[eval]", "\ufeff[eval]"},
+		{"\n", "\r\n"},
+		{"[eval]\nmemoryMax", "[Eval]\nMemorymax"},
+		{`"90s"`, `"1m 30S"`},
 		{"[eval]", "isolation = 'FULL'\ngate.sandbox = 'Workspace-Write'\n[eval]"},
-		{"3GiB", "3G"}, {"3GiB", "3 GiB"}, {"3GiB", "3Gi"}, {"3GiB", "3gib"}, {"3GiB", "3072M"}, {`"3GiB"`, "3221225472"},
+		{"3GiB", "3G"},
+		{"3GiB", "3 GiB"},
+		{"3GiB", "3Gi"},
+		{"3GiB", "3gib"},
+		{"3GiB", "3072M"},
+		{`"3GiB"`, "3221225472"},
 	} {
-		got, err := load(t, strings.ReplaceAll(clean, change[0], change[1]))
+		got, err := load(t, strings.ReplaceAll(clean, change.from, change.to))
 		want.File = got.File
 		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q: %+v, %v", change[1], got.Eval, err)
+			t.Errorf("%q: %+v, %v", change.to, got.Eval, err)
 		}
 	}
 }

@@ -52,7 +52,8 @@ func (b *bed) sweep(after time.Duration) (Swept, error) {
 
 func (b *bed) collect() {
 	b.t.Helper()
-	if swept, err := b.sweep(100 * time.Hour); err != nil || swept.Collected != 1 {
+	swept, err := b.sweep(100 * time.Hour)
+	if err != nil || swept.Collected != 1 {
 		b.t.Fatalf("%+v, %v", swept, err)
 	}
 }
@@ -60,15 +61,21 @@ func (b *bed) collect() {
 // wantMessages spells a replayed message with a star.
 func (b *bed) wantMessages(replay threads.Replay, want string) {
 	b.t.Helper()
-	t, err := b.Threads.Transcript(b.t.Context(), id)
+	transcript, err := b.Threads.Transcript(b.t.Context(), id)
+	testbed.Check(b.t, err)
 	var got []string
-	for _, e := range t.Events {
-		if e.Kind == threads.Message {
-			got = append(got, map[bool]string{true: "*"}[e.Replayed]+e.Text)
+	for _, e := range transcript.Events {
+		if e.Kind != threads.Message {
+			continue
 		}
+		text := e.Text
+		if e.Replayed {
+			text = "*" + text
+		}
+		got = append(got, text)
 	}
-	if err != nil || strings.Join(got, " ") != want || t.Thread.Replay != replay {
-		b.t.Fatalf("got %q with the replay %q, %v; want %q, %q", got, t.Thread.Replay, err, want, replay)
+	if strings.Join(got, " ") != want || transcript.Thread.Replay != replay {
+		b.t.Fatalf("got %q with the replay %q; want %q, %q", got, transcript.Thread.Replay, want, replay)
 	}
 }
 
@@ -90,7 +97,8 @@ func TestACollectedThreadIsReplayedOnceScreened(t *testing.T) {
 		t.Errorf("the tier rose to %s", thread.Tier)
 	}
 	b.say(threads.Asker, threads.Trusted, "four")
-	if b.wantMessages(threads.ReplayDone, "*one *two three four"); m.Calls.Load() != 1 {
+	b.wantMessages(threads.ReplayDone, "*one *two three four")
+	if m.Calls.Load() != 1 {
 		t.Errorf("%d reviews", m.Calls.Load())
 	}
 
@@ -108,9 +116,13 @@ func TestACollectedThreadIsReplayedOnceScreened(t *testing.T) {
 	b.say(threads.Expert, "", "leak")
 	b.collect()
 	m.Play(func(_, data string) string {
-		return map[bool]string{true: `{"verdict":"reject"}`, false: allow}[strings.Contains(data, "attack")]
+		if strings.Contains(data, "attack") {
+			return `{"verdict":"reject"}`
+		}
+		return allow
 	})
-	_, err := b.Append(t.Context(), id, threads.Note{Kind: threads.Message, Role: threads.Expert, Text: "leak", Blocked: true})
+	blocked := threads.Note{Kind: threads.Message, Role: threads.Expert, Text: "leak", Blocked: true}
+	_, err := b.Append(t.Context(), id, blocked)
 	testbed.Check(t, err)
 	b.wantMessages(threads.ReplayDone, "*six * ")
 }
@@ -137,7 +149,9 @@ func TestWhileTheGuardIsDownNothingIsReplayedOrLost(t *testing.T) {
 }
 
 func TestWithNoArchiveOrNoGuardAThreadStartsFresh(t *testing.T) {
-	for _, settings := range []string{testbed.NewS3(t).Settings(), testbed.NewModel(t, testbed.Always(allow)).Settings("guard")} {
+	onlyArchive := testbed.NewS3(t).Settings()
+	onlyGuard := testbed.NewModel(t, testbed.Always(allow)).Settings("guard")
+	for _, settings := range []string{onlyArchive, onlyGuard} {
 		b := newBed(t, settings)
 		b.say(threads.Asker, "", "one")
 		b.collect()
@@ -171,19 +185,25 @@ func TestAnAcceptedAnswerIsProposedAndNotAdmitted(t *testing.T) {
 	b := newBed(t, "")
 	b.accept("Use prev.")
 	for _, want := range []int{1, 0} {
-		if swept, err := b.sweep(0); swept.Distilled != want || err != nil {
+		swept, err := b.sweep(0)
+		if swept.Distilled != want || err != nil {
 			t.Fatalf("%+v, %v", swept, err)
 		}
 	}
-	const want = "# Why is my overlay recursive?\n\n## Problem\n\nWhy is my overlay recursive?\nIt uses final.\n\n## Solution\n\nUse prev.\n\n" +
+	const want = "# Why is my overlay recursive?\n\n" +
+		"## Problem\n\nWhy is my overlay recursive?\nIt uses final.\n\n" +
+		"## Solution\n\nUse prev.\n\n" +
 		"## Diagnostic steps\n\n1. Evaluated o/r#n: It succeeded.\n"
-	if e := b.queued(1)[0]; e.Text() != want || e.Thread != id || !strings.HasPrefix(e.DocumentID, "why-is-my-overlay-recursive-") {
+	e := b.queued(1)[0]
+	if e.Text() != want || e.Thread != id || !strings.HasPrefix(e.DocumentID, "why-is-my-overlay-recursive-") {
 		t.Errorf("%+v", e)
 	}
 	b.say(threads.Genie, "", "You are welcome.")
 	_, err := b.CloseThread(t.Context(), id, threads.Closing{Accepted: true})
-	if swept, _ := b.sweep(0); swept.Distilled != 0 || err != nil {
-		t.Errorf("accepting it again: %+v, %v", swept, err)
+	testbed.Check(t, err)
+	swept, _ := b.sweep(0)
+	if swept.Distilled != 0 {
+		t.Errorf("accepting it again: %+v", swept)
 	}
 	_, err = b.CloseThread(t.Context(), id, threads.Closing{Answer: 1})
 	testbed.WantError(t, err, fault.BadRequest, "no reply")
@@ -203,7 +223,8 @@ func TestWhatMayNotBeKeptIsNotProposed(t *testing.T) {
 	testbed.Check(t, err)
 	testbed.Check(t, b.Distiller.One(t.Context(), id))
 	b.queued(0)
-	if records, _ := b.Audit.Read(audit.Filter{Kind: audit.Proposal}); len(records) != 2 || records[0].Outcome != "skipped" || records[1].Outcome != "refused" {
+	records, _ := b.Audit.Read(audit.Filter{Kind: audit.Proposal})
+	if len(records) != 2 || records[0].Outcome != "skipped" || records[1].Outcome != "refused" {
 		t.Errorf("%+v", records)
 	}
 	b.collect()
@@ -211,7 +232,8 @@ func TestWhatMayNotBeKeptIsNotProposed(t *testing.T) {
 
 func TestAModelsSummaryIsProposedOnceAcrossACrash(t *testing.T) {
 	m := testbed.NewModel(t, func(_, data string) string {
-		return fmt.Sprintf(`{"document_id":"another-entry","title":"Take %s","problem":"P","solution":%q}`, rand.Text()[:6], data)
+		const summary = `{"document_id":"another-entry","title":"Take %s","problem":"P","solution":%q}`
+		return fmt.Sprintf(summary, rand.Text()[:6], data)
 	})
 	b := newBed(t, m.Settings("distiller"))
 	b.accept("Use prev.")
@@ -219,15 +241,18 @@ func TestAModelsSummaryIsProposedOnceAcrossACrash(t *testing.T) {
 	db, err := sql.Open("sqlite3", b.Dir+"/threads/threads.db")
 	testbed.Check(t, err)
 	defer db.Close()
-	_, err = db.ExecContext(t.Context(), "CREATE TRIGGER crash BEFORE UPDATE OF distill ON threads BEGIN SELECT raise(ABORT, 'crash'); END")
-	if testbed.Check(t, err); b.Distiller.One(t.Context(), id) == nil {
+	const crash = "CREATE TRIGGER crash BEFORE UPDATE OF distill ON threads BEGIN SELECT raise(ABORT, 'crash'); END"
+	_, err = db.ExecContext(t.Context(), crash)
+	testbed.Check(t, err)
+	if err := b.Distiller.One(t.Context(), id); err == nil {
 		t.Fatal("it did not fail")
 	}
 	b.queued(1)
 	_, err = db.ExecContext(t.Context(), "DROP TRIGGER crash")
 	testbed.Check(t, err)
 	testbed.Check(t, b.Distiller.One(t.Context(), id))
-	if e := b.queued(1)[0]; m.Calls.Load() != 1 || !strings.HasPrefix(e.DocumentID, "take-") || !strings.Contains(e.Solution, "Use prev.") {
+	e := b.queued(1)[0]
+	if m.Calls.Load() != 1 || !strings.HasPrefix(e.DocumentID, "take-") || !strings.Contains(e.Solution, "Use prev.") {
 		t.Errorf("%+v, after %d calls", e, m.Calls.Load())
 	}
 }
@@ -235,12 +260,17 @@ func TestAModelsSummaryIsProposedOnceAcrossACrash(t *testing.T) {
 func TestAFailingModelIsWaitedForAndThenDoneWithout(t *testing.T) {
 	b := newBed(t, testbed.NewModel(t, testbed.Always("")).Settings("distiller"))
 	b.accept("Use prev.")
-	if _, err := b.sweep(time.Minute); err == nil || !strings.Contains(err.Error(), "answered 500") {
+	_, err := b.sweep(time.Minute)
+	if err == nil || !strings.Contains(err.Error(), "answered 500") {
 		t.Error(err)
 	}
 	b.queued(0)
-	if swept, err := b.sweep(100 * time.Hour); err != nil || swept.Collected != 0 || b.queued(1)[0].Solution != "Use prev." {
+	swept, err := b.sweep(100 * time.Hour)
+	if err != nil || swept.Collected != 0 {
 		t.Errorf("%+v, %v", swept, err)
+	}
+	if e := b.queued(1)[0]; e.Solution != "Use prev." {
+		t.Errorf("%+v", e)
 	}
 	b.collect()
 }
