@@ -40,7 +40,7 @@ func readCases[T any](name string) ([]T, error) {
 	return file.Cases, err
 }
 
-// newScreen knows the markers and repositories that the cases use, as well as the operator's.
+// newScreen knows the markers and repositories that the cases use, as well as the owner's.
 func newScreen(settings config.Config) *screen.Screen {
 	return screen.New(screen.Options{
 		Markers: append(config.Default().Bank.PrivateMarkers, settings.Bank.PrivateMarkers...),

@@ -55,7 +55,7 @@ type Report struct {
 	NixVersion string       `json:"nix_version"`
 	Tier       threads.Tier `json:"tier"`
 	Unprepared []Unprepared `json:"unprepared_inputs,omitempty"`
-	// NotEnforced is empty unless the operator chose the baseline.
+	// NotEnforced is empty unless the owner chose the baseline.
 	NotEnforced []string `json:"not_enforced,omitempty"`
 
 	// Stdout and Stderr are longer tails, raw, for a person. StdoutDropped bytes came before Stdout.

@@ -48,7 +48,7 @@ func exists(path ...string) bool {
 	return err == nil
 }
 
-// repositoryMounts shows the operator's repository, with the folders that it
+// repositoryMounts shows the owner's repository, with the folders that it
 // points to as a linked worktree or a borrower of objects.
 func repositoryMounts(repo string) []sandbox.Mount {
 	linked := pointedTo(repo, ".git", "gitdir:")

@@ -8,7 +8,7 @@ import (
 	"genie/internal/fault"
 )
 
-// Rewrites maps URL prefixes to the operator's own sources.
+// Rewrites maps URL prefixes to the owner's own sources.
 type Rewrites map[string]string
 
 // Check reports the first entry that could never work.

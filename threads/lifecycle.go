@@ -10,7 +10,7 @@ import (
 	"genie/quotas/statedb"
 )
 
-// Closing is how root or the operator closes a thread.
+// Closing is how root or the owner closes a thread.
 type Closing struct {
 	Accepted bool `json:"accepted"`
 	// Answer is the Seq of the accepted reply; the last reply if zero.

@@ -42,7 +42,7 @@ type Reason string
 const (
 	Accepted Reason = "accepted"
 	Idle     Reason = "idle"
-	Asked    Reason = "asked" // by root or the operator
+	Asked    Reason = "asked" // by root or the owner
 )
 
 // Thread is a thread's state, without its transcript.

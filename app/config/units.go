@@ -84,7 +84,7 @@ func (d *Duration) String() string {
 // Type names the flag's argument.
 func (*Duration) Type() string { return "DURATION" }
 
-// Endpoint is the address of a server that the operator chose.
+// Endpoint is the address of a server that the owner chose.
 type Endpoint struct{ URL string }
 
 // Set quotes nothing, since a wrong address may hold a password.

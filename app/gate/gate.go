@@ -1,7 +1,7 @@
 // Package gate stands between a backend and `codex app-server`.
 //
 // The runtime is confined as package agent confines any command, and has no
-// configuration but the gate's. The operator's policy replaces the backend's on each of
+// configuration but the gate's. The owner's policy replaces the backend's on each of
 // Codex's threads and turns, and a request for approval that the policy does not allow
 // never reaches the backend. Every other message passes byte for byte.
 //
@@ -21,7 +21,7 @@ import (
 	"genie/review/screen"
 )
 
-// Gate is the operator's choices.
+// Gate is the owner's choices.
 type Gate struct {
 	Host   agent.Host
 	Policy Policy

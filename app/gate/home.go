@@ -17,7 +17,7 @@ import (
 
 const (
 	home = sandbox.Home + "/.codex"
-	// maxFileBytes limits the sign-in and the operator's Codex settings.
+	// maxFileBytes limits the sign-in and the owner's Codex settings.
 	maxFileBytes = 1 << 20
 )
 

@@ -12,7 +12,7 @@ import (
 	"genie/internal/jsonobject"
 )
 
-// Policy is what the operator chose.
+// Policy is what the owner chose.
 type Policy struct {
 	ApprovalPolicy string   // when the runtime asks
 	Sandbox        string   // whether the directory can be written
@@ -51,7 +51,7 @@ var reconfiguring = []string{
 	"newConversation", "resumeConversation", "forkConversation", "sendUserTurn",
 }
 
-// governed are the parameters that are the operator's to choose.
+// governed are the parameters that are the owner's to choose.
 var governed = []string{
 	"approvalPolicy", "approvalsReviewer", "sandbox", "sandboxPolicy", "permissions", "permissionProfile",
 	"config", "cwd", "runtimeWorkspaceRoots", "environments", "selectedCapabilityRoots",

@@ -138,7 +138,7 @@ func addRule(c *config.Config, id, pattern string) {
 	c.Rules[id] = config.Rule{RuleID: id, Regex: regexp.MustCompile(pattern)}
 }
 
-// addPrivate adds the operator's rules, which match in any letter case.
+// addPrivate adds the owner's rules, which match in any letter case.
 func addPrivate(c *config.Config, o Options) {
 	if len(o.Markers) > 0 {
 		addRule(c, PrivateMarker, `(?i)(?:^|[^a-z])`+anyOf(o.Markers))

@@ -36,7 +36,7 @@ func (e *DeniedError) Error() string { return "egress to " + e.Target + " is den
 // Session is one client's use of the network, and the record of it.
 type Session struct {
 	policy Policy
-	// exempt is a destination that the operator chose, whatever its address.
+	// exempt is a destination that the owner chose, whatever its address.
 	exempt address.Target
 
 	mu      sync.Mutex
