@@ -38,7 +38,8 @@ func TestWithOnlyAFolderNoHostIsAllowedUntilThePolicyNamesIt(t *testing.T) {
 
 	r, err := openWith(t, eval.Options{}).Evaluate(t.Context(), request)
 	testbed.Check(t, err)
-	if r.Result.LimitHit != eval.Egress || !slices.Equal(r.Denied, []string{forge.Host()}) || forge.Requests.Load() > 0 {
+	denied := r.Result.LimitHit == eval.Egress && slices.Equal(r.Denied, []string{forge.Host()})
+	if !denied || forge.Requests.Load() > 0 {
 		t.Errorf("with no policy: %+v", r)
 	}
 
