@@ -20,6 +20,14 @@ import (
 // MaxFileBytes limits a file that is read or written in a checkout.
 const MaxFileBytes = 4 << 20
 
+// CheckFileSize refuses a file that is too large to be written.
+func CheckFileSize(bytes int) error {
+	if bytes > MaxFileBytes {
+		return fault.BadRequest.Errorf("the file: %w", &textfile.TooLargeError{Limit: MaxFileBytes})
+	}
+	return nil
+}
+
 // ReadFile reads a file in a thread's checkouts.
 func (s *Store) ReadFile(id, name string) ([]byte, error) {
 	f, err := os.OpenInRoot(s.CheckoutsDir(id), name)
@@ -36,8 +44,8 @@ func (s *Store) ReadFile(id, name string) ([]byte, error) {
 
 // WriteFile replaces a file in a thread's checkouts, and keeps its mode.
 func (s *Store) WriteFile(ctx context.Context, id, name string, data []byte) error {
-	if len(data) > MaxFileBytes {
-		return fault.BadRequest.Errorf("the file: %w", &textfile.TooLargeError{Limit: MaxFileBytes})
+	if err := CheckFileSize(len(data)); err != nil {
+		return err
 	}
 	return s.edit(ctx, id, quotas.Cost(int64(len(data))), func(checkouts *os.Root) error {
 		if err := checkouts.MkdirAll(path.Dir(name), 0o755); err != nil {
@@ -53,20 +61,21 @@ func (s *Store) WriteFile(ctx context.Context, id, name string, data []byte) err
 // Remove removes a file, a folder or a whole checkout.
 func (s *Store) Remove(ctx context.Context, id, name string) error {
 	// What is not there should not resume a closed thread.
-	if err := s.mustHave(id, name); err != nil {
-		return badPath(err)
+	if err := s.HasFile(id, name); err != nil {
+		return err
 	}
 	return s.edit(ctx, id, 0, func(checkouts *os.Root) error { return checkouts.RemoveAll(name) })
 }
 
-func (s *Store) mustHave(id, name string) error {
+// HasFile returns an error unless the name is in a thread's checkouts.
+func (s *Store) HasFile(id, name string) error {
 	checkouts, err := os.OpenRoot(s.CheckoutsDir(id))
 	if err != nil {
-		return err
+		return badPath(err)
 	}
 	defer checkouts.Close()
 	_, err = checkouts.Lstat(name)
-	return err
+	return badPath(err)
 }
 
 // edit changes the files of a thread that exists. It takes the turn, so that no evaluation sees half of a change.
@@ -74,7 +83,7 @@ func (s *Store) edit(ctx context.Context, id string, extra int64, change func(*o
 	if _, err := s.Get(ctx, id); err != nil {
 		return err
 	}
-	// The text is root's own, so it lowers no tier.
+	// The text is root's own, so it counts as a trusted sender's, which leaves the tier as it is.
 	return s.inTurn(ctx, id, Trusted, func(ctx context.Context) error {
 		return badPath(s.grow(ctx, id, extra, change))
 	})

@@ -13,6 +13,7 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/testbed"
+	"genie/threads"
 )
 
 const thread = "/v1/threads/$a%2Fb:example.org"
@@ -142,6 +143,11 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 	if header.Get("Retry-After") == "" {
 		t.Error(header)
 	}
+	// What could never succeed is not told to try again.
+	b.call(429, "PUT /v1/threads/$quiet/files/x", "")
+	b.call(413, "PUT /v1/threads/$quiet/files/x", strings.Repeat("x", threads.MaxFileBytes+1))
+	b.call(404, "PUT /v1/threads/$absent/files/x", "")
+	b.call(404, "DELETE /v1/threads/$quiet/files/x", "")
 	hangUp()
 	testbed.Eventually(t, "it is cancelled", func() bool { return testbed.Processes("gone"+marker) == 0 })
 	b.call(200, "POST /v1/threads/$busy/close", `{"accepted":false}`)

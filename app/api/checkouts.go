@@ -28,10 +28,13 @@ func (s *Server) readFile(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) writeFile(w http.ResponseWriter, r *http.Request) error {
-	// One byte more than the limit is enough for WriteFile to refuse.
+	// One byte more than the limit is enough to refuse it.
 	data, err := io.ReadAll(io.LimitReader(r.Body, threads.MaxFileBytes+1))
 	if err != nil {
 		return fault.BadRequest.Errorf("the file: %w", err)
+	}
+	if err := threads.CheckFileSize(len(data)); err != nil {
+		return err
 	}
 	return s.edit(w, r, func(ctx context.Context, id, path string) error {
 		return s.w.Threads.WriteFile(ctx, id, path, data)
@@ -39,13 +42,20 @@ func (s *Server) writeFile(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) removeFile(w http.ResponseWriter, r *http.Request) error {
+	if err := s.w.Threads.HasFile(r.PathValue("id"), r.PathValue("path")); err != nil {
+		return err
+	}
 	return s.edit(w, r, s.w.Threads.Remove)
 }
 
 // edit counts as an evaluation for admission, since it waits for the thread's turn as one does.
+// What could never succeed is refused before admission, which would tell the client to try again.
 func (s *Server) edit(
 	w http.ResponseWriter, r *http.Request, change func(ctx context.Context, id, path string) error,
 ) error {
+	if _, err := s.w.Threads.Get(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
 	leave, err := s.evals.enter(r.PathValue("id"))
 	if err != nil {
 		return err
