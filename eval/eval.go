@@ -41,7 +41,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 		return Report{}, err
 	}
 	// A public sender may have spoken while the job waited or fetched.
-	plan.Tier, err = job.decideTier()
+	plan.Tier, err = job.currentTier()
 	if err != nil {
 		return Report{}, err
 	}

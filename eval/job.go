@@ -22,7 +22,7 @@ type job struct {
 	req Request
 	nix nix.Nix
 
-	tier   threads.Tier  // as last decided
+	tier   threads.Tier  // as last seen
 	turn   *threads.Turn // nil with no thread
 	slot   *slot         // nil until there is work that needs one
 	folder *inputs.Tree  // the copy of a source that is a folder
@@ -45,7 +45,12 @@ func (e *Evaluator) accept(ctx context.Context, req Request) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &job{Evaluator: e, req: req, nix: n, tier: threads.Public, arrived: arrived}, nil
+	// Trusted only if the request and the sender both are, and the sandbox can hold a build.
+	tier := threads.Public
+	if req.Trusted && req.SenderTier == threads.Trusted && e.opts.Sandbox.Isolation().AnyCode {
+		tier = threads.Trusted
+	}
+	return &job{Evaluator: e, req: req, nix: n, tier: tier, arrived: arrived}, nil
 }
 
 // takeTurn waits for the thread's turn, if the request names a thread.
@@ -60,21 +65,16 @@ func (j *job) takeTurn(ctx context.Context) (_ context.Context, err error) {
 	return ctx, nil
 }
 
-// decideTier gives trusted only if the request, the sender and the thread all are, and the sandbox can hold a build.
-func (j *job) decideTier() (_ threads.Tier, err error) {
-	switch {
-	case !j.req.Trusted || j.req.SenderTier != threads.Trusted || !j.opts.Sandbox.Isolation().AnyCode:
-		j.tier = threads.Public
-	case j.turn == nil:
-		j.tier = threads.Trusted
-	default:
+// currentTier lowers the job's tier if its thread's has fallen. It never rises.
+func (j *job) currentTier() (_ threads.Tier, err error) {
+	if j.tier == threads.Trusted && j.turn != nil {
 		j.tier, err = j.turn.Tier()
 	}
 	return j.tier, err
 }
 
-// fetching takes a slot unless the job has one, and returns a context that ends when its time to prepare is up.
-func (j *job) fetching(ctx context.Context) (_ context.Context, _ context.CancelFunc, err error) {
+// inSlot takes a slot unless the job has one, and returns a context that ends when its time to prepare is up.
+func (j *job) inSlot(ctx context.Context) (_ context.Context, _ context.CancelFunc, err error) {
 	if j.slot == nil {
 		j.slot, err = j.takeSlot(ctx)
 		if err != nil {

@@ -58,7 +58,7 @@ func (p plan) hash() string {
 
 // plan settles all that the request left open.
 func (j *job) plan(ctx context.Context) (plan, error) {
-	tier, err := j.decideTier()
+	tier, err := j.currentTier()
 	if err != nil {
 		return plan{}, err
 	}
@@ -105,7 +105,7 @@ func (j *job) resolve(ctx context.Context) (string, error) {
 	if mirrors.IsCommitID(source.Rev) {
 		return strings.ToLower(source.Rev), nil
 	}
-	ctx, cancel, err := j.fetching(ctx)
+	ctx, cancel, err := j.inSlot(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -116,7 +116,7 @@ func (j *job) resolve(ctx context.Context) (string, error) {
 
 // planFolder copies the folder into the input store, since only its content can name it.
 func (j *job) planFolder(ctx context.Context) (folderSource, error) {
-	ctx, cancel, err := j.fetching(ctx)
+	ctx, cancel, err := j.inSlot(ctx)
 	if err != nil {
 		return folderSource{}, err
 	}

@@ -23,7 +23,7 @@ type sources struct {
 
 // prepare brings the plan's flake and its locked inputs into the input store, where the job holds them.
 func (j *job) prepare(ctx context.Context, p plan) (*sources, error) {
-	fetching, cancel, err := j.fetching(ctx)
+	fetching, cancel, err := j.inSlot(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -38,23 +38,22 @@ func (r Request) question() nix.Question { return nix.NewQuestion(r.Attr, r.Appl
 
 // check reports the first thing that is wrong.
 func (r Request) check() error {
-	return fault.BadRequest.Wrap(cmp.Or(r.question().Check(), r.checkThread(), r.Source.check(), r.checkLimits()))
+	return fault.BadRequest.Wrap(cmp.Or(r.question().Check(), r.checkThread(), r.Source.check(), r.checkRest()))
 }
 
 func (r Request) checkThread() error {
+	if r.Thread == "" {
+		return nil
+	}
+	return threadid.Check(r.Thread)
+}
+
+func (r Request) checkRest() error {
 	switch {
 	case r.SenderTier != "" && r.SenderTier != threads.Public && r.SenderTier != threads.Trusted:
 		return fmt.Errorf(`sender_tier is %.40q; it must be "public" or "trusted"`, r.SenderTier)
 	case r.Source.Worktree != "" && r.Thread == "":
 		return errors.New("worktreeSubdir is a folder in a thread's checkouts, so it needs a thread")
-	case r.Thread != "":
-		return threadid.Check(r.Thread)
-	}
-	return nil
-}
-
-func (r Request) checkLimits() error {
-	switch {
 	case r.MemoryMax != 0 && r.MemoryMax < MinMemory:
 		return fmt.Errorf("the memory limit must be at least %s", humanize.IBytes(MinMemory))
 	case r.Timeout < 0:
