@@ -116,3 +116,15 @@ func aCloneIsEvaluatedEditedOrNot(t *testing.T, b *bed) {
 	_, err = b.Eval.Clone(ctx, "$u", eval.CloneRequest{Repo: "o/r"})
 	testbed.WantError(t, err, fault.Limit, "threads.checkoutsMax")
 }
+
+func TestACloneByATagsOwnIDIsOfItsCommit(t *testing.T) {
+	b := newBed(t)
+	repo := b.forge.Repo(t, "o/r")
+	commit := repo.Commit(testbed.Flake(t, "n = 1;"))
+	repo.Git("tag", "-a", "-m", "v1", "v1")
+	c, err := b.Eval.Clone(t.Context(), "$t", eval.CloneRequest{Repo: "o/r", Rev: repo.Git("rev-parse", "v1")})
+	testbed.Check(t, err)
+	if head := testbed.OpenRepo(t, c.Path).Git("rev-parse", "HEAD"); c.Rev != commit || head != commit {
+		t.Errorf("the clone says %s and is at %s, not %s", c.Rev, head, commit)
+	}
+}

@@ -94,6 +94,7 @@ func (e *Evaluator) withCommit(
 		return err
 	}
 	defer tree.Release()
+	id = tree.Commit.ID // it differs if rev was an annotated tag's own id
 	filesBytes, err := quotas.Measure(tree.Dir())
 	if err != nil {
 		return err
