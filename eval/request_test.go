@@ -192,7 +192,9 @@ func FuzzTargetIsRefusedOrHarmless(f *testing.F) {
 			t.Errorf("accepted %+v", s)
 		}
 		// Whatever the attribute, Nix gets it whole, as the fragment of one argument.
-		spec, err := nix.Nix{}.Spec(nix.Evaluation{Attr: attr, Self: nix.Self{Subdir: s.Subdir}})
+		spec, err := nix.Nix{}.Spec(nix.Evaluation{
+			Question: nix.NewQuestion(attr, ""), Self: nix.Self{Subdir: s.Subdir},
+		})
 		testbed.Check(t, err)
 		if attr == nix.Checks {
 			return

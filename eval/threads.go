@@ -19,6 +19,8 @@ var errNoThreads = fault.BadRequest.Errorf(
 
 // InTurn runs f in a thread's turn, with the thread's tier as it is by then; see [threads.Store.TakeTurn].
 // With no thread it waits for nothing, and the tier is the sender's.
+//
+// Deprecated: the turn is the thread store's; call TakeTurn.
 func (e *Evaluator) InTurn(
 	ctx context.Context, thread string, sender threads.Tier, f func(context.Context, threads.Tier) error,
 ) (err error) {

@@ -36,6 +36,8 @@ func (r *Runner) Isolation() Isolation { return r.mechanism.isolation() }
 func (r *Runner) NotEnforced() []string { return r.mechanism.notEnforced() }
 
 // Baseline reports whether commands run without namespaces and cgroups.
+//
+// Deprecated: ask [Runner.Isolation] for what you need to know.
 func (r *Runner) Baseline() bool { return r.Isolation().Name == baselineName }
 
 // Ready claims now what the first run would, so that a service can refuse to

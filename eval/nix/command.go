@@ -27,16 +27,21 @@ type Evaluation struct {
 	Self   Self
 	Inputs []Source
 
-	// Question is what is asked. If it is zero, Attr and Apply make it.
-	Question    Question
-	Attr, Apply string
+	Question Question
 
 	MayBuild      bool // allows import from derivation
 	MaySubstitute bool
 	MemoryBytes   int64
 	// Isolation is the sandbox's, which says where the store is.
 	Isolation sandbox.Isolation
+
+	// Attr and Apply make the question, if Question is zero.
+	//
+	// Deprecated: set Question.
+	Attr, Apply string
 	// Baseline is short for the Isolation of a baseline sandbox.
+	//
+	// Deprecated: set Isolation.
 	Baseline bool
 }
 
