@@ -46,6 +46,7 @@ type Bank struct {
 	// time, and from then on only that key and those to which it handed over.
 	Key PublicKey
 	// MarkFile keeps the newest record seen. It belongs where the bank's writers cannot reach.
+	// Without one, an older copy of the ledger goes unnoticed, and can bring back a revoked entry.
 	MarkFile string
 	// Hindsight, if set, ranks the entries.
 	Hindsight *hindsight.Client

@@ -30,9 +30,11 @@ type Options struct {
 
 	Egress  egress.Policy   // the zero value allows no host; see [egress.NewPolicy]
 	Sandbox *sandbox.Runner // full isolation if nil
-	Mirrors *mirrors.Store  // if nil, the evaluator keeps mirrors of its own in Dir, under Egress
-	Threads *threads.Store  // with none, a request that names a thread is refused
-	Audit   *audit.Log      // nil records nothing
+	// Mirrors fetches repositories, under the policy that it was opened with.
+	// If nil, the evaluator keeps mirrors of its own in Dir, under Egress.
+	Mirrors *mirrors.Store
+	Threads *threads.Store // with none, a request that names a thread is refused
+	Audit   *audit.Log     // nil records nothing
 }
 
 func (o Options) withDefaults() Options {

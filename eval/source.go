@@ -97,7 +97,7 @@ func exists(name string) bool {
 	return err == nil
 }
 
-// ParseRepository reads owner/repo, github:, gitlab: and sourcehut: references, and https URLs.
+// ParseRepository reads owner/repo, github:, gitlab: and sourcehut: references, and http(s) URLs.
 // It never names anything on the host.
 func ParseRepository(ref string) (Source, error) {
 	if len(ref) > 2*mirrors.MaxURLBytes {

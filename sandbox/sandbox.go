@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"genie/internal/fault"
 	"genie/quotas/cgroup"
 )
 
@@ -41,9 +42,11 @@ type Spec struct {
 	// ReadOnlyRoot leaves only /tmp, Home and the writable mounts to be written.
 	ReadOnlyRoot bool
 
-	Limits       cgroup.Limits
-	Timeout      time.Duration // zero means none
-	MaxFileBytes int64         // the largest file it may write; zero means any
+	Limits  cgroup.Limits
+	Timeout time.Duration // zero means none
+	// MaxFileBytes is the largest file that it may write. With zero, only the
+	// memory limit bounds a file, and nothing does on a writable mount.
+	MaxFileBytes int64
 
 	// Serve answers connections to ProxyAddr until its context ends, and closes
 	// the listener. If nil, there is no network at all.
@@ -118,6 +121,9 @@ func (r *Runner) Cgroups() (*cgroup.Parent, error) { return r.cgroups() }
 func (r *Runner) Run(ctx context.Context, spec Spec) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
+	}
+	if len(spec.Argv) == 0 {
+		return Outcome{}, fault.BadRequest.Errorf("sandbox.Spec.Argv is empty; name a command")
 	}
 	if err := sealInherited(); err != nil {
 		return Outcome{}, err

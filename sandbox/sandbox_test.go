@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/quotas/cgroup"
 )
@@ -360,4 +361,9 @@ func TestTailStaysSmall(t *testing.T) {
 			t.Fatalf("write %d: %v, dropped %d, capacity %d", i, tail.Bytes(), tail.Dropped(), cap(tail.buf))
 		}
 	}
+}
+
+func TestNoCommandIsNoSuccess(t *testing.T) {
+	_, err := New(Options{}).Run(t.Context(), Spec{Limits: limits})
+	testbed.WantError(t, err, fault.BadRequest, "Argv")
 }

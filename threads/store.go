@@ -83,6 +83,24 @@ type Options struct {
 	Now                      func() time.Time
 }
 
+func (o Options) check() error {
+	if o.Dir == "" {
+		return fault.BadRequest.Errorf("threads.Options.Dir is empty; name a folder for the threads")
+	}
+	for name, negative := range map[string]bool{
+		"CloseAfter":        o.CloseAfter < 0,
+		"CollectAfter":      o.CollectAfter < 0,
+		"CheckoutsMax":      o.CheckoutsMax < 0,
+		"CheckoutsTotalMax": o.CheckoutsTotalMax < 0,
+		"BrokerPerDay":      o.BrokerPerDay < 0,
+	} {
+		if negative {
+			return fault.BadRequest.Errorf("threads.Options.%s is negative; leave it zero for the default", name)
+		}
+	}
+	return nil
+}
+
 // Store is the threads. Any number of goroutines and processes may share one folder.
 type Store struct {
 	opts    Options
@@ -97,11 +115,8 @@ type connections struct{ durable, quick *sql.DB }
 // Open returns the store in a folder. Its database is opened on first use, which
 // most runs of the command line never make.
 func Open(o Options) (*Store, error) {
-	switch {
-	case o.Dir == "":
-		return nil, fault.BadRequest.Errorf("threads.Options.Dir is empty; name a folder for the threads")
-	case o.CloseAfter < 0 || o.CollectAfter < 0 || o.CheckoutsMax < 0 || o.CheckoutsTotalMax < 0 || o.BrokerPerDay < 0:
-		return nil, fault.BadRequest.Errorf("threads.Options has a negative limit; leave it zero for the default")
+	if err := o.check(); err != nil {
+		return nil, err
 	}
 	o.CloseAfter = cmp.Or(o.CloseAfter, defaults.CloseAfter)
 	o.CollectAfter = cmp.Or(o.CollectAfter, defaults.CollectAfter)

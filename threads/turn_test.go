@@ -72,7 +72,7 @@ func TestACloneIsFetchedOnlyForAFreeNameAndMadeOnlyWithinTheQuota(t *testing.T) 
 }
 
 func TestOptionsWorkAtZeroOrAreRefused(t *testing.T) {
-	for cause, o := range map[string]Options{"Dir": {}, "negative": {Dir: t.TempDir(), CloseAfter: -1}} {
+	for cause, o := range map[string]Options{"Dir": {}, "CloseAfter": {Dir: t.TempDir(), CloseAfter: -1}} {
 		_, err := Open(o)
 		testbed.WantError(t, err, fault.BadRequest, cause)
 	}

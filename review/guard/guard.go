@@ -68,6 +68,8 @@ var ErrUnavailable = errors.New("the guard gave no verdict, so the text must go 
 // Review returns a verdict, or an error and no text. It takes up to 64 KiB of text.
 func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (Review, error) {
 	switch {
+	case d != threads.In && d != threads.Out:
+		return Review{}, fault.BadRequest.Errorf("the direction is %.40q; give threads.In or threads.Out", d)
 	case len(text) > maxTextBytes:
 		tooLarge := &textfile.TooLargeError{Limit: maxTextBytes}
 		return Review{}, fault.BadRequest.Errorf("the text: %w; have it reviewed in parts", tooLarge)

@@ -205,3 +205,14 @@ func TestSelectorsAndJoinersOfOrdinaryTextPass(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownDirectionIsNotTakenForGuardIn(t *testing.T) {
+	g, m := newGuard(t, testbed.Always(`{"verdict":"allow"}`))
+	for _, d := range []threads.Direction{"", "OUT"} {
+		r, err := g.Review(t.Context(), d, "a draft")
+		testbed.WantError(t, err, fault.BadRequest, "direction")
+		if r.Text != "" || m.Calls.Load() > 0 {
+			t.Errorf("%q: %+v, after %d calls", d, r, m.Calls.Load())
+		}
+	}
+}

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/zricethezav/gitleaks/v8/config"
@@ -140,6 +141,10 @@ func addRule(c *config.Config, id, pattern string) {
 
 // addPrivate adds the owner's rules, which match in any letter case.
 func addPrivate(c *config.Config, o Options) {
+	// A blank name would match every text.
+	isBlank := func(name string) bool { return strings.TrimSpace(name) == "" }
+	o.Markers = slices.DeleteFunc(slices.Clone(o.Markers), isBlank)
+	o.Repos = slices.DeleteFunc(slices.Clone(o.Repos), isBlank)
 	if len(o.Markers) > 0 {
 		addRule(c, PrivateMarker, `(?i)(?:^|[^a-z])`+anyOf(o.Markers))
 	}

@@ -248,3 +248,10 @@ func FuzzScan(f *testing.F) {
 		}
 	})
 }
+
+func TestABlankPrivateNameMatchesNothing(t *testing.T) {
+	found, err := New(Options{Markers: []string{""}, Repos: []string{" "}}).Scan("hello, world")
+	if len(found) > 0 || err != nil {
+		t.Errorf("%+v, %v", found, err)
+	}
+}

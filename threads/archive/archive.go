@@ -15,10 +15,12 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"genie/internal/fault"
 	"genie/internal/textfile"
 )
 
-// Options say where the bucket is. Nothing is taken from the environment or an instance's metadata.
+// Options say where the bucket is. Region and Prefix may be empty.
+// Nothing is taken from the environment or an instance's metadata.
 type Options struct {
 	Endpoint, Region, Bucket, Prefix string
 	AccessKeyFile, SecretKeyFile     string
@@ -39,6 +41,9 @@ type Bucket struct {
 func New(o Options) *Bucket { return &Bucket{o, sync.OnceValues(o.connect)} }
 
 func (o Options) connect() (*minio.Client, error) {
+	if slices.Contains([]string{o.Endpoint, o.Bucket, o.AccessKeyFile, o.SecretKeyFile}, "") {
+		return nil, fault.BadRequest.Errorf("archive.Options needs Endpoint, Bucket, AccessKeyFile and SecretKeyFile")
+	}
 	endpoint, err := url.Parse(o.Endpoint)
 	if err != nil {
 		return nil, err
