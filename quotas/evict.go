@@ -105,7 +105,8 @@ func (b *Budget) withVictims(
 	var victims []Entry
 	others := slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(doomed, key) })
 	for i, key := range slices.Concat(doomed, others) {
-		if short <= 0 && i >= len(doomed) {
+		isDoomed := i < len(doomed)
+		if short <= 0 && !isDoomed {
 			break
 		}
 		e, ok, err := b.lockVictim(ctx, lock, key)

@@ -21,26 +21,34 @@ type Closing struct {
 // except that acceptance may follow any other reason. [Store.Archive] should come next.
 func (s *Store) End(ctx context.Context, id string, c Closing) (Thread, error) {
 	if c.Accepted || c.Answer != 0 {
-		return s.end(ctx, id, Accepted, c.Answer, 0)
+		return s.end(ctx, id, ending{why: Accepted, answer: c.Answer})
 	}
-	return s.end(ctx, id, Asked, 0, 0)
+	return s.end(ctx, id, ending{why: Asked})
 }
 
-// end does not close as idle a thread that was active after idleSince.
-func (s *Store) end(ctx context.Context, id string, why Reason, answer, idleSince int64) (Thread, error) {
-	const statement = `UPDATE threads
-		SET closed = ?1, closings = closings + 1, revision = revision + 1, active = iif(?1 = 'accepted', ?2, active)
-		WHERE id = ?3 AND (?1 != 'idle' OR active <= ?4) AND (closed = '' OR ?1 = 'accepted' AND closed != ?1)`
+type ending struct {
+	why       Reason
+	answer    int64 // for Accepted
+	idleSince int64 // for Idle: a thread that was active after this stays open
+}
+
+func (s *Store) end(ctx context.Context, id string, e ending) (Thread, error) {
+	const statement = `UPDATE threads SET closed = ?1, closings = closings + 1, revision = revision + 1,
+			active = iif(?1 = 'accepted', ?2, active) -- accepting counts as activity
+		WHERE id = ?3
+			AND (?1 != 'idle' OR active <= ?4) -- it is still idle
+			AND (closed = '' OR ?1 = 'accepted' AND closed != ?1) -- it is open, or is now accepted after all
+	`
 	var t Thread
 	var changed int64
 	err := s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, statement, why, s.now(), id, idleSince)
+		result, err := tx.ExecContext(ctx, statement, e.why, s.now(), id, e.idleSince)
 		if err != nil {
 			return err
 		}
 		changed, _ = result.RowsAffected() // SQLite always knows
-		if why == Accepted {
-			if err := accept(ctx, tx, id, answer); err != nil {
+		if e.why == Accepted {
+			if err := accept(ctx, tx, id, e.answer); err != nil {
 				return err
 			}
 		}
@@ -51,7 +59,7 @@ func (s *Store) end(ctx context.Context, id string, why Reason, answer, idleSinc
 		return Thread{}, err
 	}
 	if changed > 0 {
-		s.audit(ctx, id, "closed", string(why))
+		s.audit(ctx, id, "closed", string(e.why))
 	}
 	return t, nil
 }

@@ -34,7 +34,7 @@ func (s *Store) Sweep(ctx context.Context) (Swept, error) {
 
 func (s *Store) closeIdle(ctx context.Context, idleSince int64) (int, error) {
 	return s.each(ctx, "closed = '' AND active <= ?", idleSince, func(id string) (bool, error) {
-		t, err := s.end(ctx, id, Idle, 0, idleSince)
+		t, err := s.end(ctx, id, ending{why: Idle, idleSince: idleSince})
 		return t.Reason == Idle, err
 	})
 }

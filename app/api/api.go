@@ -46,7 +46,8 @@ type Server struct {
 	drain    func()
 	// nudge wakes the distiller ahead of its time.
 	nudge chan struct{}
-	// idle gives memory back once no request has ended for [IdleAfter].
+	// idle gives memory back once no request has ended for [IdleAfter]. Go would keep
+	// it for minutes; docs/performance.md has the measurement.
 	idle *time.Timer
 }
 

@@ -49,6 +49,7 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// By default the first collection comes while the sandbox is starting, and takes a core from it.
+			// docs/performance.md has the measurement.
 			debug.SetGCPercent(250)
 			req, err := f.request(args)
 			if err != nil {

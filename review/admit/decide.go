@@ -61,7 +61,7 @@ func (o Owner) Open(ctx context.Context, id string) (Case, error) {
 // Approve admits exactly what the case showed. If the queue's file or the entry that
 // it replaces has changed since, nothing is admitted. Doing it twice admits one entry.
 func (o Owner) Approve(ctx context.Context, shown Case) (d review.Decision, err error) {
-	err = o.withLock(ctx, func() error {
+	err = o.withLock(ctx, func() (err error) {
 		d, err = o.approve(ctx, shown)
 		return err
 	})
@@ -138,7 +138,7 @@ func (o Owner) Reject(ctx context.Context, id, reason string) (d review.Decision
 	if err := checkNote("the reason", reason); err != nil {
 		return d, err
 	}
-	err = o.withLock(ctx, func() error {
+	err = o.withLock(ctx, func() (err error) {
 		d, err = o.reject(ctx, id, reason)
 		return err
 	})
