@@ -188,7 +188,7 @@ func BenchmarkEvaluation(b *testing.B) {
 	testbed.Ratio("command line / warm nix eval", cliLarge, warmNix, 0, 2)
 	testbed.Ratio("50,000 files / 5,000 files, Go API", apiLarge, apiSmall, 0.9, 1.1)
 	testbed.Ratio("50,000 files / 5,000 files, command line", cliLarge, cliSmall, 0.9, 1.1)
-	testbed.Ratio("50,000 files as the root flake / warm nix eval", apiItself, warmNix, 0, 1.5)
+	testbed.Ratio("50,000 files as the source / warm nix eval", apiItself, warmNix, 0, 1.5)
 	testbed.Ratio("Nix with an empty store / command line", emptyStore, cliLarge, 100, 0)
 	testbed.Ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
 }
