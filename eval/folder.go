@@ -14,6 +14,7 @@ import (
 	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/internal/realpath"
 	"genie/mirrors"
 )
 
@@ -81,20 +82,12 @@ func (j *job) locate() (fence, dir string, err error) {
 	if source.Worktree != "" {
 		return j.opts.Threads.Locate(j.req.Thread, source.Worktree)
 	}
-	dir, err = realPath(strings.TrimSuffix(source.Dir, "/flake.nix"))
+	dir, err = realpath.Of(strings.TrimSuffix(source.Dir, "/flake.nix"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", "", fault.BadRequest.Errorf("the directory %q does not exist; "+
 			"a repository is owner/repo, github:owner/repo or an https URL", source.Dir)
 	}
 	return "/", dir, fault.BadRequest.Wrap(err)
-}
-
-func realPath(name string) (string, error) {
-	name, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(name)
 }
 
 // openWithin holds the fence even against a link that is swapped in after locate.

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"genie/internal/sidethread"
 )
 
 const baselineName = "baseline"
@@ -67,7 +69,7 @@ func (b baseline) run(ctx context.Context, spec Spec, sh Program) (_ Outcome, er
 	// Landlock binds a thread and its children for good, so the command gets a thread that is then thrown away.
 	var out Outcome
 	ended := make(chan error)
-	go onSpareThread(func() {
+	sidethread.Go(func() (reusable bool) {
 		err := restrictThread(s.visible(spec, sh))
 		if err == nil {
 			err = cmd.Start()
@@ -76,6 +78,7 @@ func (b baseline) run(ctx context.Context, spec Spec, sh Program) (_ Outcome, er
 			out = supervise(ctx, cmd, spec, s)
 		}
 		ended <- err
+		return false
 	})
 	err = <-ended
 	if ctx.Err() != nil {
@@ -115,23 +118,6 @@ func limitedCommand(spec Spec, s *scratch, proxy string) *exec.Cmd {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	return cmd
-}
-
-// onSpareThread runs f on a thread that ends with it, which the main thread would not.
-func onSpareThread(f func()) {
-	runtime.LockOSThread()
-	if unix.Gettid() != os.Getpid() {
-		f()
-		return
-	}
-	// While this goroutine holds the main thread, the next one must get another.
-	defer runtime.UnlockOSThread()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		onSpareThread(f)
-	}()
-	<-done
 }
 
 // How often a command's memory and files are measured.

@@ -367,3 +367,11 @@ func TestNoCommandIsNoSuccess(t *testing.T) {
 	_, err := New(Options{}).Run(t.Context(), Spec{Limits: limits})
 	testbed.WantError(t, err, fault.BadRequest, "Argv")
 }
+
+func TestTheReleasedQuestionAboutTheBaselineIsStillAnswered(t *testing.T) {
+	for _, want := range []bool{false, true} {
+		if got := New(Options{Baseline: want}).Baseline(); got != want {
+			t.Errorf("Baseline() is %t for Options.Baseline %t", got, want)
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"genie/internal/realpath"
 	"genie/quotas"
 )
 
@@ -28,14 +29,11 @@ func lockOn(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_
 const scratchPrefix = "genie-run-"
 
 func newScratch(parent string, spec Spec) (*scratch, error) {
-	parent, err := filepath.Abs(cmp.Or(parent, os.TempDir()))
-	if err != nil {
-		return nil, err
-	}
+	parent = cmp.Or(parent, os.TempDir())
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
-	parent, err = filepath.EvalSymlinks(parent) // Nix refuses a store behind a link
+	parent, err := realpath.Of(parent) // Nix refuses a store behind a link
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"genie/internal/fault"
+	"genie/internal/realpath"
 	"genie/quotas"
 	"genie/quotas/statedb"
 )
@@ -73,11 +74,7 @@ func (s *Store) Clone(ctx context.Context, id string, sender Tier, name string, 
 // Locate returns the real paths of a thread's checkouts, and of a folder that must be within them.
 func (s *Store) Locate(id, folder string) (checkouts, dir string, err error) {
 	absent := fault.BadRequest.Errorf("the thread's checkouts have no folder %q", folder)
-	checkouts, err = filepath.Abs(s.CheckoutsDir(id))
-	if err != nil {
-		return "", "", err
-	}
-	checkouts, err = filepath.EvalSymlinks(checkouts)
+	checkouts, err = realpath.Of(s.CheckoutsDir(id))
 	if err != nil {
 		return "", "", absent
 	}

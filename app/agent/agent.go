@@ -22,6 +22,7 @@ import (
 
 	"genie/internal/audit"
 	"genie/internal/fault"
+	"genie/internal/realpath"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
 	"genie/sandbox/egress"
@@ -112,7 +113,7 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 		if err := v.show(path); err != nil {
 			return sandbox.Spec{}, fmt.Errorf("--read: %w", err)
 		}
-		if resolved, _ := realPath(path); within(resolved, c.Dir) {
+		if resolved, _ := realpath.Of(path); within(resolved, c.Dir) {
 			frozen = append(frozen, resolved)
 		}
 	}
@@ -141,7 +142,7 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 // hides reports whether dir, a real path, is itself one of the hidden paths.
 func (h Host) hides(dir string) bool {
 	return slices.ContainsFunc(h.Hidden, func(path string) bool {
-		resolved, _ := realPath(path)
+		resolved, _ := realpath.Of(path)
 		return path != "" && resolved == dir
 	})
 }
@@ -169,7 +170,7 @@ func variables(named []string) (env []string, err error) {
 // WorkDir returns the real path of the directory to work in.
 // With none named it is the current one, unless that holds the home directory.
 func WorkDir(named string) (string, error) {
-	dir, err := realPath(named)
+	dir, err := realpath.Of(named)
 	if err != nil {
 		return "", fault.BadRequest.Errorf("--dir %s: %w", named, err)
 	}
@@ -187,6 +188,6 @@ func WorkDir(named string) (string, error) {
 
 func holdsHome(dir string) bool {
 	home := os.Getenv("HOME")
-	resolved, _ := realPath(home) // with no home there is none to protect
+	resolved, _ := realpath.Of(home) // with no home there is none to protect
 	return home != "" && within(resolved, dir)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"genie/internal/realpath"
 	"genie/sandbox"
 )
 
@@ -45,14 +46,6 @@ func withinAny(path string, dirs []string) bool {
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 func (v *view) shown(resolved string) bool {
@@ -94,7 +87,7 @@ func (v *view) command(name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the command %q cannot be run: %w", name, errors.Unwrap(err))
 	}
-	resolved, err := realPath(path)
+	resolved, err := realpath.Of(path)
 	if err != nil {
 		return "", err
 	}
@@ -172,7 +165,7 @@ func (v *view) searchPath() string {
 // inSight returns the real paths of those that exist and would be seen.
 func (v *view) inSight(paths []string) (seen []string) {
 	for _, path := range paths {
-		if resolved, err := realPath(path); path != "" && err == nil && v.shown(resolved) {
+		if resolved, err := realpath.Of(path); path != "" && err == nil && v.shown(resolved) {
 			seen = append(seen, resolved)
 		}
 	}

@@ -105,7 +105,7 @@ const (
 	ReadOnly       = "read-only"
 )
 
-// The values in gate.approvals: the kinds of request that the backend may be let answer.
+// The values in gate.approvals: the kinds of request that the backend may answer.
 const (
 	ApproveCommandExecution = "commandExecution"
 	ApproveFileChange       = "fileChange"

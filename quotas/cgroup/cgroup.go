@@ -16,13 +16,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/containerd/cgroups/v3"
 	"golang.org/x/sys/unix"
+
+	"genie/internal/sidethread"
 )
 
 // Limits are the ceilings of one group. Each must be positive.
@@ -214,7 +215,7 @@ func (g *Group) Start(cmd *exec.Cmd) (<-chan error, error) {
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	started, exited := make(chan error, 1), make(chan error, 1)
 	// The death signal fires when the parent *thread* exits, so the thread is kept until the child is gone.
-	go onSideThread(func() bool {
+	sidethread.Go(func() bool {
 		err := g.h.start(g.name, cmd)
 		started <- err
 		if err != nil {
@@ -227,27 +228,6 @@ func (g *Group) Start(cmd *exec.Cmd) (<-chan error, error) {
 		return nil, fmt.Errorf("start %s in its cgroup: %w", cmd.Path, err)
 	}
 	return exited, nil
-}
-
-// onSideThread runs f on a locked thread, which is discarded if f returns false.
-// It is never the main thread, to whose group v1 charges the whole process's memory.
-func onSideThread(f func() (reusable bool)) {
-	runtime.LockOSThread()
-	if unix.Gettid() == os.Getpid() {
-		// While this goroutine holds the main thread, the next one must get another.
-		defer runtime.UnlockOSThread()
-		done := make(chan struct{})
-		go func() {
-			onSideThread(f)
-			close(done)
-		}()
-		<-done
-		return
-	}
-	reusable := f()
-	if reusable {
-		runtime.UnlockOSThread()
-	}
 }
 
 // Kill sends SIGKILL to every process in the group.

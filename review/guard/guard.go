@@ -140,8 +140,5 @@ func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
 	ctx, cancel = context.WithTimeoutCause(ctx, timeout, tooSlow)
 	defer cancel()
 	reply, err := model.Ask[Review](ctx, *g.Model, prompt, text)
-	if err != nil && ctx.Err() != nil {
-		return Review{}, context.Cause(ctx)
-	}
-	return reply, err
+	return reply, fault.Cause(ctx, err)
 }
