@@ -92,7 +92,7 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 		return nil, err
 	}
 	if want != nil && archive.Hash != *want {
-		return nil, ErrMismatch
+		return nil, &MismatchError{Want: *want, Got: archive.Hash}
 	}
 	lease, err := s.budget.Hold(ctx, archive.Hash.Base32())
 	if err != nil {

@@ -8,7 +8,6 @@ package inputs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -118,15 +117,11 @@ func (s *Store) hold(ctx context.Context, r record) (*Tree, error) {
 
 // recall returns nil if the origin's tree is not in the store.
 func (s *Store) recall(ctx context.Context, origin string) (*Tree, error) {
-	note, err := s.budget.Recall(ctx, origin)
-	if note == "" {
+	r, err := readNote[record](ctx, s, origin)
+	if r == nil {
 		return nil, err
 	}
-	var r record
-	if err := json.Unmarshal([]byte(note), &r); err != nil {
-		return nil, fmt.Errorf("the index's note on %s: %w", origin, err)
-	}
-	return s.hold(ctx, r)
+	return s.hold(ctx, *r)
 }
 
 // once returns the tree of an origin that never changes, preparing it only if no process has.
@@ -142,12 +137,11 @@ func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, 
 	if t, err := s.recall(ctx, origin); t != nil || err != nil {
 		return t, err
 	}
-	t, err := s.unlessTooLarge(ctx, origin, prepare)
+	t, err := s.unlessTooLarge(ctx, origin, func() (*Tree, error) { return s.unlessMismatched(ctx, origin, prepare) })
 	if err != nil {
 		return nil, err
 	}
-	note, _ := json.Marshal(t.record) // strings and numbers always can be
-	if err := s.budget.Attach(ctx, t.lease.Key(), origin, string(note)); err != nil {
+	if err := s.budget.Attach(ctx, t.lease.Key(), origin, noteOf(&t.record)); err != nil {
 		t.Release()
 		return nil, err
 	}
