@@ -13,27 +13,41 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/internal/flakeref"
 	"genie/mirrors"
 )
 
-// Source is where a flake is. Exactly one of Dir, Worktree and Remote is set.
+// Source is where a flake is. Exactly one of Dir, Worktree, Remote, Name and Tarball is set.
 type Source struct {
 	Dir      string // on the host
 	Worktree string // in the thread's checkouts
 	Remote   mirrors.Remote
+	Name     string // in the [Registry]
+	Tarball  string // an http or https URL
 
-	Rev    string // a commit, branch or tag of Remote; its default branch if empty
+	// Rev is a commit, branch or tag of Remote or Name; the default one if empty.
+	// With Tarball it is a whole commit id, which is only what the flake sees as self.rev.
+	Rev    string
 	Subdir string // the folder that holds flake.nix, if not the top one
+	// Link stands for Rev and Subdir in a browser's link to Remote, such as "feature/x/sub/flake.nix".
+	// Only the server knows where the revision ends. The flake is the nearest at or above the path.
+	Link    string
+	NarHash string // what the tree must hash to, if set
+
 	// Git makes Remote a git+https reference rather than a forge's, so the
 	// flake gets revCount, for which the whole history is fetched unless Shallow.
 	Git, Shallow bool
+	// Submodules, LFS and ExportIgnore are the parameters of a git reference that change its tree.
+	Submodules, LFS, ExportIgnore bool
+	// Plain takes every file of Dir even in a git checkout, as path: does.
+	Plain bool
 }
 
 func (s Source) isRepository() bool { return s.Remote != mirrors.Remote{} }
 
 func (s Source) check() error {
 	given := 0
-	for _, set := range []bool{s.Dir != "", s.Worktree != "", s.isRepository()} {
+	for _, set := range []bool{s.Dir != "", s.Worktree != "", s.isRepository(), s.Name != "", s.Tarball != ""} {
 		if set {
 			given++
 		}
@@ -68,6 +82,11 @@ var (
 
 // ParseTarget reads SOURCE#ATTR from a command line. A directory that exists wins over owner/repo.
 func ParseTarget(target string) (s Source, attr string, err error) {
+	return DefaultRegistry().ParseTarget(target)
+}
+
+// ParseTarget is the package's [ParseTarget] with the names in r.
+func (r Registry) ParseTarget(target string) (s Source, attr string, err error) {
 	ref, attr, ok := strings.Cut(target, "#")
 	if !ok || ref == "" {
 		return s, "", fault.BadRequest.Errorf(
@@ -79,7 +98,7 @@ func ParseTarget(target string) (s Source, attr string, err error) {
 	location, query, _ := strings.Cut(ref, "?")
 	looksRemote := hasScheme.MatchString(location) || shorthand.MatchString(location)
 	if looksRemote && !exists(location) {
-		s, err = ParseRepository(ref)
+		s, err = r.ParseRepository(ref)
 		return s, attr, err
 	}
 	s.Dir = location
@@ -99,7 +118,10 @@ func exists(name string) bool {
 
 // ParseRepository reads owner/repo, github:, gitlab: and sourcehut: references, and http(s) URLs.
 // It never names anything on the host.
-func ParseRepository(ref string) (Source, error) {
+func ParseRepository(ref string) (Source, error) { return DefaultRegistry().ParseRepository(ref) }
+
+// ParseRepository is the package's [ParseRepository] with the names in r.
+func (r Registry) ParseRepository(ref string) (Source, error) {
 	if len(ref) > 2*mirrors.MaxURLBytes {
 		return Source{}, fault.BadRequest.Errorf("the source is longer than %d bytes", 2*mirrors.MaxURLBytes)
 	}
@@ -183,4 +205,18 @@ func (s *Source) applyQuery(query string) error {
 		s.Subdir = ""
 	}
 	return nil
+}
+
+// parseSource reads a source from a command line, where it may be a directory.
+func (r Registry) parseSource(text string) (Source, error) {
+	s, _, err := r.ParseTarget(text + "#")
+	return s, err
+}
+
+// sourceOfRef is the source that an input's reference names. It is never on the host.
+func sourceOfRef(ref flakeref.Ref) (Source, error) {
+	if ref.Type == "indirect" {
+		return Source{Name: ref.ID, Rev: cmp.Or(ref.Rev, ref.Ref), Subdir: ref.Dir}, nil
+	}
+	return Registry{}.ParseRepository(ref.String())
 }
