@@ -12,10 +12,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
+
+	"genie/internal/fault"
 )
 
 // Durability is what a committed transaction survives.
@@ -130,13 +131,7 @@ func Update(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
 }
 
 // IsFull reports whether err comes of a full disk.
-func IsFull(err error) bool {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return true
-	}
-	e, ok := errors.AsType[sqlite3.Error](err)
-	return ok && (e.Code == sqlite3.ErrFull || e.SystemErrno == syscall.ENOSPC)
-}
+func IsFull(err error) bool { return fault.DiskFull(err) }
 
 // Explain adds the remedy to an error that comes of a full disk.
 func Explain(err error) error {
