@@ -158,6 +158,9 @@ func parseInput(set *value) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
+	if input.Follows != nil && len(attrs) > 0 {
+		return Input{}, errors.New("it has both a reference and follows")
+	}
 	if kind := set.attrs["type"]; kind != nil {
 		if err := kind.expect(aString); err != nil {
 			return Input{}, fmt.Errorf("its type: %w", err)
