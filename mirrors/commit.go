@@ -118,16 +118,22 @@ func (s commitSearch) fetchByID(ctx context.Context) (Commit, error) {
 	return s.lookLocally(ctx)
 }
 
+// describeScript prints nothing if the commit $1 is missing or, if $2 is true, its history. A mirror
+// that was completed while in use may still hold a pull request's commit without its parents.
+const describeScript = `c=$(git rev-parse --quiet --verify "$1^{commit}") || exit 0
+count=
+if [ "$2" = true ]; then
+	count=$(git rev-list --count "$c") || exit 0
+fi
+git rev-list --no-walk --timestamp "$c"
+echo "$count"`
+
 // describe returns the zero Commit if the mirror lacks it. git does the reading,
 // because a stranger's object may inflate to any size and this process has no limit.
 func (m *Mirror) describe(ctx context.Context, id string, history bool) (Commit, error) {
 	run := m.local("read")
-	run.script = `c=$(git rev-parse --quiet --verify "$1^{commit}") || exit 0
-git rev-list --no-walk --timestamp "$c"`
-	if history {
-		run.script += `; git rev-list --count "$c"`
-	}
-	run.args = []string{id}
+	run.script = describeScript
+	run.args = []string{id, strconv.FormatBool(history)}
 	out, err := m.s.gitOutput(ctx, run)
 	if err != nil || out == "" {
 		return Commit{}, err

@@ -1,9 +1,12 @@
 package mirrors
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 
 	"genie/internal/progress"
 	"genie/quotas"
@@ -77,7 +80,18 @@ func (m *Mirror) clone(ctx context.Context, borrow bool, keep func(*quotas.Draft
 		run.args = append(run.args, "--reference", m.mount().Target)
 	}
 	run.args = append(run.args, "--end-of-options", upstream, ".")
-	return m.download(ctx, transfer{run: run, borrow: borrow, keep: keep})
+	keepIfSHA1 := func(d *quotas.Draft) error {
+		// A clone takes on upstream's kind of object names, where a fetch would fail.
+		config, err := os.ReadFile(filepath.Join(d.Path(), "config"))
+		if err != nil {
+			return err
+		}
+		if bytes.Contains(config, []byte("objectformat = sha256")) {
+			return m.usesSHA256()
+		}
+		return keep(d)
+	}
+	return m.download(ctx, transfer{run: run, borrow: borrow, keep: keepIfSHA1})
 }
 
 // fetchCommit adds one commit to the mirror.

@@ -53,7 +53,8 @@ func TestResolveAsksUpstreamEachTime(t *testing.T) {
 		}
 	}
 	for _, rev := range []string{
-		"x", "nope", "abcdef123", "--upload-pack=x", "main~1", "a..b", "ma*", "a b", "main:x", strings.Repeat("x", 300),
+		"x", "nope", "abcdef123", "--upload-pack=x", "main~2", "main~x", "main^{tree}", "~1",
+		"a..b", "ma*", "a b", "main:x", strings.Repeat("x", 300),
 	} {
 		_, err := b.Resolve(t.Context(), b.remote("o/r"), rev)
 		testbed.WantError(t, err, fault.BadRequest, "revision")

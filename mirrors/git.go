@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/dustin/go-humanize"
 
@@ -72,6 +73,10 @@ const gitConfig = `
 [repack]
 	writeBitmaps = false
 	updateServerInfo = false
+[uploadpack]
+	# For the target of a file: rewrite, which then serves what a forge does.
+	allowFilter = true
+	allowAnySHA1InWant = true
 [http]
 	lowSpeedLimit = 100
 	lowSpeedTime = 120
@@ -139,6 +144,18 @@ func (e *gitError) Error() string {
 		reasons = append(reasons, fmt.Sprintf("exit status %d: %s", e.exit, strings.TrimSpace(tail)))
 	}
 	return fmt.Sprintf("%s: git: %s", e.what, strings.Join(reasons, "; "))
+}
+
+// diskFull is git's own complaint, not one that it passes on from the server.
+var diskFull = regexp.MustCompile(`(?m)(^|\r)(fatal|error): .*(No space left on device|Out of diskspace)`)
+
+// Unwrap lets a caller tell a full disk from other failures.
+func (e *gitError) Unwrap() error {
+	complaint := diskFull.FindString(e.stderr)
+	if complaint != "" && !strings.Contains(complaint, "remote error") {
+		return syscall.ENOSPC
+	}
+	return nil
 }
 
 func isLineEnd(r rune) bool { return r == '\r' || r == '\n' }

@@ -15,6 +15,7 @@ import (
 	"genie/internal/fault"
 	"genie/quotas"
 	"genie/quotas/statedb"
+	"genie/sandbox/egress"
 )
 
 // Store is the set of mirrors. Any number of goroutines and processes may share one folder.
@@ -38,6 +39,14 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		o.Audit.Note(ctx, audit.Eviction, cmp.Or(l.URL, key), "evicted", "a mirror")
 	}
 	return &Store{opts: o, budget: budget}, nil
+}
+
+// WithEgress returns the same store under another policy. What either has fetched, both serve
+// without asking their policy, which governs only connections. Closing one closes both.
+func (s *Store) WithEgress(p egress.Policy) *Store {
+	other := *s
+	other.opts.Egress = p
+	return &other
 }
 
 // Close closes the index.

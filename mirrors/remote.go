@@ -54,6 +54,9 @@ func parseRemote(raw string) (Remote, error) {
 	}
 	host = strings.TrimSuffix(strings.ToLower(host), defaultPort)
 	host = strings.TrimSuffix(host, ".")
+	if host == "www.github.com" {
+		host = "github.com"
+	}
 	if !hostPattern.MatchString(host) {
 		return Remote{}, errors.New("its host name is malformed")
 	}
@@ -68,6 +71,10 @@ func parseRemote(raw string) (Remote, error) {
 	if r.foldsCase() && strings.Count(path, "/") != 1 {
 		return Remote{}, errors.New(
 			"a GitHub repository is https://github.com/owner/name; give a branch as github:owner/name/branch")
+	}
+	if r.origin == "https://gist.github.com" && strings.Count(path, "/") == 1 {
+		// A gist's page has its owner's name before the id.
+		r.path = path[strings.Index(path, "/"):]
 	}
 	return r, nil
 }

@@ -29,10 +29,12 @@ func TestUnsafeURLsAreRefused(t *testing.T) {
 
 func TestOnlyGitHubIgnoresCase(t *testing.T) {
 	for pair, same := range map[[2]string]bool{
-		{"https://github.com/NixOS/nix", "HTTPS://GitHub.com./nixos/NIX.git/"}: true,
-		{"https://host.test/o/r", "https://HOST.test:443/o/r.git"}:             true,
-		{"https://host.test/o/r", "https://host.test/O/r"}:                     false,
-		{"https://host.test/o/r", "http://host.test/o/r"}:                      false,
+		{"https://github.com/NixOS/nix", "HTTPS://GitHub.com./nixos/NIX.git/"}:     true,
+		{"https://host.test/o/r", "https://HOST.test:443/o/r.git"}:                 true,
+		{"https://github.com/o/r", "https://WWW.github.com/O/r"}:                   true,
+		{"https://gist.github.com/0a1b.git", "https://gist.github.com/owner/0a1b"}: true,
+		{"https://host.test/o/r", "https://host.test/O/r"}:                         false,
+		{"https://host.test/o/r", "http://host.test/o/r"}:                          false,
 	} {
 		a, errA := ParseRemote(pair[0])
 		b, errB := ParseRemote(pair[1])

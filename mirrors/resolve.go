@@ -4,84 +4,104 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"genie/internal/fault"
 )
 
-// MaxRevBytes limits the name of a branch or tag.
-const MaxRevBytes = 255
-
-var (
-	commitID    = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
-	abbreviated = regexp.MustCompile(`^[0-9a-fA-F]{7,39}$`)
-)
-
-// IsCommitID reports whether rev is a whole commit id, which means the same for ever.
-func IsCommitID(rev string) bool { return commitID.MatchString(rev) }
-
-// CheckRev refuses what cannot be a commit, branch or tag.
-func CheckRev(rev string) error {
-	if len(rev) > MaxRevBytes {
-		return fault.BadRequest.Errorf("the revision is longer than %d bytes", MaxRevBytes)
-	}
-	if strings.HasPrefix(rev, "-") || plumbing.ReferenceName("refs/remotes/"+rev).Validate() != nil {
-		return fault.BadRequest.Errorf("the revision %q is not a commit id, branch or tag", rev)
-	}
-	return nil
+// Resolve finds the commit id of a revision, as git and the forges do: a tag wins over a branch. A
+// ref, or "" for the default branch, is asked of upstream each time; a whole id needs nothing.
+func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, error) {
+	return s.resolveOne(ctx, r, rev, tagFirst)
 }
 
-// Resolve finds the commit id of a revision. A branch, a tag or "" (the default
-// branch) is asked of upstream each time; a whole id needs nothing.
-func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, error) {
-	if IsCommitID(rev) {
-		return strings.ToLower(rev), nil
+// ResolveBranch is [Store.Resolve] for the ref of a git+https reference, where a branch wins over a tag.
+func (s *Store) ResolveBranch(ctx context.Context, r Remote, ref string) (string, error) {
+	return s.resolveOne(ctx, r, ref, branchFirst)
+}
+
+// ResolvePrefix splits the tail of a forge's link, such as "feature/x/sub/flake.nix", into the commit that
+// its start names and the path that remains, which may be empty. The longest revision that exists wins.
+func (s *Store) ResolvePrefix(ctx context.Context, r Remote, revAndPath string) (id, path string, err error) {
+	segments := strings.Split(cmp.Or(strings.Trim(revAndPath, "/"), "HEAD"), "/")
+	first, err := parseRevision(segments[0])
+	if err != nil {
+		return "", "", err
 	}
-	rev = cmp.Or(rev, "HEAD")
-	if err := CheckRev(rev); err != nil {
+	candidates := []revision{first}
+	for n := 2; n <= len(segments) && !IsCommitID(first.name); n++ {
+		longer, err := parseRevision(strings.Join(segments[:n], "/"))
+		if err != nil {
+			break // the rest can only be a path
+		}
+		candidates = append(candidates, longer)
+	}
+	id, chosen, err := s.resolve(ctx, r, candidates, tagFirst)
+	if err != nil {
+		return "", "", err
+	}
+	return id, strings.Join(segments[chosen+1:], "/"), nil
+}
+
+func (s *Store) resolveOne(ctx context.Context, r Remote, rev string, spell spelling) (string, error) {
+	parsed, err := parseRevision(cmp.Or(rev, "HEAD"))
+	if err != nil {
 		return "", err
+	}
+	id, _, err := s.resolve(ctx, r, []revision{parsed}, spell)
+	return id, err
+}
+
+// resolve returns the commit of the last candidate that exists, and its index. Only the first may be a commit id.
+func (s *Store) resolve(
+	ctx context.Context, r Remote, candidates []revision, spell spelling,
+) (id string, chosen int, err error) {
+	if first := candidates[0]; IsCommitID(first.name) && first.steps == "" {
+		return strings.ToLower(first.name), 0, nil
 	}
 	m, err := s.Lease(ctx, r)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	defer m.Release()
-	id, err := m.askUpstream(ctx, rev)
-	switch {
-	case id != "":
-		return id, nil
-	case abbreviated.MatchString(rev):
-		// The mirror may have it even if upstream could not be asked.
-		return m.expand(ctx, rev)
-	case err != nil:
-		return "", err
-	default:
-		return "", m.noRevision(rev)
+	id, chosen, err = m.findName(ctx, candidates, spell)
+	if err != nil || candidates[chosen].steps == "" {
+		return id, chosen, err
 	}
+	id, err = m.ancestor(ctx, id, candidates[chosen])
+	return id, chosen, err
 }
 
-// askUpstream returns the commit that a ref names upstream, or "". As in git, a tag wins over a branch.
-func (m *Mirror) askUpstream(ctx context.Context, rev string) (string, error) {
-	var options []string
-	names := []string{rev}
-	if rev != "HEAD" {
-		// Only with these options does git ask the server to leave out its other refs.
-		options = []string{"--heads", "--tags"}
-		names = []string{"refs/tags/" + rev, "refs/heads/" + rev, rev}
+// findName is resolve without the steps to an ancestor. It asks upstream once.
+func (m *Mirror) findName(ctx context.Context, candidates []revision, spell spelling) (string, int, error) {
+	first := candidates[0].name
+	if IsCommitID(first) {
+		return strings.ToLower(first), 0, nil
 	}
-	refs, err := m.advertised(ctx, options, rev, rev+peeledSuffix)
-	if err != nil {
-		return "", err
+	var names []string
+	for _, c := range candidates {
+		names = append(names, spell(c.name)...)
 	}
-	for _, name := range names {
-		if id := cmp.Or(refs[name+peeledSuffix], refs[name]); id != "" {
-			return id, nil
+	refs, err := m.lookUp(ctx, names)
+	for i, c := range slices.Backward(candidates) {
+		if id := firstOf(refs, spell(c.name)); id != "" {
+			return id, i, nil
 		}
 	}
-	return "", nil
+	switch {
+	case abbreviated.MatchString(first):
+		// The mirror may have it even if upstream could not be asked.
+		id, err := m.expand(ctx, first)
+		return id, 0, err
+	case err != nil:
+		return "", 0, err
+	case len(candidates) > 1 && !sha256ID.MatchString(first):
+		return "", 0, fault.BadRequest.Errorf("%s has no branch, tag or commit at the start of %q; check the link",
+			m.remote, candidates[len(candidates)-1].name)
+	default:
+		return "", 0, m.noRevision(first)
+	}
 }
 
 // expand finds a commit by the start of its id. No server does that, so unless
@@ -100,8 +120,12 @@ func (m *Mirror) expand(ctx context.Context, short string) (string, error) {
 }
 
 func (m *Mirror) noRevision(rev string) error {
-	if rev == "HEAD" {
+	switch {
+	case rev == "HEAD":
 		return fault.BadRequest.Errorf("%s has no default branch; name a branch, tag or commit", m.remote)
+	case sha256ID.MatchString(rev):
+		return fault.BadRequest.Errorf("the revision %s is a SHA-256 id, and %s", rev, onlySHA1)
+	default:
+		return fault.BadRequest.Errorf("%s has no branch, tag or commit %q; check the revision", m.remote, rev)
 	}
-	return fault.BadRequest.Errorf("%s has no branch, tag or commit %q; check the revision", m.remote, rev)
 }

@@ -1,0 +1,108 @@
+package mirrors
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"genie/internal/fault"
+)
+
+// MaxRevBytes limits a revision.
+const MaxRevBytes = 255
+
+// maxGenerations limits how far back "~" and "^" may lead.
+const maxGenerations = 10_000
+
+var (
+	commitID    = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
+	abbreviated = regexp.MustCompile(`^[0-9a-fA-F]{7,39}$`)
+	sha256ID    = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
+
+	ancestrySteps = regexp.MustCompile(`^([~^][0-9]{0,9})*$`)
+	ancestryStep  = regexp.MustCompile(`([~^])([0-9]*)`)
+)
+
+// IsCommitID reports whether rev is a whole commit id, which means the same for ever.
+func IsCommitID(rev string) bool { return commitID.MatchString(rev) }
+
+// CheckRev refuses what cannot be a commit, branch, tag or other ref, with or without git's "~" and "^" after it.
+func CheckRev(rev string) error {
+	_, err := parseRevision(rev)
+	return err
+}
+
+// revision is a name, and the way from it to an ancestor.
+type revision struct {
+	name        string
+	steps       string // such as "^2~1"
+	generations int
+}
+
+func parseRevision(rev string) (revision, error) {
+	if len(rev) > MaxRevBytes {
+		return revision{}, fault.BadRequest.Errorf("the revision is longer than %d bytes", MaxRevBytes)
+	}
+	r := revision{name: rev}
+	if i := strings.IndexAny(rev, "~^"); i >= 0 {
+		r = revision{name: rev[:i], steps: rev[i:]}
+	}
+	isName := !strings.HasPrefix(rev, "-") && plumbing.ReferenceName("refs/remotes/"+r.name).Validate() == nil
+	if !isName || !ancestrySteps.MatchString(r.steps) {
+		return revision{}, fault.BadRequest.Errorf("the revision %q is not a commit id, branch or tag", rev)
+	}
+	for _, step := range ancestryStep.FindAllStringSubmatch(r.steps, -1) {
+		n, _ := strconv.Atoi(cmp.Or(step[2], "1")) // it has at most nine digits
+		if step[1] == "^" {
+			n = min(n, 1) // the number chooses among the parents
+		}
+		r.generations += n
+	}
+	if r.generations > maxGenerations {
+		return revision{}, fault.BadRequest.Errorf(
+			"the revision %q goes back more than %d commits; give the commit's id", rev, maxGenerations)
+	}
+	return r, nil
+}
+
+// A spelling lists the refs that a name may stand for, the preferred one first.
+type spelling func(name string) []string
+
+// tagFirst is the order of git and of the forges.
+func tagFirst(name string) []string {
+	if name == "HEAD" {
+		return []string{name}
+	}
+	return append(fullRef(name), "refs/tags/"+name, "refs/heads/"+name)
+}
+
+// branchFirst is for Nix's git fetcher, which takes any name outside refs/ for a branch.
+func branchFirst(name string) []string {
+	if name == "HEAD" || strings.HasPrefix(name, "refs/") {
+		return tagFirst(name)
+	}
+	return append([]string{"refs/heads/" + name}, tagFirst(name)...)
+}
+
+// fullRef reads the name as a whole ref, with or without "refs/". A server matches by prefix, so
+// a name directly below refs/, such as "pull", is left out: it would list a whole namespace.
+func fullRef(name string) []string {
+	name = strings.TrimPrefix(name, "refs/")
+	if !strings.Contains(name, "/") {
+		return nil
+	}
+	return []string{"refs/" + name}
+}
+
+// firstOf returns the commit behind the first of the names that is among the refs, or "".
+func firstOf(refs map[string]string, names []string) string {
+	for _, name := range names {
+		if id := cmp.Or(refs[name+peeledSuffix], refs[name]); id != "" {
+			return id
+		}
+	}
+	return ""
+}
