@@ -28,7 +28,8 @@ type Policy struct {
 	Allow Allowlist
 	// Upstream names the company proxy for a URL, or nil for a direct connection.
 	Upstream func(*url.URL) (*url.URL, error)
-	// CABundle is the host's file of trusted certificates, for clients in a sandbox.
+	// CABundle is the host's file of trusted certificates. Clients in a sandbox trust it alone, and
+	// a [Session] trusts it beside the system's.
 	CABundle string
 	// Audit gets a session's first decision on each destination.
 	Audit *audit.Log
@@ -36,6 +37,23 @@ type Policy struct {
 	// Resolve and Dial default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
+
+	anyPublicHost bool
+}
+
+// AnyPublicHost is the same policy, but it also allows https on port 443 to any name that resolves to
+// public addresses alone. Such a name must resolve here even behind a company proxy, which could
+// otherwise be led into the company's own network.
+func (p Policy) AnyPublicHost() Policy {
+	p.anyPublicHost = true
+	return p
+}
+
+// allowsIfPublic reports whether a target needs no place on the allowlist.
+func (p Policy) allowsIfPublic(scheme string, t address.Target) bool {
+	_, err := netip.ParseAddr(t.Host)
+	isName := err != nil
+	return p.anyPublicHost && isName && scheme == "https" && t.Port == 443
 }
 
 // NewPolicy allows the entries, which [ParseAllowlist] reads. The company proxy

@@ -136,7 +136,7 @@ func (s *Session) tunnel(ctx context.Context, scheme, hostport string) (net.Conn
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer stop()
-	through, err := connectThrough(conn, r)
+	through, err := s.connectThrough(conn, r)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("upstream proxy: %w", err), conn.Close())
 	}
@@ -144,9 +144,14 @@ func (s *Session) tunnel(ctx context.Context, scheme, hostport string) (net.Conn
 }
 
 // connectThrough asks the company proxy for the target by name, which is what its own rules judge.
-func connectThrough(conn net.Conn, r route) (net.Conn, error) {
+func (s *Session) connectThrough(conn net.Conn, r route) (net.Conn, error) {
 	if r.via.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: r.via.Hostname(), MinVersion: tls.VersionTLS12})
+		config, err := s.policy.tlsConfig()
+		if err != nil {
+			return nil, err
+		}
+		config.ServerName = r.via.Hostname()
+		conn = tls.Client(conn, config)
 	}
 	target := r.target.String()
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}

@@ -33,6 +33,11 @@ type DeniedError struct {
 
 func (e *DeniedError) Error() string { return "egress to " + e.Target + " is denied: " + e.Reason }
 
+const privateAddress = "it resolves to a private address"
+
+// PrivateAddress reports whether the name was allowed, and refused only for the address that it resolves to.
+func (e *DeniedError) PrivateAddress() bool { return e.Reason == privateAddress }
+
 // Session is one client's use of the network, and the record of it.
 type Session struct {
 	policy Policy
@@ -108,7 +113,8 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 	if err != nil {
 		return route{}, s.deny(ctx, hostport, err.Error())
 	}
-	if t != s.exempt && !s.policy.Allow.rules.Allows(t) {
+	named := t == s.exempt || s.policy.Allow.rules.Allows(t)
+	if !named && !s.policy.allowsIfPublic(scheme, t) {
 		return route{}, s.deny(ctx, t.String(), "it is not on egress.allow")
 	}
 	r := route{target: t}
@@ -123,10 +129,13 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 	if err != nil && r.via == nil {
 		return route{}, err
 	}
+	if !named && len(r.addrs) == 0 {
+		return route{}, s.deny(ctx, t.String(), "it is not on egress.allow, and does not resolve here to be checked")
+	}
 	for _, addr := range r.addrs {
-		listed := s.policy.Allow.rules.Allows(address.Target{Host: addr.Unmap().String(), Port: t.Port})
+		listed := named && s.policy.Allow.rules.Allows(address.Target{Host: addr.Unmap().String(), Port: t.Port})
 		if t != s.exempt && !isPublic(addr) && !listed {
-			return route{}, s.deny(ctx, t.String(), "it resolves to a private address")
+			return route{}, s.deny(ctx, t.String(), privateAddress)
 		}
 	}
 	s.allow(ctx, t)
@@ -187,6 +196,12 @@ func (s *Session) RoundTrip(req *http.Request) (*http.Response, error) {
 		TLSHandshakeTimeout:    dialTimeout,
 		ResponseHeaderTimeout:  2 * time.Minute,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+	if req.URL.Scheme == "https" || (r.via != nil && r.via.Scheme == "https") {
+		transport.TLSClientConfig, err = s.policy.tlsConfig()
+		if err != nil {
+			return nil, err
+		}
 	}
 	return transport.RoundTrip(req)
 }
