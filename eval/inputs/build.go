@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type tooLargeError string
 
 func (e tooLargeError) Error() string { return string(e) }
 
+func tooLarge(why string) error { return fault.Limit.Wrap(tooLargeError(why)) }
+
 func (s *Store) maxTreeBytes() int64 { return min(s.opts.MaxBytes, MaxTreeBytes) }
 
 // maxNameBytes bounds the memory that a tree's paths can take.
@@ -33,25 +36,32 @@ type meter struct {
 
 func (m *meter) count(name string, size int64) error {
 	m.entries++
-	m.names += int64(len(name))
 	m.bytes += quotas.Cost(min(size, m.maxBytes+1)) // a made-up size must not overflow the sum
-	var why string
 	switch {
-	case m.bytes > m.maxBytes && m.maxBytes < MaxTreeBytes:
-		why = fmt.Sprintf("the source unpacks to more than %s; raise eval.inputsMax",
-			humanize.IBytes(uint64(m.maxBytes)))
 	case m.bytes > m.maxBytes:
-		why = "the source unpacks to more than the limit of " + humanize.IBytes(MaxTreeBytes)
+		return m.tooManyBytes()
 	case m.entries > MaxTreeEntries:
-		why = fmt.Sprintf("the source has more than the limit of %s files and folders",
-			humanize.Comma(MaxTreeEntries))
-	case len(name) > MaxPathBytes || m.names > maxNameBytes:
-		why = fmt.Sprintf("the source's paths are over the limit of %d bytes each, or %s in all",
-			MaxPathBytes, humanize.IBytes(maxNameBytes))
-	default:
-		return nil
+		return tooLarge(fmt.Sprintf("the source has more than the limit of %s files and folders",
+			humanize.Comma(MaxTreeEntries)))
 	}
-	return fault.Limit.Wrap(tooLargeError(why))
+	return m.name(name)
+}
+
+func (m *meter) name(name string) error {
+	m.names += int64(len(name))
+	if len(name) > MaxPathBytes || m.names > maxNameBytes {
+		return tooLarge(fmt.Sprintf("the source's paths are over the limit of %d bytes each, or %s in all",
+			MaxPathBytes, humanize.IBytes(maxNameBytes)))
+	}
+	return nil
+}
+
+func (m *meter) tooManyBytes() error {
+	most := humanize.IBytes(uint64(m.maxBytes))
+	if m.maxBytes < MaxTreeBytes {
+		return tooLarge("the source unpacks to more than " + most + "; raise eval.inputsMax")
+	}
+	return tooLarge("the source unpacks to more than the limit of " + most)
 }
 
 // entriesPerReport keeps the progress line from costing more than the files.
@@ -86,7 +96,7 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 	progress.Sayf(ctx, "hash %s", what)
 	synced := make(chan error, 1)
 	go func() { synced <- draft.Sync() }()
-	archive, hashErr := hashDir(ctx, u.dir)
+	archive, hashErr := hashTree(ctx, u.dir)
 	syncErr := <-synced
 	if err := errors.Join(hashErr, syncErr); err != nil {
 		return nil, err
@@ -103,6 +113,25 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 		return nil, explainFull(err)
 	}
 	return &Tree{record{Archive: archive}, lease}, nil
+}
+
+// hashTree hashes a folder or a regular file.
+func hashTree(ctx context.Context, path string) (nix.Archive, error) {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		return nix.Archive{}, err
+	case info.IsDir():
+		return hashDir(ctx, path)
+	case !info.Mode().IsRegular():
+		return nix.Archive{}, unsupported(path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nix.Archive{}, err
+	}
+	defer f.Close()
+	return nix.HashFile(&tar.Header{Name: path, Size: info.Size(), Mode: int64(info.Mode().Perm())}, f)
 }
 
 func hashDir(ctx context.Context, dir string) (nix.Archive, error) {

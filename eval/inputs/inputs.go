@@ -37,7 +37,7 @@ type Options struct {
 	Dir      string
 	MaxBytes int64          // the default of eval.inputsMax if zero
 	Mirrors  *mirrors.Store // with none, no commit can be prepared
-	Egress   egress.Policy  // for tarballs
+	Egress   egress.Policy  // for downloads
 	Audit    *audit.Log     // nil records nothing
 }
 
@@ -87,7 +87,7 @@ type record struct {
 // treeDir is the tree's folder within its entry.
 const treeDir = "source"
 
-// Dir is the tree on the host. It must not be written.
+// Dir is the tree on the host: a folder, or a regular file if the input is one. It must not be written.
 func (t *Tree) Dir() string { return filepath.Join(t.lease.Path(), treeDir) }
 
 // Release allows the tree's eviction.
@@ -156,7 +156,7 @@ func (s *Store) unlessTooLarge(ctx context.Context, origin string, prepare func(
 		return nil, err
 	}
 	if why != "" {
-		return nil, fault.Limit.Wrap(tooLargeError(why))
+		return nil, tooLarge(why)
 	}
 	t, err := prepare()
 	if why, ok := errors.AsType[tooLargeError](err); ok {

@@ -6,7 +6,9 @@ import (
 )
 
 // A note is what the index keeps about an origin.
-type note interface{ record | MismatchError }
+type note interface {
+	record | MismatchError | latest
+}
 
 func noteOf[N note](n *N) string {
 	text, _ := json.Marshal(n) // strings and numbers always can be

@@ -25,6 +25,7 @@ type unpacker struct {
 	meter   meter
 	charge  func(meter) error
 	buf     []byte
+	spooled int64 // what the draft holds beside the tree
 }
 
 func (u *unpacker) addAll(r *tar.Reader) error {
@@ -78,7 +79,13 @@ func (u *unpacker) admit(name string, size int64) error {
 	if err := u.meter.count(name, size); err != nil {
 		return err
 	}
-	return u.charge(u.meter)
+	return u.reserve()
+}
+
+func (u *unpacker) reserve() error {
+	all := u.meter
+	all.bytes += u.spooled
+	return u.charge(all)
 }
 
 func (u *unpacker) folder(name string) error {
@@ -153,16 +160,30 @@ func (u *unpacker) file(target string, entry *tar.Header, content io.Reader) err
 
 // stripTop makes a lone top-level folder the tree, as Nix does with tarballs.
 func (u *unpacker) stripTop() error {
-	entries, err := os.ReadDir(u.dir)
-	if err != nil || len(entries) != 1 || !entries[0].IsDir() {
+	top, err := u.loneEntry()
+	if top == nil || !top.IsDir() {
 		return err
 	}
+	return u.promote(top.Name())
+}
+
+// loneEntry returns nil unless the tree's top folder has exactly one entry.
+func (u *unpacker) loneEntry() (os.DirEntry, error) {
+	entries, err := os.ReadDir(u.dir)
+	if err != nil || len(entries) != 1 {
+		return nil, err
+	}
+	return entries[0], nil
+}
+
+// promote makes the top folder's only entry the tree. Nothing can be added afterwards.
+func (u *unpacker) promote(name string) error {
 	u.meter.bytes -= quotas.Cost(0)
 	wrapper := u.dir + ".top"
 	if err := os.Rename(u.dir, wrapper); err != nil {
 		return err
 	}
-	if err := os.Rename(filepath.Join(wrapper, entries[0].Name()), u.dir); err != nil {
+	if err := os.Rename(filepath.Join(wrapper, name), u.dir); err != nil {
 		return err
 	}
 	return os.Remove(wrapper)

@@ -24,8 +24,14 @@ type Hasher struct {
 
 // NewHasher starts with an empty top folder.
 func NewHasher() *Hasher {
+	h := newHasher()
+	h.words("directory")
+	return h
+}
+
+func newHasher() *Hasher {
 	h := &Hasher{sum: sha256.New(), buf: make([]byte, 64<<10)}
-	h.words("nix-archive-1", "(", "type", "directory")
+	h.words("nix-archive-1", "(", "type")
 	return h
 }
 
@@ -42,23 +48,39 @@ func (h *Hasher) Add(entry *tar.Header, content io.Reader) error {
 	case tar.TypeSymlink:
 		h.words("symlink", "target", entry.Linkname)
 	default:
-		h.words("regular")
-		if entry.Mode&0o100 != 0 {
-			h.words("executable", "")
-		}
-		h.words("contents")
-		h.length(entry.Size)
-		n, err := io.CopyBuffer(h.sum, io.LimitReader(content, entry.Size), h.buf)
-		if err != nil {
+		if err := h.regular(entry, content); err != nil {
 			return err
 		}
-		if n != entry.Size {
-			return fmt.Errorf("%s changed while it was read", entry.Name)
-		}
-		h.pad(entry.Size)
 	}
 	h.words(")", ")")
 	return nil
+}
+
+func (h *Hasher) regular(entry *tar.Header, content io.Reader) error {
+	h.words("regular")
+	if entry.Mode&0o100 != 0 {
+		h.words("executable", "")
+	}
+	h.words("contents")
+	h.length(entry.Size)
+	n, err := io.CopyBuffer(h.sum, io.LimitReader(content, entry.Size), h.buf)
+	if err != nil {
+		return err
+	}
+	if n != entry.Size {
+		return fmt.Errorf("%s changed while it was read", entry.Name)
+	}
+	h.pad(entry.Size)
+	return nil
+}
+
+// HashFile is the [Archive] of a regular file on its own.
+func HashFile(entry *tar.Header, content io.Reader) (Archive, error) {
+	h := newHasher()
+	if err := h.regular(entry, content); err != nil {
+		return Archive{}, err
+	}
+	return h.Sum(), nil
 }
 
 // Sum ends the tree.
