@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"genie/eval/nix"
@@ -64,6 +65,16 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		o.Audit.Note(ctx, audit.Eviction, key, "evicted", "a prepared tree")
 	}
 	return &Store{o, budget}, nil
+}
+
+// WithEgress is the same store under another policy, and so are its mirrors. Only the original is to be closed.
+func (s *Store) WithEgress(p egress.Policy) *Store {
+	other := *s
+	other.opts.Egress = p
+	if s.opts.Mirrors != nil {
+		other.opts.Mirrors = s.opts.Mirrors.WithEgress(p)
+	}
+	return &other
 }
 
 // Close closes the index.
@@ -143,7 +154,7 @@ func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, 
 	}
 	if err := s.budget.Attach(ctx, t.lease.Key(), origin, noteOf(&t.record)); err != nil {
 		t.Release()
-		return nil, err
+		return nil, explainFull(err)
 	}
 	return t, nil
 }
@@ -188,6 +199,9 @@ func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) 
 func explainFull(err error) error {
 	if _, full := errors.AsType[*quotas.FullError](err); full {
 		return fault.Limit.Errorf("no room in the input store: %w; raise eval.inputsMax or try again later", err)
+	}
+	if fault.DiskFull(err) && !errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w: %w", err, syscall.ENOSPC) // SQLite has its own word for it
 	}
 	return err
 }

@@ -105,7 +105,7 @@ func (s *Store) keepLatest(
 	for name, note := range notes {
 		if err := s.budget.Attach(ctx, t.lease.Key(), name, note); err != nil {
 			t.Release()
-			return nil, Download{}, err
+			return nil, Download{}, explainFull(err)
 		}
 	}
 	return t, d, nil
