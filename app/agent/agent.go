@@ -34,8 +34,7 @@ type Host struct {
 	Egress  egress.Policy
 	Audit   *audit.Log
 	Limits  cgroup.Limits
-	// Hidden and Frozen are paths that cannot be read, and cannot be changed, even inside a folder that is shown.
-	Hidden, Frozen []string
+	Own     Own
 }
 
 // Command is one run.
@@ -99,16 +98,19 @@ func (h Host) Run(ctx context.Context, c Command) (Result, error) {
 }
 
 func (h Host) spec(c Command) (sandbox.Spec, error) {
-	if h.hides(c.Dir) {
-		return sandbox.Spec{}, fmt.Errorf(
-			"the command would have %s, which is the worker's own; give --dir a folder of its own", c.Dir)
+	own, err := h.Own.resolve()
+	if err != nil {
+		return sandbox.Spec{}, err
 	}
-	v := newView(c.Dir)
+	if err := c.checkDir(own); err != nil {
+		return sandbox.Spec{}, fmt.Errorf("%w; give --dir a folder of its own", err)
+	}
+	v := newView(c.Dir, own)
 	program, err := v.command(c.Argv[0])
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	frozen := slices.Clone(h.Frozen)
+	frozen := slices.Clone(own.frozen)
 	for _, path := range c.Read {
 		if err := v.show(path); err != nil {
 			return sandbox.Spec{}, fmt.Errorf("--read: %w", err)
@@ -127,7 +129,7 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 		Env:          slices.Concat(certificateEnv, []string{"PATH=" + v.searchPath()}, named),
 		Dir:          c.Dir,
 		Programs:     append(v.interpreters, v.system),
-		Mounts:       slices.Concat(certificateMounts, v.mounts(!c.ReadOnly, h.Hidden, frozen), c.Mounts),
+		Mounts:       slices.Concat(certificateMounts, v.mounts(!c.ReadOnly, own.covers(), frozen), c.Mounts),
 		Files:        slices.Concat(c.Files, sandbox.Names),
 		Devices:      true,
 		ReadOnlyRoot: true,
@@ -139,12 +141,14 @@ func (h Host) spec(c Command) (sandbox.Spec, error) {
 	}, nil
 }
 
-// hides reports whether dir, a real path, is itself one of the hidden paths.
-func (h Host) hides(dir string) bool {
-	return slices.ContainsFunc(h.Hidden, func(path string) bool {
-		resolved, _ := realpath.Of(path)
-		return path != "" && resolved == dir
-	})
+func (c Command) checkDir(own *ownPaths) error {
+	if err := own.refuse(c.Dir); err != nil {
+		return err
+	}
+	if c.ReadOnly {
+		return nil
+	}
+	return own.checkWritable(c.Dir)
 }
 
 // variables returns the few variables that every command inherits, and then the named ones.

@@ -25,12 +25,13 @@ var installed = []string{
 // earlier command may have written any file in the directory.
 type view struct {
 	dir          string
+	own          *ownPaths
 	system       sandbox.Program   // all that is shown read-only
 	interpreters []sandbox.Program // of the command, if it is a script
 }
 
-func newView(dir string) *view {
-	v := &view{dir: dir}
+func newView(dir string, own *ownPaths) *view {
+	v := &view{dir: dir, own: own}
 	for _, path := range installed {
 		_ = v.system.Add(path) // no host has them all
 	}
@@ -73,6 +74,9 @@ func (v *view) show(path string) error {
 	}
 	if target == "/" {
 		return errors.New("the whole host cannot be shown; name the folders that are needed")
+	}
+	if err := v.own.refuse(target); err != nil {
+		return fmt.Errorf("%w; name only what lies outside its stores", err)
 	}
 	return v.system.Add(path)
 }
@@ -162,22 +166,15 @@ func (v *view) searchPath() string {
 	return strings.Join(path, ":")
 }
 
-// inSight returns the real paths of those that exist and would be seen.
-func (v *view) inSight(paths []string) (seen []string) {
-	for _, path := range paths {
-		if resolved, err := realpath.Of(path); path != "" && err == nil && v.shown(resolved) {
-			seen = append(seen, resolved)
-		}
-	}
-	return seen
+// inSight returns those of the real paths that would be seen.
+func (v *view) inSight(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !v.shown(path) })
 }
 
 // mounts gives the directory, and covers the protected paths that would be seen, parents before children.
 func (v *view) mounts(writable bool, hidden, frozen []string) (mounts []sandbox.Mount) {
 	frozen = v.inSight(frozen)
-	// A hidden path that the caller named, exactly, is shown after all.
-	named := func(path string) bool { return slices.Contains(v.system.Needs, path) }
-	hidden = slices.DeleteFunc(v.inSight(hidden), named)
+	hidden = v.inSight(hidden)
 
 	byTarget := map[string]sandbox.Mount{}
 	bind := func(path string) {
