@@ -8,19 +8,18 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/internal/realpath"
-	"genie/mirrors"
 )
 
 // copyFolder takes the source's folder as Nix does: in a git checkout, the
 // tracked files of the whole checkout; elsewhere, all that is in the folder.
-func (j *job) copyFolder(ctx context.Context) (*inputs.Tree, nix.Self, error) {
+// With submodules, a checkout's submodules are part of it.
+func (j *job) copyFolder(ctx context.Context, submodules bool) (*inputs.Tree, nix.Self, error) {
 	source := j.req.Source
 	fence, dir, err := j.locate()
 	if err != nil {
@@ -43,37 +42,12 @@ func (j *job) copyFolder(ctx context.Context) (*inputs.Tree, nix.Self, error) {
 		tree, newest, err := j.inputs.Directory(ctx, folder, nil)
 		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
 	}
-	tree, checkout, err := j.copyCheckout(ctx, folder, top)
-	return tree, selfOf(checkout, subdir), err
-}
-
-func selfOf(c mirrors.Checkout, subdir string) nix.Self {
-	if c.Dirty {
-		return nix.Self{Subdir: subdir, LastModified: c.Head.Time, DirtyRev: c.Head.ID}
-	}
-	return nix.Self{Subdir: subdir, LastModified: c.Head.Time, Rev: c.Head.ID, RevCount: c.Head.Count}
-}
-
-func (j *job) copyCheckout(ctx context.Context, folder *os.Root, top string) (*inputs.Tree, mirrors.Checkout, error) {
-	confined := j.req.Source.Worktree != ""
-	c, err := j.opts.Mirrors.ReadCheckout(ctx, top, confined)
+	checkout, err := j.readCheckout(ctx, folder, top, submodules)
 	if err != nil {
-		return nil, c, err
+		return nil, nix.Self{}, err
 	}
-	if j.nix.ArchivesGit() && !c.Dirty {
-		tree, err := j.inputs.CheckoutCommit(ctx, top, confined, c.Head)
-		return tree, c, err
-	}
-	files := append([]string{}, c.Files...) // not nil, which would take every file
-	if !j.nix.ArchivesGit() && c.Dirty {
-		// In newer Nix a deleted file does not keep its folder.
-		files = slices.DeleteFunc(files, func(name string) bool {
-			_, err := folder.Lstat(name)
-			return err != nil
-		})
-	}
-	tree, _, err := j.inputs.Directory(ctx, folder, files)
-	return tree, c, err
+	tree, err := j.copyCheckout(ctx, folder, top, checkout, submodules)
+	return tree, selfOf(checkout, subdir), err
 }
 
 // locate returns the real paths of the folder that the source may not leave, and of the source.

@@ -121,7 +121,7 @@ func (j *job) planFolder(ctx context.Context) (folderSource, error) {
 		return folderSource{}, err
 	}
 	defer cancel()
-	tree, self, err := j.copyFolder(ctx)
+	tree, self, err := j.copyFolder(ctx, false)
 	if err != nil {
 		return folderSource{}, fault.Cause(ctx, err)
 	}

@@ -3,8 +3,8 @@ package mirrors
 import (
 	"archive/tar"
 	"context"
-	"io/fs"
-	"os"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +15,13 @@ import (
 type Checkout struct {
 	Head  Commit // zero before the first commit
 	Dirty bool
-	Files []string // the tracked ones, whether or not they are still there, without submodules
+	Files []string // the tracked ones, whether or not they are still there
+	// Gitlinks are the paths at which the index records a submodule's commit.
+	Gitlinks []string
+
+	// Only [Store.ReadCheckoutWithSubmodules] sets these.
+	Absent []Submodule // declared, but not checked out
+	Moved  bool        // a submodule is checked out at another commit than the one that Head records
 }
 
 // checkoutScript prints three parts with NUL between them: the head commit, "dirty" or nothing, and
@@ -27,16 +33,13 @@ if git rev-parse --quiet --verify HEAD >/dev/null; then
 	git rev-list --count HEAD --
 	printf '\0'
 	git diff --quiet --no-ext-diff --no-textconv --ignore-submodules HEAD -- || printf dirty
-	if [ "$with_untracked" = true ] && [ -n "$(git ls-files --others --exclude-standard)" ]; then
-		printf dirty
-	fi
 else
 	printf '\0dirty'
 fi
 printf '\0'
 git ls-files -z --stage
 if [ "$with_untracked" = true ]; then
-	git ls-files -z --others --exclude-standard -t
+	git ls-files -z --others -t
 fi`
 
 // How an entry of git ls-files starts.
@@ -45,39 +48,93 @@ const (
 	submoduleMode = "160000 "
 )
 
-// ReadCheckout examines the working tree at dir. git runs sandboxed, since a
-// repository's own configuration can name commands. A confined checkout is a thread's:
-// git sees dir alone, even if .git points elsewhere, and new files count without git add.
+// ReadCheckout examines the working tree at dir. git runs sandboxed, since a repository's own
+// configuration can name commands. A confined checkout is a thread's: git sees dir alone, even if .git
+// points elsewhere, and a new file counts without git add, even if it is ignored or in another repository's folder.
 func (s *Store) ReadCheckout(ctx context.Context, dir string, confined bool) (Checkout, error) {
-	run := inCheckout(dir, confined)
-	withUntracked := confined
-	run.script = checkoutScript
-	run.args = []string{dir, strconv.FormatBool(withUntracked)}
-	out, err := s.gitOutput(ctx, run)
+	r := checkoutReader{s: s, top: dir, confined: confined}
+	return r.read(ctx, dir, 0)
+}
+
+// ReadCheckoutWithSubmodules is [Store.ReadCheckout] with the files of the submodules that are checked out.
+// One that is dirty makes the whole dirty.
+func (s *Store) ReadCheckoutWithSubmodules(ctx context.Context, dir string, confined bool) (Checkout, error) {
+	r := checkoutReader{s: s, top: dir, confined: confined, submodules: true}
+	return r.read(ctx, dir, 0)
+}
+
+// checkoutReader reads a working tree and those within it.
+type checkoutReader struct {
+	s          *Store
+	top        string
+	confined   bool
+	submodules bool
+	budget     SubmoduleBudget
+}
+
+// index is what git lists of one repository.
+type index struct {
+	tracked   []string
+	untracked []string          // a nested repository is its folder's name and a slash
+	gitlinks  map[string]string // the commit at each path
+}
+
+func (r *checkoutReader) read(ctx context.Context, dir string, depth int) (Checkout, error) {
+	withUntracked := r.confined
+	out, err := r.run(ctx, dir, checkoutScript, strconv.FormatBool(withUntracked))
 	if err != nil {
 		return Checkout{}, err
 	}
 	head, rest, _ := strings.Cut(out, "\x00")
 	dirty, files, _ := strings.Cut(rest, "\x00")
-	c := Checkout{Dirty: dirty != "", Files: parseFiles(files)}
+	listed := parseIndex(files)
+	c := Checkout{Dirty: dirty != "", Files: listed.tracked, Gitlinks: slices.Sorted(maps.Keys(listed.gitlinks))}
 	if head != "" {
 		c.Head, err = parseCommit(head)
+		if err != nil {
+			return Checkout{}, err
+		}
+	}
+	var taken []string
+	if r.submodules {
+		taken, err = r.addSubmodules(ctx, &c, dir, listed, depth)
+		if err != nil {
+			return Checkout{}, err
+		}
+	}
+	if r.confined {
+		err = r.addNewFiles(ctx, &c, dir, listed, taken, depth)
 	}
 	return c, err
 }
 
-// parseFiles reads the entries of git ls-files: "? name", or "mode id stage<tab>name".
-func parseFiles(list string) []string {
-	var names []string
-	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == 0 }) {
+// run runs a script whose $1 is dir, which is the top or a repository within it.
+func (r *checkoutReader) run(ctx context.Context, dir, script string, args ...string) (string, error) {
+	run := inCheckout(r.top, r.confined)
+	if !r.confined && dir != r.top {
+		run.mounts = append(run.mounts, repositoryMounts(dir)...)
+	}
+	run.script = script
+	run.args = append([]string{dir}, args...)
+	return r.s.gitOutput(ctx, run)
+}
+
+// parseIndex reads the entries of git ls-files: "? name", or "mode id stage<tab>name".
+func parseIndex(list string) index {
+	listed := index{gitlinks: map[string]string{}}
+	for _, entry := range entries(list) {
 		if name, untracked := strings.CutPrefix(entry, untrackedTag); untracked {
-			names = append(names, name)
-		} else if !strings.HasPrefix(entry, submoduleMode) {
-			_, name, _ := strings.Cut(entry, "\t")
-			names = append(names, name)
+			listed.untracked = append(listed.untracked, name)
+			continue
+		}
+		details, name, _ := strings.Cut(entry, "\t")
+		if rest, isGitlink := strings.CutPrefix(details, submoduleMode); isGitlink {
+			listed.gitlinks[name], _, _ = strings.Cut(rest, " ")
+		} else {
+			listed.tracked = append(listed.tracked, name)
 		}
 	}
-	return names
+	return listed
 }
 
 // ExportCheckout streams a commit of the checkout at dir, in the [Archive] style.
@@ -95,41 +152,4 @@ func inCheckout(dir string, confined bool) gitRun {
 		run.mounts = repositoryMounts(dir)
 	}
 	return run
-}
-
-// adoptScript makes the files here a shallow checkout of the commit $1 from $2. git writes only .git.
-const adoptScript = `git init -q
-echo "$1" >.git/shallow
-echo "$1" | git pack-objects -q --revs .git/objects/pack/pack >/dev/null
-unset GIT_ALTERNATE_OBJECT_DIRECTORIES
-git update-ref --no-deref HEAD "$1"
-git reset -q
-git remote add origin "$2"`
-
-// CheckOut makes dest, on the store's file system, a checkout of a commit whose files are given.
-func (s *Store) CheckOut(ctx context.Context, r Remote, id string, files fs.FS, dest string) error {
-	m, err := s.Lease(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer m.Release()
-	if _, err := m.Commit(ctx, id, false); err != nil {
-		return err
-	}
-	d, err := s.budget.NewDraft(ctx)
-	if err != nil {
-		return err
-	}
-	defer d.Discard()
-	if err := os.CopyFS(d.Path(), files); err != nil {
-		return err
-	}
-	run := m.local("check out")
-	run.env = []string{m.borrowed()}
-	run.script = adoptScript
-	run.args = []string{id, r.String()}
-	if err := s.git(ctx, s.inDraft(run, d)); err != nil {
-		return err
-	}
-	return os.Rename(d.Path(), dest)
 }

@@ -57,8 +57,11 @@ func (s *Store) Close() error { return s.budget.Close() }
 type Mirror struct {
 	s        *Store
 	lease    *quotas.Lease
-	remote   Remote
+	remote   Remote // as the label spells it
+	asked    Remote // as the caller did
 	complete bool
+	// formats has the placeholders of the commit that was last examined.
+	formats commitFormats
 }
 
 // Lease keeps the repository's mirror from being evicted or repacked.
@@ -71,7 +74,7 @@ func (s *Store) Lease(ctx context.Context, r Remote) (*Mirror, error) {
 		lease.Release()
 		return nil, err
 	}
-	m := &Mirror{s: s, lease: lease, remote: r}
+	m := &Mirror{s: s, lease: lease, remote: r, asked: r}
 	m.reload()
 	return m, nil
 }

@@ -24,32 +24,86 @@ func (s *Store) Commit(
 	ctx context.Context, r mirrors.Remote, id string, style mirrors.Style, history bool,
 ) (*Tree, error) {
 	origin := fmt.Sprintf("git %s %s %s history=%t", r.Canonical(), id, style, history)
+	if style == mirrors.Archive {
+		return s.archive(ctx, origin, r, id, history)
+	}
 	return s.once(ctx, origin, func() (*Tree, error) {
-		if s.opts.Mirrors == nil {
-			return nil, errNoMirrors
-		}
-		m, err := s.opts.Mirrors.Lease(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		defer m.Release()
-		commit, err := m.Commit(ctx, id, history)
-		if err != nil {
-			return nil, err
-		}
-		t, err := s.build(ctx, r.String(), nil, func(u *unpacker) error {
-			return m.Export(ctx, commit, style, u.addAll)
+		return s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
+			return m.Export(ctx, c, style, u.addAll)
 		})
-		if err != nil {
-			return nil, err
-		}
-		t.Commit = commit
-		return t, nil
 	})
 }
 
+// archive prepares a commit as a forge's archive. One that names tags or branches, through
+// export-subst, changes with them, so it is made afresh each time.
+func (s *Store) archive(ctx context.Context, origin string, r mirrors.Remote, id string, history bool) (*Tree, error) {
+	// A note under the plain origin is of a tree whose placeholders were filled from whatever the mirror held.
+	origin += " as on the forge"
+	changeable := "changeable " + origin
+	prepare := func() (*Tree, error) {
+		canChange := false
+		t, err := s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) (err error) {
+			canChange, err = m.ArchiveCanChange(ctx, c)
+			if err != nil {
+				return err
+			}
+			return m.Export(ctx, c, mirrors.Archive, u.addAll)
+		})
+		if err != nil || !canChange {
+			return t, err
+		}
+		if err := s.budget.Attach(ctx, t.lease.Key(), changeable, "yes"); err != nil {
+			t.Release()
+			return nil, err
+		}
+		return t, nil
+	}
+	note, err := s.budget.Recall(ctx, changeable)
+	if err != nil {
+		return nil, err
+	}
+	if note != "" {
+		return prepare()
+	}
+	return s.once(ctx, origin, prepare)
+}
+
+// fromMirror builds the tree that fill writes from a commit.
+func (s *Store) fromMirror(
+	ctx context.Context, r mirrors.Remote, id string, history bool,
+	fill func(*mirrors.Mirror, mirrors.Commit, *unpacker) error,
+) (t *Tree, err error) {
+	err = s.withCommit(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit) error {
+		t, err = s.build(ctx, r.String(), nil, func(u *unpacker) error { return fill(m, c, u) })
+		if err == nil {
+			t.Commit = c
+		}
+		return err
+	})
+	return t, err
+}
+
+// withCommit fetches a commit, and holds its mirror while use runs.
+func (s *Store) withCommit(
+	ctx context.Context, r mirrors.Remote, id string, history bool, use func(*mirrors.Mirror, mirrors.Commit) error,
+) error {
+	if s.opts.Mirrors == nil {
+		return errNoMirrors
+	}
+	m, err := s.opts.Mirrors.Lease(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer m.Release()
+	c, err := m.Commit(ctx, id, history)
+	if err != nil {
+		return err
+	}
+	return use(m, c)
+}
+
 // LockedCommit prepares the commit in whichever style has the wanted hash, trying likely first.
-// Which one that is depends on the Nix that wrote the lock file.
+// Which one that is depends on the Nix that wrote the lock file. If none has, the error is a [*MismatchError].
 func (s *Store) LockedCommit(
 	ctx context.Context, r mirrors.Remote, id string, likely mirrors.Style, want nix.Hash,
 ) (*Tree, error) {
@@ -57,16 +111,28 @@ func (s *Store) LockedCommit(
 	if likely == mirrors.Raw {
 		other = mirrors.Archive
 	}
-	// The answer is noted too, so that the wrong style's tree is not needed again.
-	return s.once(ctx, fmt.Sprintf("locked %s %s %s", r.Canonical(), id, want), func() (*Tree, error) {
+	origin := fmt.Sprintf("locked %s %s %s", r.Canonical(), id, want)
+	return s.inMatchingStyle(ctx, origin, want, likely, other, func(style mirrors.Style) (*Tree, error) {
+		return s.Commit(ctx, r, id, style, false)
+	})
+}
+
+// inMatchingStyle notes the answer under origin, so that the wrong style's tree is not needed again.
+func (s *Store) inMatchingStyle(
+	ctx context.Context, origin string, want nix.Hash, likely, other mirrors.Style,
+	prepare func(mirrors.Style) (*Tree, error),
+) (*Tree, error) {
+	return s.once(ctx, origin, func() (*Tree, error) {
+		var got []nix.Hash
 		for _, style := range []mirrors.Style{likely, other} {
-			t, err := s.Commit(ctx, r, id, style, false)
+			t, err := prepare(style)
 			if err != nil || t.Hash == want {
 				return t, err
 			}
+			got = append(got, t.Hash)
 			t.Release()
 		}
-		return nil, ErrMismatch
+		return nil, &MismatchError{Want: want, Got: got[0]}
 	})
 }
 
