@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
-	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"genie/eval/nix"
 	"genie/internal/fault"
@@ -53,14 +52,79 @@ func (s Source) check() error {
 		}
 	}
 	if given != 1 {
-		return errors.New("give one source: a repository, a directory or a worktreeSubdir")
+		return errors.New("give one source: a repository, a name, a tarball, a directory or a worktreeSubdir")
 	}
 	if s.Rev != "" {
 		if err := mirrors.CheckRev(s.Rev); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(checkSubdir("dir", s.Subdir), checkSubdir("worktreeSubdir", s.Worktree))
+	if s.Name != "" {
+		if err := checkName(s.Name); err != nil {
+			return err
+		}
+	}
+	if s.NarHash != "" {
+		if _, err := nix.ParseHash(s.NarHash); err != nil {
+			return fmt.Errorf("%w; write it as flake.lock does, or leave it out", err)
+		}
+	}
+	return cmp.Or(s.checkTarball(), s.checkLink(), s.checkSwitches(),
+		checkSubdir("dir", s.Subdir), checkSubdir("worktreeSubdir", s.Worktree))
+}
+
+func (s Source) checkTarball() error {
+	if s.Tarball == "" {
+		return nil
+	}
+	if len(s.Tarball) > maxSourceBytes {
+		return fmt.Errorf("the tarball's URL is longer than %d bytes", maxSourceBytes)
+	}
+	u, err := url.Parse(s.Tarball)
+	switch {
+	case err != nil || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http"):
+		return fmt.Errorf("the tarball %.200q is refused: only https:// and http:// URLs are fetched",
+			mirrors.Redact(s.Tarball))
+	case u.User != nil:
+		return errors.New("the tarball's URL has credentials in it; only public tarballs are fetched")
+	case s.Rev != "" && !mirrors.IsCommitID(s.Rev):
+		return fmt.Errorf("a tarball has no revision %q; leave that out, or name the repository", s.Rev)
+	}
+	return nil
+}
+
+// maxLinkBytes limits the revision and path of a browser's link.
+const maxLinkBytes = mirrors.MaxRevBytes + maxSubdirBytes
+
+func (s Source) checkLink() error {
+	switch {
+	case s.Link == "":
+		return nil
+	case !s.isRepository():
+		return errors.New("only a repository can have a link's revision and path")
+	case s.Rev != "" || s.Subdir != "":
+		return errors.New("the link already shows a revision and a folder; give no other, or name the repository alone")
+	case len(s.Link) > maxLinkBytes:
+		return fmt.Errorf("the link's revision and path are longer than %d bytes", maxLinkBytes)
+	case !fs.ValidPath(s.Link) || strings.ContainsFunc(s.Link, unicode.IsControl):
+		return fmt.Errorf(`the link shows %.100q, which is no revision and path: those are plain names, `+
+			`with no ".." or control character`, s.Link)
+	}
+	start, _, _ := strings.Cut(s.Link, "/")
+	return mirrors.CheckRev(start)
+}
+
+func (s Source) checkSwitches() error {
+	changesTree := s.Submodules || s.LFS || s.ExportIgnore
+	switch {
+	case s.Plain && s.Dir == "":
+		return errors.New("only a directory can be taken plain, as path: takes it")
+	case changesTree && (s.Plain || s.Tarball != ""):
+		return errors.New("submodules, lfs and exportIgnore are for git, not for path: or a tarball; leave them out")
+	case s.ExportIgnore && !s.isRepository():
+		return errors.New("exportIgnore is only for a repository that is fetched; leave it out, or give a git+https URL")
+	}
+	return nil
 }
 
 // maxSubdirBytes limits ?dir= and worktreeSubdir.
@@ -74,149 +138,49 @@ func checkSubdir(field, dir string) error {
 	return nil
 }
 
-var (
-	shorthand = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*/[\w.-]+/?$`)
-	hasScheme = regexp.MustCompile(`^[\w+.@-]+:`)
-	isArchive = regexp.MustCompile(`\.(zip|tar|tgz|tar\.\w+)$`)
-)
-
-// ParseTarget reads SOURCE#ATTR from a command line. A directory that exists wins over owner/repo.
-func ParseTarget(target string) (s Source, attr string, err error) {
-	return DefaultRegistry().ParseTarget(target)
-}
-
-// ParseTarget is the package's [ParseTarget] with the names in r.
-func (r Registry) ParseTarget(target string) (s Source, attr string, err error) {
-	ref, attr, ok := strings.Cut(target, "#")
-	if !ok || ref == "" {
-		return s, "", fault.BadRequest.Errorf(
-			"%.200q is not SOURCE#ATTR, such as .#lib.version or owner/repo#lib.version", mirrors.Redact(target))
-	}
-	if exists(ref) {
-		return Source{Dir: ref}, attr, nil
-	}
-	location, query, _ := strings.Cut(ref, "?")
-	looksRemote := hasScheme.MatchString(location) || shorthand.MatchString(location)
-	if looksRemote && !exists(location) {
-		s, err = r.ParseRepository(ref)
-		return s, attr, err
-	}
-	s.Dir = location
-	if err := s.applyQuery(query); err != nil {
-		return s, "", fault.BadRequest.Wrap(err)
-	}
-	if s.Rev != "" {
-		return s, "", fault.BadRequest.Errorf("a directory is evaluated as it is now, with no ref or rev")
-	}
-	return s, attr, nil
-}
-
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
-}
-
-// ParseRepository reads owner/repo, github:, gitlab: and sourcehut: references, and http(s) URLs.
-// It never names anything on the host.
-func ParseRepository(ref string) (Source, error) { return DefaultRegistry().ParseRepository(ref) }
-
-// ParseRepository is the package's [ParseRepository] with the names in r.
-func (r Registry) ParseRepository(ref string) (Source, error) {
-	if len(ref) > 2*mirrors.MaxURLBytes {
-		return Source{}, fault.BadRequest.Errorf("the source is longer than %d bytes", 2*mirrors.MaxURLBytes)
-	}
-	location, query, _ := strings.Cut(ref, "?")
-	s, err := parseLocation(location, ref)
-	if err != nil {
-		return s, fault.BadRequest.Wrap(err)
-	}
-	if err := s.applyQuery(query); err != nil {
-		return s, fault.BadRequest.Wrap(err)
-	}
-	return s, fault.BadRequest.Wrap(s.check())
-}
-
-// parseLocation reads the part of ref that comes before its parameters.
-func parseLocation(location, ref string) (Source, error) {
-	if shorthand.MatchString(location) {
-		location = "github:" + location
-	}
-	scheme, rest, _ := strings.Cut(location, ":")
-	forge := nix.Input{Type: strings.ToLower(scheme)}
-	switch {
-	case forge.IsForge():
-		return parseForge(forge, rest, ref)
-	case hasScheme.MatchString(location):
-		return parseURL(location)
-	}
-	return Source{}, fmt.Errorf("%q is not a repository: write owner/repo, github:owner/repo or an https URL", ref)
-}
-
-// parseForge reads owner/repo[/rev].
-func parseForge(forge nix.Input, names, ref string) (Source, error) {
-	owner, rest, _ := strings.Cut(strings.TrimRight(names, "/"), "/")
-	repo, rev, _ := strings.Cut(rest, "/")
-	if repo == "" {
-		return Source{}, fmt.Errorf("%q lacks a part: write %s:owner/repo or %[2]s:owner/repo/branch",
-			mirrors.Redact(ref), forge.Type)
-	}
-	forge.Owner, forge.Repo = owner, repo
-	remote, err := mirrors.ParseRemote(forge.GitURL())
-	return Source{Remote: remote, Rev: rev}, err
-}
-
-func parseURL(location string) (Source, error) {
-	address, saysGit := strings.CutPrefix(location, "git+")
-	if !saysGit && isArchive.MatchString(address) {
-		return Source{}, errors.New(
-			"a tarball can be a flake's input, but the source must be a git repository or a directory")
-	}
-	// A link to GitHub is taken as github:, which needs one commit rather than the history.
-	onGitHub := strings.HasPrefix(strings.ToLower(address), "https://github.com/")
-	remote, err := mirrors.ParseRemote(address)
-	return Source{Remote: remote, Git: saysGit || !onGitHub}, err
-}
-
-func (s *Source) applyQuery(query string) error {
-	values, err := url.ParseQuery(query)
-	if err != nil {
-		return fmt.Errorf("the source's ?parameters: %w", err)
-	}
-	s.Rev = cmp.Or(values.Get("rev"), values.Get("ref"), s.Rev)
-	for name := range values {
-		value := values.Get(name)
-		switch name {
-		case "rev", "ref":
-		case "dir":
-			s.Subdir = strings.TrimSuffix(path.Clean(value), "/")
-		case "shallow":
-			s.Shallow = value == "1"
-		case "submodules", "lfs":
-			if value != "0" {
-				return fmt.Errorf("?%s=1 is not supported for the source: "+
-					"git submodules and Git LFS content are not fetched", name)
-			}
-		default:
-			return fmt.Errorf(
-				"the source's parameter %.40q is not supported; there are dir, ref, rev and shallow", name)
-		}
-	}
-	if s.Subdir == "." {
-		s.Subdir = ""
-	}
-	return nil
-}
-
-// parseSource reads a source from a command line, where it may be a directory.
-func (r Registry) parseSource(text string) (Source, error) {
-	s, _, err := r.ParseTarget(text + "#")
-	return s, err
-}
-
 // sourceOfRef is the source that an input's reference names. It is never on the host.
 func sourceOfRef(ref flakeref.Ref) (Source, error) {
-	if ref.Type == "indirect" {
-		return Source{Name: ref.ID, Rev: cmp.Or(ref.Rev, ref.Ref), Subdir: ref.Dir}, nil
+	s, err := locateRef(ref)
+	if err != nil {
+		return Source{}, fault.BadRequest.Wrap(err)
 	}
-	return Registry{}.ParseRepository(ref.String())
+	s.Rev = cmp.Or(ref.Rev, ref.Ref)
+	s.Subdir = cleanSubdir(ref.Dir)
+	s.NarHash = cmp.Or(ref.NarHash, s.NarHash)
+	return checkedSource(s, nil)
+}
+
+// locateRef reads where a reference leads, without its revision or folder.
+func locateRef(ref flakeref.Ref) (Source, error) {
+	switch ref.Type {
+	case "indirect":
+		return Source{Name: ref.ID}, nil
+	case "github", "gitlab", "sourcehut":
+		remote, err := forgeRemote(nix.Input{Type: ref.Type, Host: ref.Host, Owner: ref.Owner, Repo: ref.Repo})
+		return Source{Remote: remote}, err
+	case "tarball":
+		return Source{Tarball: ref.URL}, nil
+	case "git":
+		if !webURL.MatchString(ref.URL) {
+			return Source{}, unfetchable(ref.String())
+		}
+		// Nix leaves narHash in the URL, and older releases left dir as well.
+		s, err := parseCloneURL("git+" + ref.URL)
+		s.Shallow, s.Submodules, s.LFS, s.ExportIgnore = ref.Shallow, ref.Submodules, ref.LFS, ref.ExportIgnore
+		return s, err
+	case "file":
+		return Source{}, unfetchable("file+" + ref.String())
+	}
+	return Source{}, unfetchable(ref.String())
+}
+
+// checkedSource is the last step of reading a source.
+func checkedSource(s Source, err error) (Source, error) {
+	if err == nil {
+		err = s.check()
+	}
+	if err != nil {
+		return Source{}, fault.BadRequest.Wrap(err)
+	}
+	return s, nil
 }

@@ -3,6 +3,7 @@
 package flakeref
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -60,7 +61,23 @@ func (r Ref) String() string {
 		r.describeFetch(&u)
 	}
 	u.query.set("dir", r.Dir)
-	return address.Redact(u.String())
+	u.hideCredentials()
+	return u.String()
+}
+
+var secretParameter = regexp.MustCompile(`(?i)token|secret|password|signature`)
+
+// hideCredentials keeps the user of an ssh URL, such as git, which is no secret.
+func (u *link) hideCredentials() {
+	user, host, ok := strings.Cut(u.authority, "@")
+	if ok && (!strings.HasSuffix(u.scheme, "ssh") || strings.Contains(user, ":")) {
+		u.authority = "//***@" + host
+	}
+	for name := range u.query {
+		if secretParameter.MatchString(name) {
+			u.query[name] = "hidden"
+		}
+	}
 }
 
 // describeFetch adds to r's own URL what says how it is fetched.

@@ -96,6 +96,8 @@ func fromLink(u link, isFlake bool) (Ref, error) {
 		return forge(u)
 	case u.scheme == "path":
 		return localPath(u)
+	case transport != "file" && u.authority == "" && (u.scheme == "git" || kind == "git"):
+		return Ref{}, errors.New("it has no host; write git+https://host/path or git+file:///path")
 	case u.scheme == "git" || kind == "git":
 		u.scheme = transport
 		return git(u), nil
