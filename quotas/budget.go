@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"genie/internal/dbfile"
 	"genie/quotas/statedb"
 )
 
@@ -76,7 +77,7 @@ func OpenBudget(ctx context.Context, dir string, maxBytes int64) (*Budget, error
 	if err != nil {
 		return nil, err
 	}
-	db, err := statedb.Open(ctx, filepath.Join(dir, "index.db"), statedb.Cache, budgetFormat1)
+	db, err := statedb.Open(ctx, indexPath(dir), statedb.Cache, budgetFormat1)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +104,19 @@ func (b *Budget) prepare(ctx context.Context) error {
 }
 
 // Close closes the index.
-func (b *Budget) Close() error { return b.db.Close() }
+func (b *Budget) Close() error {
+	err := b.db.Close()
+	// Closing frees what opening may have taken from the reserve.
+	dbfile.Reserve(indexPath(b.dir), dbfile.MinReserve)
+	return err
+}
+
+func indexPath(dir string) string { return filepath.Join(dir, "index.db") }
+
+// evenIfFull is for the steps of a removal, each of which may be run twice.
+func (b *Budget) evenIfFull(ctx context.Context, step func() error) error {
+	return dbfile.EvenIfFull(ctx, b.db, indexPath(b.dir), step)
+}
 
 // Path is where the entry is, or would be. A key is a single file name.
 func (b *Budget) Path(key string) string { return filepath.Join(b.dir, "data", key) }

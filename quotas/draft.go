@@ -174,8 +174,10 @@ func (b *Budget) removeDraft(ctx context.Context, name string) error {
 	if err := os.RemoveAll(b.draftPath(name)); err != nil {
 		return err
 	}
-	_, err := b.db.ExecContext(ctx, "DELETE FROM drafts WHERE name = ?", name)
-	return err
+	return b.evenIfFull(ctx, func() error {
+		_, err := b.db.ExecContext(ctx, "DELETE FROM drafts WHERE name = ?", name)
+		return err
+	})
 }
 
 // sweep removes the drafts whose writers have died.

@@ -182,14 +182,16 @@ func (b *Budget) remove(ctx context.Context, key string) error {
 	if b.Evicting != nil && b.exists(key) {
 		b.Evicting(ctx, key)
 	}
-	if err := os.Rename(b.Path(key), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	ctx = context.WithoutCancel(ctx)
-	err = statedb.Update(ctx, b.db, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO drafts SELECT ?, bytes FROM entries WHERE key = ?;
-			DELETE FROM entries WHERE key = ?`, d.name, key, key)
-		return err
+	err = b.evenIfFull(ctx, func() error {
+		if err := os.Rename(b.Path(key), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return statedb.Update(ctx, b.db, func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, `INSERT INTO drafts SELECT ?, bytes FROM entries WHERE key = ?;
+				DELETE FROM entries WHERE key = ?`, d.name, key, key)
+			return err
+		})
 	})
 	if err != nil {
 		return err

@@ -66,6 +66,9 @@ func (s *Store) KeepDraft(ctx context.Context, a *Acceptance, draft string) erro
 
 // Distilled ends an acceptance, unless a later one has taken its place.
 func (s *Store) Distilled(ctx context.Context, a *Acceptance) error {
-	return s.exec(ctx, statedb.Record,
-		"UPDATE threads SET distill = 0, draft = '' WHERE id = ? AND distill = ?", a.Thread.ID, a.Thread.distill)
+	return s.updateEvenIfFull(ctx, statedb.Record, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx,
+			"UPDATE threads SET distill = 0, draft = '' WHERE id = ? AND distill = ?", a.Thread.ID, a.Thread.distill)
+		return err
+	})
 }

@@ -58,7 +58,7 @@ func (s *Store) Clone(ctx context.Context, id string, sender Tier, name string, 
 		return Checkout{}, err
 	}
 	checkout := Checkout{WorktreeSubdir: name, Path: dir}
-	err = s.inTurn(ctx, id, sender, func(ctx context.Context) error {
+	err = s.inTurn(ctx, id, sender, s.update, func(ctx context.Context) error {
 		if _, err := os.Lstat(dir); err == nil {
 			return fault.BadRequest.Errorf(
 				"the checkout %q: %w; evaluate it as it is, or give another subdir", name, fs.ErrExist)
@@ -101,7 +101,7 @@ func (s *Store) grow(ctx context.Context, id string, extra int64, write func(*os
 	defer checkouts.Close()
 	writeErr := write(checkouts)
 	// The estimate gives way to the real size, even after a failure.
-	return errors.Join(writeErr, s.charge(context.WithoutCancel(ctx), id, 0))
+	return errors.Join(writeErr, s.remeasure(ctx, id))
 }
 
 // charge measures afresh, since root may have written there by itself.
@@ -112,14 +112,26 @@ func (s *Store) charge(ctx context.Context, id string, extra int64) error {
 	}
 	size += extra
 	return s.update(ctx, statedb.Cache, func(tx *sql.Tx) error {
-		if extra > 0 {
-			if err := s.checkRoom(ctx, tx, id, size); err != nil {
-				return err
-			}
+		if err := s.checkRoom(ctx, tx, id, size); err != nil {
+			return err
 		}
-		_, err := tx.ExecContext(ctx, "UPDATE threads SET checkouts = ? WHERE id = ?", size, id)
-		return err
+		return setCheckoutBytes(ctx, tx, id, size)
 	})
+}
+
+// remeasure records what the checkouts take after a change, even one that was cancelled.
+func (s *Store) remeasure(ctx context.Context, id string) error {
+	ctx = context.WithoutCancel(ctx)
+	size, err := quotas.Measure(s.CheckoutsDir(id))
+	if err != nil {
+		return err
+	}
+	return s.updateEvenIfFull(ctx, statedb.Cache, func(tx *sql.Tx) error { return setCheckoutBytes(ctx, tx, id, size) })
+}
+
+func setCheckoutBytes(ctx context.Context, tx *sql.Tx, id string, size int64) error {
+	_, err := tx.ExecContext(ctx, "UPDATE threads SET checkouts = ? WHERE id = ?", size, id)
+	return err
 }
 
 func (s *Store) checkRoom(ctx context.Context, tx *sql.Tx, id string, size int64) error {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -14,7 +15,6 @@ import (
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/quotas"
-	"genie/quotas/statedb"
 )
 
 // MaxFileBytes limits a file that is read or written in a checkout.
@@ -28,71 +28,140 @@ func CheckFileSize(bytes int) error {
 	return nil
 }
 
-// ReadFile reads a file in a thread's checkouts.
+// ReadFile reads a file in a thread's checkouts. For a folder, its error is [syscall.EISDIR].
 func (s *Store) ReadFile(id, name string) ([]byte, error) {
-	f, err := os.OpenInRoot(s.CheckoutsDir(id), name)
+	checkouts, err := s.openCheckouts(id, name)
 	if err != nil {
-		return nil, badPath(err)
+		return nil, err
+	}
+	defer checkouts.Close()
+	// A command may have left a named pipe there, which would never open.
+	f, err := checkouts.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, explainPath(name, err)
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil, badPath(name, syscall.ENXIO)
+	}
 	data, err := io.ReadAll(io.LimitReader(f, MaxFileBytes+1))
 	if len(data) > MaxFileBytes {
 		return nil, fault.Limit.Errorf("%.200q: %w", name, &textfile.TooLargeError{Limit: MaxFileBytes})
 	}
-	return data, badPath(err)
+	return data, explainPath(name, err)
 }
 
-// WriteFile replaces a file in a thread's checkouts, and keeps its mode.
+// ReadDir describes up to limit entries of a folder in a thread's checkouts: those whose names sort after the
+// given one. The folder "." holds the checkouts themselves. A link among the entries is not followed.
+func (s *Store) ReadDir(ctx context.Context, id, name, after string, limit int) ([]fs.FileInfo, error) {
+	checkouts, err := s.openCheckouts(id, name)
+	if name == "." && errors.Is(err, fs.ErrNotExist) {
+		_, err := s.Get(ctx, id) // a thread has no folder until it has a file
+		return nil, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer checkouts.Close()
+	entries, err := readDir(checkouts, name, after, limit)
+	return entries, explainPath(name, err)
+}
+
+func readDir(checkouts *os.Root, name, after string, limit int) (entries []fs.FileInfo, err error) {
+	folder, err := checkouts.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	for _, entry := range names {
+		if entry <= after || len(entries) >= limit {
+			continue
+		}
+		info, err := checkouts.Lstat(name + "/" + entry)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // it has been removed meanwhile
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, info)
+	}
+	return entries, nil
+}
+
+// WriteFile replaces a file in a thread's checkouts, and keeps its mode. It creates or resumes the thread.
 func (s *Store) WriteFile(ctx context.Context, id, name string, data []byte) error {
 	if err := CheckFileSize(len(data)); err != nil {
 		return err
 	}
-	return s.edit(ctx, id, quotas.Cost(int64(len(data))), func(checkouts *os.Root) error {
-		if err := checkouts.MkdirAll(path.Dir(name), 0o755); err != nil {
-			return err
-		}
-		if info, err := checkouts.Lstat(name); err == nil && info.IsDir() {
-			return &fs.PathError{Op: "write", Path: name, Err: syscall.EISDIR}
-		}
-		return renameio.WriteFile(name, data, 0o644, renameio.WithRoot(checkouts))
+	if err := checkFileName(name); err != nil {
+		return err
+	}
+	// The turn keeps an evaluation from seeing half of a change. The text is root's
+	// own, so it counts as a trusted sender's, which leaves the tier as it is.
+	err := s.inTurn(ctx, id, Trusted, s.update, func(ctx context.Context) error {
+		return s.grow(ctx, id, quotas.Cost(int64(len(data))), func(checkouts *os.Root) error {
+			return explainPath(name, writeFile(checkouts, name, data))
+		})
 	})
+	return withoutHostPath(name, err)
 }
 
-// Remove removes a file, a folder or a whole checkout.
+func writeFile(checkouts *os.Root, name string, data []byte) error {
+	if err := checkouts.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if info, err := checkouts.Lstat(name); err == nil && info.IsDir() {
+		return syscall.EISDIR
+	}
+	return renameio.WriteFile(name, data, 0o644, renameio.WithRoot(checkouts))
+}
+
+// Remove removes a file, a folder or a whole checkout, even when the disk is full.
 func (s *Store) Remove(ctx context.Context, id, name string) error {
 	// What is not there should not resume a closed thread.
 	if err := s.HasFile(id, name); err != nil {
 		return err
 	}
-	return s.edit(ctx, id, 0, func(checkouts *os.Root) error { return checkouts.RemoveAll(name) })
+	if _, err := s.Get(ctx, id); err != nil {
+		return err
+	}
+	err := s.inTurn(ctx, id, Trusted, s.updateEvenIfFull, func(ctx context.Context) error {
+		checkouts, err := s.openCheckouts(id, name)
+		if err != nil {
+			return err
+		}
+		defer checkouts.Close()
+		removeErr := explainPath(name, checkouts.RemoveAll(name))
+		return errors.Join(removeErr, s.remeasure(ctx, id))
+	})
+	return withoutHostPath(name, err)
 }
 
 // HasFile returns an error unless the name is in a thread's checkouts.
 func (s *Store) HasFile(id, name string) error {
-	checkouts, err := os.OpenRoot(s.CheckoutsDir(id))
+	checkouts, err := s.openCheckouts(id, name)
 	if err != nil {
-		return badPath(err)
+		return err
 	}
 	defer checkouts.Close()
 	_, err = checkouts.Lstat(name)
-	return badPath(err)
+	return explainPath(name, err)
 }
 
-// edit changes the files of a thread that exists. It takes the turn, so that no evaluation sees half of a change.
-func (s *Store) edit(ctx context.Context, id string, extra int64, change func(*os.Root) error) error {
-	if _, err := s.Get(ctx, id); err != nil {
-		return err
+// openCheckouts opens a thread's checkouts in order to reach name, which its errors speak of.
+func (s *Store) openCheckouts(id, name string) (*os.Root, error) {
+	if err := checkPath(name); err != nil {
+		return nil, err
 	}
-	// The text is root's own, so it counts as a trusted sender's, which leaves the tier as it is.
-	return s.inTurn(ctx, id, Trusted, func(ctx context.Context) error {
-		return badPath(s.grow(ctx, id, extra, change))
-	})
-}
-
-// badPath blames the caller for a path that is missing, leads out of the checkouts, or is not a file.
-func badPath(err error) error {
-	if _, ofPath := errors.AsType[*fs.PathError](err); ofPath && !statedb.IsFull(err) {
-		return fault.BadRequest.Errorf("in the thread's checkouts: %w", err)
+	checkouts, err := os.OpenRoot(s.CheckoutsDir(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, badPath(name, syscall.ENOENT)
 	}
-	return err
+	return checkouts, withoutHostPath(name, err)
 }

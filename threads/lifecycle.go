@@ -41,7 +41,7 @@ func (s *Store) end(ctx context.Context, id string, e ending) (Thread, error) {
 	`
 	var t Thread
 	var changed int64
-	err := s.update(ctx, statedb.Record, func(tx *sql.Tx) error {
+	err := s.updateEvenIfFull(ctx, statedb.Record, func(tx *sql.Tx) error {
 		result, err := tx.ExecContext(ctx, statement, e.why, s.now(), id, e.idleSince)
 		if err != nil {
 			return err
@@ -97,9 +97,12 @@ func (s *Store) Archive(ctx context.Context, id string) (Thread, error) {
 		s.audit(ctx, id, "archived", t.ArchiveKey())
 	}
 	// A failed try is noted too, so that the next sweep starts with other threads.
-	noteErr := s.exec(ctx, statedb.Cache,
-		"UPDATE threads SET tried = ?, archived = iif(?, ?, archived) WHERE id = ? AND created = ?",
-		s.now(), t.Archived, t.revision, id, t.Created.UnixMilli())
+	noteErr := s.updateEvenIfFull(ctx, statedb.Cache, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx,
+			"UPDATE threads SET tried = ?, archived = iif(?, ?, archived) WHERE id = ? AND created = ?",
+			s.now(), t.Archived, t.revision, id, t.Created.UnixMilli())
+		return err
+	})
 	return t, errors.Join(uploadErr, noteErr)
 }
 

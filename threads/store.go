@@ -13,9 +13,11 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"genie/internal/audit"
+	"genie/internal/dbfile"
 	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/quotas"
@@ -107,6 +109,8 @@ type Store struct {
 	connect func() (connections, error)
 	// opened is set by connect, for Close.
 	opened connections
+	// reserve is how much of the disk was last asked to be held back.
+	reserve atomic.Int64
 }
 
 // connections lead to one file. What goes through quick survives kill -9, and may be lost to a power cut.
@@ -131,8 +135,10 @@ func Open(o Options) (*Store, error) {
 	return s, nil
 }
 
+func (s *Store) databasePath() string { return filepath.Join(s.opts.Dir, "threads.db") }
+
 func (s *Store) openDatabase() (_ connections, err error) {
-	path := filepath.Join(s.opts.Dir, "threads.db")
+	path := s.databasePath()
 	s.opened.durable, err = statedb.Open(context.Background(), path, statedb.Record, format1)
 	if err != nil {
 		return connections{}, err
@@ -148,18 +154,56 @@ func (s *Store) Close() (err error) {
 			err = errors.Join(err, db.Close())
 		}
 	}
+	if s.opened.durable != nil {
+		// Closing frees what opening may have taken from the reserve.
+		dbfile.Reserve(s.databasePath(), max(s.reserve.Load(), dbfile.MinReserve))
+	}
 	return err
 }
+
+func (c connections) with(d statedb.Durability) *sql.DB {
+	if d == statedb.Cache {
+		return c.quick
+	}
+	return c.durable
+}
+
+// updater runs f in a write transaction.
+type updater func(ctx context.Context, d statedb.Durability, f func(*sql.Tx) error) error
+
+// maxReserve is room to delete the largest thread: a full transcript, and its cached results.
+const maxReserve = 2 * maxTranscriptBytes
 
 func (s *Store) update(ctx context.Context, d statedb.Durability, f func(*sql.Tx) error) error {
 	c, err := s.connect()
 	if err != nil {
 		return err
 	}
-	if d == statedb.Cache {
-		return statedb.Update(ctx, c.quick, f)
+	var size int64
+	err = statedb.Update(ctx, c.with(d), func(tx *sql.Tx) error {
+		if err := f(tx); err != nil {
+			return err
+		}
+		const query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+		return tx.QueryRowContext(ctx, query).Scan(&size)
+	})
+	if err != nil {
+		return err
 	}
-	return statedb.Update(ctx, c.durable, f)
+	// What is deleted is overwritten by way of the log, so collecting a thread first takes as much room as it has.
+	reserve := dbfile.MinReserve + min(size, maxReserve)
+	s.reserve.Store(reserve)
+	dbfile.Reserve(s.databasePath(), reserve)
+	return nil
+}
+
+// updateEvenIfFull is update for the steps that lead to space being freed. f may be run twice.
+func (s *Store) updateEvenIfFull(ctx context.Context, d statedb.Durability, f func(*sql.Tx) error) error {
+	c, err := s.connect()
+	if err != nil {
+		return err
+	}
+	return dbfile.EvenIfFull(ctx, c.with(d), s.databasePath(), func() error { return s.update(ctx, d, f) })
 }
 
 // exec is an update of one statement.

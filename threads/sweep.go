@@ -99,7 +99,7 @@ func (s *Store) trash() string { return filepath.Join(s.opts.Dir, "trash") }
 func (s *Store) collect(ctx context.Context, t Thread) (gone bool, err error) {
 	const statement = "DELETE FROM threads WHERE id = ? AND revision = ? AND created = ? RETURNING id"
 	var deleted []string
-	err = s.update(ctx, statedb.Record, func(tx *sql.Tx) (err error) {
+	err = s.updateEvenIfFull(ctx, statedb.Record, func(tx *sql.Tx) (err error) {
 		deleted, err = statedb.Column[string](ctx, tx, statement, t.ID, t.revision, t.Created.UnixMilli())
 		if err != nil || len(deleted) == 0 {
 			return err

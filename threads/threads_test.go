@@ -247,7 +247,7 @@ func TestCheckoutsKeepToTheirThreadAndQuota(t *testing.T) {
 	b := newBed(t, false)
 	ctx := t.Context()
 	for _, thread := range []string{id, "$other"} {
-		_, err := b.arrive(ctx, thread, Public)
+		_, err := b.arrive(ctx, thread, Public, b.update)
 		testbed.Check(t, err)
 	}
 	testbed.Check(t, b.WriteFile(ctx, "$other", "private", make([]byte, 48<<10)))

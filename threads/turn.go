@@ -30,10 +30,14 @@ type Turn struct {
 // TakeTurn creates or resumes a thread, and waits for its turn in arrival order. A public sender,
 // which is the default, lowers its tier. The context that is returned ends when the thread closes.
 func (s *Store) TakeTurn(ctx context.Context, id string, sender Tier) (context.Context, *Turn, error) {
+	return s.takeTurn(ctx, id, sender, s.update)
+}
+
+func (s *Store) takeTurn(ctx context.Context, id string, sender Tier, update updater) (context.Context, *Turn, error) {
 	if err := cmp.Or(sender.Check(), threadid.Check(id)); err != nil {
 		return nil, nil, err
 	}
-	t, err := s.arrive(ctx, id, cmp.Or(sender, Public))
+	t, err := s.arrive(ctx, id, cmp.Or(sender, Public), update)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,8 +63,10 @@ func (t *Turn) End(workErr error) error {
 	return fault.Cause(t.work, workErr)
 }
 
-func (s *Store) inTurn(ctx context.Context, id string, sender Tier, work func(context.Context) error) (err error) {
-	ctx, turn, err := s.TakeTurn(ctx, id, sender)
+func (s *Store) inTurn(
+	ctx context.Context, id string, sender Tier, update updater, work func(context.Context) error,
+) (err error) {
+	ctx, turn, err := s.takeTurn(ctx, id, sender, update)
 	if err != nil {
 		return err
 	}
@@ -69,7 +75,7 @@ func (s *Store) inTurn(ctx context.Context, id string, sender Tier, work func(co
 }
 
 // arrive is enter in a transaction of its own.
-func (s *Store) arrive(ctx context.Context, id string, sender Tier) (Thread, error) {
+func (s *Store) arrive(ctx context.Context, id string, sender Tier, update updater) (Thread, error) {
 	// Most calls change only the time, which is not worth a sync.
 	t, err := s.Get(ctx, id)
 	lowersTier := t.Tier == Trusted && sender == Public
@@ -77,7 +83,7 @@ func (s *Store) arrive(ctx context.Context, id string, sender Tier) (Thread, err
 	if err != nil || t.closed() || lowersTier {
 		durability = statedb.Record
 	}
-	err = s.update(ctx, durability, func(tx *sql.Tx) (err error) {
+	err = update(ctx, durability, func(tx *sql.Tx) (err error) {
 		t, err = s.enter(ctx, tx, id, sender)
 		return err
 	})

@@ -9,26 +9,22 @@ package api
 import (
 	"context"
 	_ "embed" // for the description
+	"errors"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"genie/app/worker"
+	"genie/internal/dbfile"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/internal/textfile"
 	"genie/threads"
 )
 
 //go:embed openapi.yaml
 var description []byte
-
-const (
-	// maxBodyBytes leaves room for the longest text with every character escaped.
-	maxBodyBytes = 2 << 20
-	bodyTimeout  = time.Minute
-)
 
 // IdleAfter is how long the server must be quiet before it counts as idle.
 const IdleAfter = 2 * time.Second
@@ -48,7 +44,10 @@ type Server struct {
 	nudge chan struct{}
 	// idle gives memory back once no request has ended for [IdleAfter]. Go would keep
 	// it for minutes; docs/performance.md has the measurement.
-	idle *time.Timer
+	idle        *time.Timer
+	bodyTimeout time.Duration
+	// metDamage is set by a request that found a database damaged.
+	metDamage atomic.Bool
 }
 
 // New returns a server that is not listening yet.
@@ -62,11 +61,16 @@ func New(w *worker.Worker, log *slog.Logger) *Server {
 		reviews: newAdmission(c.GuardMaxConcurrency, c.Eval.MaxQueued),
 		nudge:   make(chan struct{}, 1),
 		idle:    time.AfterFunc(IdleAfter, debug.FreeOSMemory),
+
+		bodyTimeout: bodyTimeout,
 	}
 	s.metrics = newMetrics(s)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	return s
 }
+
+// errBrokeOff marks an error that came when the answer had begun.
+var errBrokeOff = errors.New("the answer broke off")
 
 // handler answers a request, or returns the error to answer it with.
 type handler func(http.ResponseWriter, *http.Request) error
@@ -77,7 +81,7 @@ func (s *Server) routes() map[string]handler {
 		"POST /v1/memory/proposals":               replies(s.propose),
 		"POST /v1/memory/recall":                  takes(s.recall),
 		"GET /v1/threads":                         replies(s.listThreads),
-		"GET /v1/threads/{id}":                    replies(s.transcript),
+		"GET /v1/threads/{id}":                    s.transcript,
 		"POST /v1/threads/{id}/events":            takes(s.appendEvent),
 		"POST /v1/threads/{id}/close":             takes(s.closeThread),
 		"POST /v1/threads/{id}/guard/in":          s.guard(threads.In),
@@ -108,11 +112,7 @@ func (s *Server) Handler() http.Handler {
 			problem{Error: why, Code: "not_found", status: http.StatusNotFound}.write(w)
 			return
 		}
-		if r.ContentLength != 0 {
-			// The server lifts the deadline when the body has been read.
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
-		}
-		mux.ServeHTTP(w, r)
+		mux.ServeHTTP(w, limitBodyTime(w, r, s.bodyTimeout))
 	})
 }
 
@@ -123,9 +123,15 @@ func (s *Server) recorded(route string, handle handler) http.HandlerFunc {
 		err := handle(w, r)
 		s.idle.Reset(IdleAfter)
 		level, code := slog.LevelDebug, "ok"
+		if dbfile.IsDamage(err) {
+			s.metDamage.Store(true)
+		}
+		begun := errors.Is(err, errBrokeOff)
 		if err != nil {
 			p := problemOf(r, err)
-			p.write(w)
+			if !begun {
+				p.write(w)
+			}
 			level, code = slog.LevelInfo, p.Code
 		}
 		attrs := []slog.Attr{
@@ -138,6 +144,9 @@ func (s *Server) recorded(route string, handle handler) http.HandlerFunc {
 		}
 		s.log.LogAttrs(r.Context(), level, "request", attrs...)
 		s.metrics.requests.WithLabelValues(route, code).Inc()
+		if begun {
+			panic(http.ErrAbortHandler) // which drops the connection, so that half an answer cannot pass for a whole one
+		}
 	}
 }
 
@@ -165,29 +174,9 @@ func takes[In, Out any](f func(*http.Request, In) (Out, error)) handler {
 	})
 }
 
-// readBody takes no body for an empty object.
-func readBody[T any](r *http.Request, into *T) error {
-	if r.ContentLength == 0 {
-		return nil
-	}
-	if err := textfile.ReadJSON(r.Body, maxBodyBytes, into); err != nil {
-		return fault.BadRequest.Errorf("bad request body: %w", err)
-	}
-	return nil
-}
-
 func send(w http.ResponseWriter, contentType string, body []byte) error {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = w.Write(body) //nolint:gosec // not HTML; and a failure means that the client has gone
 	return nil
-}
-
-type health struct {
-	Status string `json:"status"`
-}
-
-func (s *Server) health(r *http.Request) (health, error) {
-	_, err := s.w.Threads.List(r.Context(), "", 1)
-	return health{"ok"}, err
 }

@@ -50,7 +50,6 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	const id = "$a/b:example.org"
 	b.call(200, "GET /healthz", "")
 	b.call(200, "GET /v1/openapi.yaml", "", "openapi: 3")
-	b.call(404, "PUT "+thread+"/files/x", "")
 	b.call(404, "GET "+thread, "")
 	const question = `{"kind":"message","id":"$1","sender":"@a:b","sender_tier":"trusted","text":"Why?"}`
 	b.call(200, "POST "+thread+"/events", question, `"tier":"trusted"`)
@@ -146,7 +145,7 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 	// What could never succeed is not told to try again.
 	b.call(429, "PUT /v1/threads/$quiet/files/x", "")
 	b.call(413, "PUT /v1/threads/$quiet/files/x", strings.Repeat("x", threads.MaxFileBytes+1))
-	b.call(404, "PUT /v1/threads/$absent/files/x", "")
+	b.call(400, "PUT /v1/threads/a%20%0Ab/files/x", "")
 	b.call(404, "DELETE /v1/threads/$quiet/files/x", "")
 	hangUp()
 	testbed.Eventually(t, "it is cancelled", func() bool { return testbed.Processes("gone"+marker) == 0 })

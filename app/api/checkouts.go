@@ -1,12 +1,18 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"encoding/hex"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
+	"syscall"
 
 	"genie/eval"
 	"genie/internal/fault"
+	"genie/internal/threadid"
 	"genie/threads"
 )
 
@@ -19,12 +25,68 @@ func (s *Server) clone(r *http.Request, req eval.CloneRequest) (eval.Checkout, e
 	return s.w.Eval.Clone(r.Context(), r.PathValue("id"), req)
 }
 
+// readFile answers with a file's bytes, or a folder's listing.
 func (s *Server) readFile(w http.ResponseWriter, r *http.Request) error {
+	if r.PathValue("path") == "" {
+		return replies(s.listFolder)(w, r)
+	}
 	data, err := s.w.Threads.ReadFile(r.PathValue("id"), r.PathValue("path"))
+	if errors.Is(err, syscall.EISDIR) {
+		return replies(s.listFolder)(w, r)
+	}
 	if err != nil {
 		return err
 	}
 	return send(w, "application/octet-stream", data)
+}
+
+// listingSize is how many of a folder's entries one answer lists.
+const listingSize = 1000
+
+type listing struct {
+	Entries []folderEntry `json:"entries"`
+	// Next is the last name in hexadecimal, since JSON cannot carry every name.
+	Next string `json:"next,omitempty"`
+}
+
+type folderEntry struct {
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	Bytes *int64 `json:"bytes,omitempty"` // of a file
+}
+
+func (s *Server) listFolder(r *http.Request) (listing, error) {
+	after, err := hex.DecodeString(r.URL.Query().Get("after"))
+	if err != nil {
+		return listing{}, fault.BadRequest.Errorf("after must be the next of an earlier listing")
+	}
+	folder := cmp.Or(r.PathValue("path"), ".")
+	infos, err := s.w.Threads.ReadDir(r.Context(), r.PathValue("id"), folder, string(after), listingSize+1)
+	if err != nil {
+		return listing{}, err
+	}
+	list := listing{Entries: []folderEntry{}}
+	if len(infos) > listingSize {
+		infos = infos[:listingSize]
+		list.Next = hex.EncodeToString([]byte(infos[listingSize-1].Name()))
+	}
+	for _, info := range infos {
+		list.Entries = append(list.Entries, entryOf(info))
+	}
+	return list, nil
+}
+
+func entryOf(info fs.FileInfo) folderEntry {
+	switch info.Mode().Type() {
+	case 0:
+		return folderEntry{Name: info.Name(), Type: "file", Bytes: new(info.Size())}
+	case fs.ModeDir:
+		return folderEntry{Name: info.Name(), Type: "folder"}
+	case fs.ModeSymlink:
+		return folderEntry{Name: info.Name(), Type: "link"}
+	default:
+		return folderEntry{Name: info.Name(), Type: "other"}
+	}
 }
 
 func (s *Server) writeFile(w http.ResponseWriter, r *http.Request) error {
@@ -53,7 +115,7 @@ func (s *Server) removeFile(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) edit(
 	w http.ResponseWriter, r *http.Request, change func(ctx context.Context, id, path string) error,
 ) error {
-	if _, err := s.w.Threads.Get(r.Context(), r.PathValue("id")); err != nil {
+	if err := threadid.Check(r.PathValue("id")); err != nil {
 		return err
 	}
 	leave, err := s.evals.enter(r.PathValue("id"))

@@ -11,9 +11,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/semaphore"
 
 	"genie/internal/fault"
 )
@@ -112,4 +114,45 @@ func authorized(token string, next http.Handler) http.Handler {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		problem{Error: why, Code: "unauthorized", status: http.StatusUnauthorized}.write(w)
 	})
+}
+
+// limitedListener has at most so many connections open. Unlike netutil's, it leaves their sockets within reach.
+type limitedListener struct {
+	net.Listener
+	open   *semaphore.Weighted
+	closed context.Context //nolint:containedctx // it is the listener's lifetime
+	close  func()
+}
+
+func limitConnections(l net.Listener, most int64) net.Listener {
+	closed, cancel := context.WithCancel(context.Background())
+	return &limitedListener{Listener: l, open: semaphore.NewWeighted(most), closed: closed, close: cancel}
+}
+
+func (l *limitedListener) Accept() (net.Conn, error) {
+	if l.open.Acquire(l.closed, 1) != nil {
+		return nil, net.ErrClosed
+	}
+	release := sync.OnceFunc(func() { l.open.Release(1) })
+	c, err := l.Listener.Accept()
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return &countedConn{Conn: c, release: release}, nil
+}
+
+func (l *limitedListener) Close() error {
+	l.close()
+	return l.Listener.Close()
+}
+
+type countedConn struct {
+	net.Conn
+	release func()
+}
+
+func (c *countedConn) Close() error {
+	defer c.release()
+	return c.Conn.Close()
 }

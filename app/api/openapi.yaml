@@ -148,7 +148,7 @@ paths:
               type: object
               properties:
                 accepted: {type: boolean, description: The asker accepted the answer.}
-                answer: {type: integer, description: The seq of the accepted reply. The default is the last reply.}
+                answer: {type: integer, description: The seq of the accepted reply. The default is the last reply. With accepted false it is refused.}
       responses:
         "200": {description: It is closed. A failed upload is retried., content: {application/json: {schema: {$ref: "#/components/schemas/Thread"}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -205,12 +205,33 @@ paths:
       - {$ref: "#/components/parameters/Thread"}
       - {name: path, in: path, required: true, description: Below the thread's checkouts. It may have slashes., schema: {type: string}}
     get:
-      summary: Read a file in a checkout
+      summary: Read a file in a checkout, or list a folder, 1000 entries at a time
+      description: An empty path lists the checkouts themselves.
+      parameters: [{name: after, in: query, description: The previous listing's next., schema: {type: string}}]
       responses:
-        "200": {description: Its bytes, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        "200":
+          description: A file's bytes, or a folder's entries in order of name
+          content:
+            application/octet-stream: {schema: {type: string, format: binary}}
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties:
+                  next: {type: string}
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, type]
+                      properties:
+                        name: {type: string}
+                        type: {type: string, enum: [file, folder, link, other]}
+                        bytes: {type: integer, description: Of a file.}
         default: {$ref: "#/components/responses/Problem"}
     put:
       summary: Write a file in a checkout
+      description: It makes the folders on the way, and creates or resumes the thread.
       requestBody: {content: {"*/*": {}}}
       responses:
         "204": {description: Written}
@@ -233,7 +254,7 @@ paths:
 
   /healthz:
     get:
-      summary: Tell whether the state can be read
+      summary: Tell whether the state can be read and written
       responses:
         "200": {description: It can, content: {application/json: {schema: {type: object, required: [status], properties: {status: {type: string, enum: [ok]}}}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -272,7 +293,7 @@ components:
   responses:
     Problem:
       description: >-
-        400 and 413 bad_request; 401 unauthorized; 404 not_found; 409 conflict; 422 limit; 429 busy; 500 worker;
+        400 and 413 bad_request; 401 unauthorized; 404 not_found; 409 conflict; 408 and 422 limit; 429 busy; 500 worker;
         503 cancelled or guard_unavailable; 507 disk_full.
       headers:
         Retry-After: {description: Seconds. It comes with 429 and 503., schema: {type: integer}}

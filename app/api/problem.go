@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/textfile"
@@ -38,22 +39,27 @@ const shortly = 5 * time.Second
 var errStopping = errors.New("the worker is stopping; ask again when it is back")
 
 func problemOf(r *http.Request, err error) problem {
+	if _, hasRemedy := errors.AsType[*worker.StateError](err); !hasRemedy {
+		err = statedb.Explain(err)
+	}
 	answer := func(status int, code string, retryAfter time.Duration) problem {
-		return problem{Error: statedb.Explain(err).Error(), Code: code, status: status, retryAfter: retryAfter}
+		return problem{Error: err.Error(), Code: code, status: status, retryAfter: retryAfter}
 	}
 	kind := fault.KindOf(err)
 	spent, capped := errors.AsType[*quotas.SpentError](err)
 	_, tooLarge := errors.AsType[*textfile.TooLargeError](err)
 	checkoutExists := kind == fault.BadRequest && errors.Is(err, fs.ErrExist)
-	noSuchFile := r.PathValue("path") != "" && errors.Is(err, fs.ErrNotExist)
+	noSuchFile := r.PathValue("path") != "" && kind == fault.BadRequest && errors.Is(err, fs.ErrNotExist)
 	switch {
+	case errors.Is(err, errSlowBody):
+		return answer(http.StatusRequestTimeout, fault.Limit.String(), 0)
 	case r.Context().Err() != nil:
 		why := context.Cause(r.Context()).Error()
 		return problem{Error: why, Code: "cancelled", status: http.StatusServiceUnavailable, retryAfter: time.Second}
+	case fault.DiskFull(err):
+		return answer(http.StatusInsufficientStorage, codeDiskFull, 0)
 	case errors.Is(err, guard.ErrUnavailable):
 		return answer(http.StatusServiceUnavailable, codeNoVerdict, shortly)
-	case statedb.IsFull(err):
-		return answer(http.StatusInsufficientStorage, codeDiskFull, 0)
 	case capped:
 		// The header has whole seconds, and must not be early.
 		return answer(http.StatusTooManyRequests, "busy", spent.RetryAfter+time.Second)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
-	"golang.org/x/net/netutil"
 )
 
 const (
@@ -39,8 +38,9 @@ func (s *Server) Serve(ctx context.Context, at Addresses) error {
 	work, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	server := &http.Server{
-		Handler:           authorized(at.Token, s.Handler()),
-		BaseContext:       func(net.Listener) context.Context { return work },
+		Handler:           untilHangUp(work, authorized(at.Token, s.Handler())),
+		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(work) },
+		ConnContext:       withConn,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       10 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
@@ -51,7 +51,7 @@ func (s *Server) Serve(ctx context.Context, at Addresses) error {
 	var background sync.WaitGroup
 	for _, l := range listeners {
 		s.log.Info("listening", "address", l.Addr().String())
-		background.Go(func() { stop(server.Serve(netutil.LimitListener(l, maxConnections))) })
+		background.Go(func() { stop(server.Serve(limitConnections(l, maxConnections))) })
 	}
 	background.Go(func() { repeat(ctx, s, "sweep", nil, s.w.Threads.Sweep) })
 	background.Go(func() { repeat(ctx, s, "distill", s.nudge, s.w.Distiller.All) })

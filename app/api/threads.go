@@ -1,8 +1,11 @@
 package api
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/threads"
 )
@@ -27,18 +30,61 @@ func (s *Server) listThreads(r *http.Request) (threadList, error) {
 	return list, nil
 }
 
-func (s *Server) transcript(r *http.Request) (threads.Transcript, error) {
-	return s.w.Threads.Transcript(r.Context(), r.PathValue("id"))
+func (s *Server) transcript(w http.ResponseWriter, r *http.Request) error {
+	head, events, err := s.w.Threads.Stream(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	answer := &answerWriter{w: w}
+	err = worker.WriteTranscript(answer, head, events)
+	switch {
+	case answer.clientGone:
+		return nil
+	case err != nil && answer.begun:
+		return fmt.Errorf("%w: %w", errBrokeOff, err)
+	}
+	return err
+}
+
+// answerWriter notes how far an answer has come.
+type answerWriter struct {
+	w                 io.Writer
+	begun, clientGone bool
+}
+
+func (a *answerWriter) Write(p []byte) (int, error) {
+	n, err := a.w.Write(p)
+	a.begun, a.clientGone = true, err != nil
+	return n, err
 }
 
 func (s *Server) appendEvent(r *http.Request, n threads.Note) (threads.Receipt, error) {
 	if n.Kind == threads.Evaluation {
 		return threads.Receipt{}, fault.BadRequest.Errorf("only the worker records evaluations")
 	}
+	if n.Blocked && (n.Verdict == threads.Allow || n.Verdict == threads.Rewrite) {
+		return threads.Receipt{}, fault.BadRequest.Errorf(
+			`"blocked": true contradicts the verdict %q; leave out the one that is wrong`, n.Verdict)
+	}
 	return s.w.Append(r.Context(), r.PathValue("id"), n)
 }
 
-func (s *Server) closeThread(r *http.Request, c threads.Closing) (threads.Thread, error) {
+// closeRequest tells an "accepted" that is false from none, since an answer alone accepts it.
+type closeRequest struct {
+	Accepted *bool `json:"accepted"`
+	Answer   int64 `json:"answer"`
+}
+
+func (s *Server) closeThread(r *http.Request, req closeRequest) (threads.Thread, error) {
+	c := threads.Closing{Answer: req.Answer}
+	if req.Accepted != nil {
+		if !*req.Accepted && req.Answer != 0 {
+			return threads.Thread{}, fault.BadRequest.Errorf(
+				`answer names the accepted reply, but accepted is false; leave out the one that is wrong`)
+		}
+		c.Accepted = *req.Accepted
+	}
 	t, err := s.w.CloseThread(r.Context(), r.PathValue("id"), c)
 	select {
 	case s.nudge <- struct{}{}:

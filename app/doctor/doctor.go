@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"genie/app/config"
+	"genie/app/worker"
 	"genie/internal/progress"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
@@ -128,6 +129,9 @@ const lastResort = `; if this host cannot, docs/operating.md describes isolation
 func explain(name string, err error) Check {
 	if a, ok := errors.AsType[*advice](err); ok {
 		return Check{Name: name, Status: a.status, Detail: a.detail, Remedy: a.remedy}
+	}
+	if e, ok := errors.AsType[*worker.StateError](err); ok {
+		return Check{Name: name, Status: Fail, Detail: e.Cause.Error(), Remedy: e.Remedy}
 	}
 	if e, ok := errors.AsType[*sandbox.SetupError](err); ok {
 		remedy := e.Remedy

@@ -15,13 +15,22 @@ import (
 	"genie/app/worker"
 	"genie/eval"
 	"genie/eval/nix"
+	"genie/internal/dbfile"
+	"genie/internal/fault"
 	"genie/mirrors"
 	"genie/sandbox"
 	"genie/sandbox/egress"
 )
 
 func (e exam) state(ctx context.Context) (string, error) {
+	// First, since it knows the remedy for what would keep the state from opening.
+	if err := worker.CheckState(ctx, e.settings, e.stateDir, dbfile.EveryPage); err != nil {
+		return "", err
+	}
 	w, err := worker.Open(ctx, e.settings, e.stateDir, worker.Options{})
+	if fault.DiskFull(err) {
+		return "", failure(err.Error(), "the disk is full: free some space, or give --state a folder on another")
+	}
 	if _, ofPath := errors.AsType[*os.PathError](err); ofPath {
 		return "", failure(err.Error(), "give --state a folder that this user can write")
 	}

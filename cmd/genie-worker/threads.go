@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"genie/app/cli"
 	"genie/app/worker"
+	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/threads"
 )
@@ -38,12 +40,20 @@ func listThreadsCommand(app *cli.App) *cobra.Command {
 }
 
 func showThreadCommand(app *cli.App) *cobra.Command {
-	transcript := func(ctx context.Context, w *worker.Worker, args []string) (threads.Transcript, error) {
-		return w.Threads.Transcript(ctx, args[0])
-	}
 	return &cobra.Command{
 		Use: "show ID", Short: "Show a thread's transcript", Args: cobra.ExactArgs(1),
-		RunE: printFromWorker(app, transcript, transcriptText),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
+				head, events, err := w.Threads.Stream(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				if app.JSON {
+					return worker.WriteTranscript(app.Stdout(), head, events)
+				}
+				return printTranscript(app, head.Thread, events)
+			})
+		},
 	}
 }
 
@@ -61,6 +71,13 @@ func closeThreadCommand(app *cli.App) *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use: "close ID", Short: "Close a thread, end its evaluations and archive it", Args: cobra.ExactArgs(1),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("accepted") && !closing.Accepted && closing.Answer != 0 {
+				return fault.BadRequest.Errorf(
+					"--answer names the accepted reply, but --accepted is false; leave out the one that is wrong")
+			}
+			return nil
+		},
 		RunE: printFromWorker(app, closeThread, func(t threads.Thread) string { return threadsText(t) }),
 	}
 	cmd.Flags().BoolVar(&closing.Accepted, "accepted", false, "the asker accepted the answer")
@@ -103,17 +120,33 @@ func threadsText(list ...threads.Thread) string {
 	return cli.Table(rows...)
 }
 
-func transcriptText(t threads.Transcript) string {
-	var text strings.Builder
-	text.WriteString(threadsText(t.Thread))
-	if t.Thread.Archived {
-		fmt.Fprintf(&text, "archived as %s\n", t.Thread.ArchiveKey())
+func printTranscript(app *cli.App, t threads.Thread, events iter.Seq2[threads.Event, error]) error {
+	if err := cli.Print(app, t, headText); err != nil {
+		return err
 	}
-	for _, e := range t.Events {
-		fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), eventLabels(e))
-		for line := range strings.Lines(e.Text) {
-			fmt.Fprintf(&text, "│ %s\n", strings.TrimRight(line, "\r\n"))
+	for e, err := range events {
+		if err != nil {
+			return err
 		}
+		if err := cli.Print(app, e, eventText); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func headText(t threads.Thread) string {
+	if t.Archived {
+		return fmt.Sprintf("%sarchived as %s\n", threadsText(t), t.ArchiveKey())
+	}
+	return threadsText(t)
+}
+
+func eventText(e threads.Event) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n%d  %s  %s\n", e.Seq, e.Time.Format(time.RFC3339), eventLabels(e))
+	for line := range strings.Lines(e.Text) {
+		fmt.Fprintf(&text, "│ %s\n", strings.TrimRight(line, "\r\n"))
 	}
 	return text.String()
 }

@@ -13,9 +13,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-	"github.com/mattn/go-sqlite3"
+	_ "github.com/mattn/go-sqlite3" // the driver
 
+	"genie/internal/dbfile"
 	"genie/internal/fault"
 )
 
@@ -37,11 +37,20 @@ const driverOptions = "_busy_timeout=60000&_txlock=immediate&_foreign_keys=on&_s
 
 // damageRemedies says what to do about a file that SQLite cannot read.
 var damageRemedies = map[Durability]string{
-	Cache:  "it is only an index: remove it, and run genie-worker mirrors maintain",
-	Record: "restore it from a backup, or remove it to start afresh",
+	Cache:  dbfile.IndexRemedy,
+	Record: dbfile.RecordRemedy,
 }
 
+type openError struct {
+	path  string
+	cause error
+}
+
+func (e *openError) Error() string { return fmt.Sprintf("open %s: %v", e.path, e.cause) }
+func (e *openError) Unwrap() error { return e.cause }
+
 // Open opens or creates a database. formats[i] is the SQL that takes format i to format i+1.
+// Beside it goes a file that holds back a little of the disk, so that it can be opened when that is full.
 func Open(ctx context.Context, path string, d Durability, formats ...string) (*sql.DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -57,26 +66,27 @@ func Open(ctx context.Context, path string, d Durability, formats ...string) (*s
 	}
 	// SQLite has one writer anyway, and Go's queue is fairer than its busy loop.
 	db.SetMaxOpenConns(1)
-	if err := migrate(ctx, db, path, formats); err != nil {
-		if isDamaged(err) {
+	// Even reading takes room, for the index of the write-ahead log, and what frees space must first open the file.
+	err = dbfile.EvenIfFull(ctx, db, path, func() error { return migrate(ctx, db, path, formats) })
+	if err != nil {
+		if dbfile.IsDamage(err) {
 			err = fmt.Errorf("%w; %s", err, damageRemedies[d])
 		}
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+		return nil, errors.Join(&openError{path: path, cause: err}, db.Close())
 	}
+	dbfile.Reserve(path, dbfile.MinReserve)
 	return db, nil
-}
-
-func isDamaged(err error) bool {
-	e, ok := errors.AsType[sqlite3.Error](err)
-	return ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt)
 }
 
 func migrate(ctx context.Context, db *sql.DB, path string, formats []string) error {
 	// SQLite does not wait for other processes when it changes the journal mode. Even a
 	// reader can be in its way, by clearing the journal of one that was killed at that step.
-	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	lock := dbfile.FolderLock(path)
 	defer lock.Close()
 	if err := lock.RLock(); err != nil {
+		return err
+	}
+	if err := dbfile.BeforeOpening(path); err != nil {
 		return err
 	}
 	if have, err := format(ctx, db, len(formats)); err != nil || have == len(formats) {
@@ -133,10 +143,13 @@ func Update(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
 // IsFull reports whether err comes of a full disk.
 func IsFull(err error) bool { return fault.DiskFull(err) }
 
-// Explain adds the remedy to an error that comes of a full disk.
+// Explain adds the remedy to an error that comes of a full disk, or of damage that was met in an open file.
 func Explain(err error) error {
 	if IsFull(err) {
 		return fmt.Errorf("the disk is full, and this was not stored; free some space, or lower the quotas: %w", err)
+	}
+	if _, named := errors.AsType[*openError](err); dbfile.IsDamage(err) && !named {
+		return fmt.Errorf("%w; genie-worker doctor names the damaged file and the remedy", err)
 	}
 	return err
 }
