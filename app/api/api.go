@@ -145,7 +145,8 @@ func (s *Server) recorded(route string, handle handler) http.HandlerFunc {
 		s.log.LogAttrs(r.Context(), level, "request", attrs...)
 		s.metrics.requests.WithLabelValues(route, code).Inc()
 		if begun {
-			panic(http.ErrAbortHandler) // which drops the connection, so that half an answer cannot pass for a whole one
+			// This drops the connection, so that half an answer cannot pass for a whole one.
+			panic(http.ErrAbortHandler)
 		}
 	}
 }

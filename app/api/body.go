@@ -45,7 +45,7 @@ func (b timedBody) Read(p []byte) (int, error) {
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, fmt.Errorf("%w: the limit is %g s; send it at once, with a Content-Length that is no more than it has",
+		return n, fmt.Errorf("%w: the limit is %g s; send it at once, and check its Content-Length",
 			errSlowBody, b.limit.Seconds())
 	}
 	return n, errors.New("the request's body broke off; send all that Content-Length or its chunks announce")
