@@ -48,7 +48,7 @@ func (m *Mirror) localAncestor(ctx context.Context, id string, rev revision) (st
 const ancestorScript = `export GIT_DIR=.
 git remote add upstream "$1"
 git fetch --progress --no-tags --filter=tree:0 --depth="$3" upstream "$2"
-git rev-parse --quiet --verify "$2$4^{commit}" || true`
+git rev-parse --quiet --verify "$2$4^{commit}" || [ $? = 1 ]`
 
 // upstreamAncestor walks in a draft that is thrown away, so that the mirror keeps only the commits that are used.
 func (m *Mirror) upstreamAncestor(ctx context.Context, id string, rev revision) (string, error) {

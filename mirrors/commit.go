@@ -123,7 +123,7 @@ func (s commitSearch) fetchByID(ctx context.Context) (Commit, error) {
 const describeScript = `c=$(git rev-parse --quiet --verify "$1^{commit}") || exit 0
 count=
 if [ "$2" = true ]; then
-	count=$(git rev-list --count "$c") || exit 0
+	count=$(git rev-list --count "$c") || { [ $? = 128 ]; exit; }
 fi
 git rev-list --no-walk --timestamp "$c"
 echo "$count"`

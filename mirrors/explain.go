@@ -8,20 +8,21 @@ import (
 
 // What git says when a forge turns it away.
 var (
-	// rateLimited includes a 403's text, which git passes on if it is plain.
-	rateLimited = regexp.MustCompile(`(?i)(error:|HTTP) 429\b|(?m:^remote: .*rate.limit)`)
-	blocked     = regexp.MustCompile(`(error:|HTTP) 451\b`)
-	forbidden   = regexp.MustCompile(`(error:|HTTP) 403\b`)
+	tooManyRequests = regexp.MustCompile(`(error:|HTTP) 429\b`)
+	// rateLimit is in the text of an answer, which git passes on if it is plain.
+	rateLimit = regexp.MustCompile(`(?im)^remote: .*rate limit`)
+	blocked   = regexp.MustCompile(`(error:|HTTP) 451\b`)
+	forbidden = regexp.MustCompile(`(error:|HTTP) 403\b`)
 	// noRepository includes a demand for a password, which is GitHub's answer for a name that it does not know.
 	noRepository = regexp.MustCompile(
 		`(?i)repository .*not found|could not read Username|not appear to be a git repo|not exported|error: 40[14]`)
-	otherAlgorithm = regexp.MustCompile(`mismatched algorithms`)
+	otherAlgorithm = regexp.MustCompile(`mismatched algorithms|expected sha/ref, got '[0-9a-f]{40} `)
 )
 
 // explain rewords git's complaint about a repository that cannot be had.
 func (m *Mirror) explain(err error) error {
 	switch {
-	case gitSaid(err, rateLimited):
+	case gitSaid(err, tooManyRequests), gitSaid(err, rateLimit):
 		return fault.Limit.Errorf("the forge of %s says that this worker is over its rate limit; try again later",
 			m.remote)
 	case gitSaid(err, blocked):

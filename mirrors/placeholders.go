@@ -13,10 +13,10 @@ import (
 
 // placeholdersScript prints the lines that may hold a placeholder, from the export-subst files of the commit $1.
 // Attributes are read from an index only in a repository that has a working tree, so it is given an empty one.
-const placeholdersScript = `git grep -q -F export-subst "$1" -- ':(glob)**/.gitattributes' || exit 0
+const placeholdersScript = `git grep -q -F export-subst "$1" -- ':(glob)**/.gitattributes' || { [ $? = 1 ]; exit; }
+unset GIT_DIR
 git init -q work
 cd work
-export GIT_DIR=.git
 git read-tree "$1"
 git grep --cached --all-match -h -a -F -e '$Format:' -e '%' -e '$' -- ':(attr:export-subst)' || [ $? = 1 ]`
 
