@@ -34,7 +34,8 @@ func newCheckoutBed(t *testing.T) checkoutBed {
 		{"o/middle", "../leaf", "leaf"}, {"o/top", forge.URL + "/o/middle", "a/middle"},
 	} {
 		repo := forge.Repo(t, link.from)
-		repo.Commit(testbed.Files{"flake.nix": "{ outputs = { self }: { v = self.sourceInfo; }; }", ".gitignore": "local*"})
+		const flake = "{ outputs = { self }: { v = self.sourceInfo; }; }"
+		repo.Commit(testbed.Files{"flake.nix": flake, ".gitignore": "local*"})
 		repo.Git("remote", "add", "origin", forge.URL+"/"+link.from)
 		repo.Git("submodule", "-q", "add", link.url, link.path)
 		repo.Commit(nil)
@@ -156,7 +157,8 @@ func TestAllThatIsWrittenIntoAThreadsCheckoutCounts(t *testing.T) {
 	testbed.Check(t, err)
 	testbed.NewRepo(t, clone.Path+"/nested")
 	written := testbed.Files{
-		"local.nix": "1", "nested/a/b": "2", "a/middle/local.nix": "3", "a/middle/leaf/x": "4", "a/middle/leaf/folder": "5",
+		"local.nix": "1", "nested/a/b": "2",
+		"a/middle/local.nix": "3", "a/middle/leaf/x": "4", "a/middle/leaf/folder": "5",
 	}
 	for name, text := range written {
 		testbed.Check(t, b.e.opts.Threads.WriteFile(t.Context(), checkoutThread, "top/"+name, []byte(text)))

@@ -88,7 +88,8 @@ func TestMirrorsOnASmallMountOfTheirOwn(t *testing.T) {
 	testbed.Check(t, b.CheckOut(t.Context(), b.remote("o/r"), id, files, filepath.Join(parent, "r")))
 	clone := testbed.OpenRepo(t, filepath.Join(parent, "r"))
 	left, _ := os.ReadDir(parent)
-	if status := clone.Git("status", "--porcelain"); status != "" || clone.Git("rev-parse", "@") != id || len(left) != 1 {
+	status := clone.Git("status", "--porcelain")
+	if status != "" || clone.Git("rev-parse", "@") != id || len(left) != 1 {
 		t.Errorf("the clone has the status %q, among %v", status, left)
 	}
 

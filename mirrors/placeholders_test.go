@@ -39,7 +39,9 @@ func (b *bed) substituted(id string) string {
 }
 
 func substituting(format string) testbed.Files {
-	return testbed.Files{"sub/.gitattributes": "v export-subst\n", "sub/v": "$Format:" + format + "$", "w": "$Format:%h$"}
+	return testbed.Files{
+		"sub/.gitattributes": "v export-subst\n", "sub/v": "$Format:" + format + "$", "w": "$Format:%h$",
+	}
 }
 
 func TestPlaceholdersAreTheForgesWhateverTheMirrorHolds(t *testing.T) {

@@ -53,7 +53,8 @@ func (s *Store) commitWithSubmodules(
 func (s *Store) AddSubmodules(
 	ctx context.Context, base *Tree, submodules []mirrors.Submodule, style mirrors.Style,
 ) (*Tree, error) {
-	origin := fmt.Sprintf("%s with submodules %x %s", base.Hash, sha256.Sum256(fmt.Appendf(nil, "%#v", submodules)), style)
+	declared := sha256.Sum256(fmt.Appendf(nil, "%#v", submodules))
+	origin := fmt.Sprintf("%s with submodules %x %s", base.Hash, declared, style)
 	return s.once(ctx, origin, func() (*Tree, error) {
 		top, err := os.OpenRoot(base.Dir())
 		if err != nil {

@@ -121,7 +121,8 @@ func TestSubmodulesThatCannotBeHadAreNamed(t *testing.T) {
 		testbed.WantError(t, prepare(declare("s", "sub", url), one), fault.BadRequest, `the submodule "sub"`, cause)
 	}
 	unlisted := testbed.NewForge(t)
-	testbed.WantError(t, prepare(declare("s", "sub", unlisted.URL+"/o/leaf"), one), fault.Limit, `"sub"`, unlisted.Host())
+	denied := prepare(declare("s", "sub", unlisted.URL+"/o/leaf"), one)
+	testbed.WantError(t, denied, fault.Limit, `"sub"`, unlisted.Host())
 	testbed.WantError(t, prepare("[submodule", one), fault.BadRequest, ".gitmodules is malformed")
 
 	var gitmodules, index strings.Builder
@@ -137,7 +138,8 @@ func TestSubmodulesThatCannotBeHadAreNamed(t *testing.T) {
 
 	inner := top.Commit(nil)
 	for range mirrors.MaxSubmoduleDepth + 1 {
-		inner = commitLinks(top, testbed.Files{".gitmodules": declare("s", "sub", "./")}, map[string]string{"sub": inner})
+		itself := testbed.Files{".gitmodules": declare("s", "sub", "./")}
+		inner = commitLinks(top, itself, map[string]string{"sub": inner})
 	}
 	_, err = s.CommitWithSubmodules(t.Context(), onGitHub(t, "o/top"), inner, false)
 	testbed.WantError(t, err, fault.Limit, "nested 8 deep")
