@@ -74,7 +74,8 @@ func parseRemote(raw string) (Remote, error) {
 	}
 	if r.origin == "https://gist.github.com" && strings.Count(path, "/") == 1 {
 		// A gist's page has its owner's name before the id.
-		r.path = path[strings.Index(path, "/"):]
+		_, id, _ := strings.Cut(path, "/")
+		r.path = "/" + id
 	}
 	return r, nil
 }
