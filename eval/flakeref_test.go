@@ -33,7 +33,8 @@ var newNixReads = strings.Fields(fillSource(`
 	https://h.test/latest https://h.test/f/*.tar.gz https://[::1]:8/a.tgz https://H.test
 	https://h.test/a.tar?rev=REV&revCount=3&lastModified=4&narHash=HASH&name=n&unpack=1&x=1&x=2
 	github:o/r?ref=1.0+b github:o/r/a%2Fb github:o/r/REV?narHash=HASH git+https://h.test/r?narHash=HASH
-	git+https://h.test/r?ref=1.0+b&dir=a%20b git+git://h.test/r path:sub/dir path:../parent path:./a//b/ path:/a%20b
+	git+https://h.test/r?ref=1.0+b&dir=a%20b git+git://h.test/r
+	path: file:// path:sub/dir path:../parent path:./a//b/ path:/a%20b
 	gitlab:g%2Fs/r path:/absent?dir=d /absent/dir /absent/Ûñî©ôδ€?dir=d`))
 
 // Whichever Nix wrote a lock file, it is not stale for the flake.nix that it was made from.

@@ -67,8 +67,8 @@ func parseWebAddress(text string) (_ webAddress, ok bool) {
 var (
 	archiveName = regexp.MustCompile(`\.(zip|tar|tgz|tar\.\w+)$`)
 	// archiveRoute has the archives whose URLs have no extension.
-	archiveRoute = regexp.MustCompile(`^((www\.)?github\.com/[^/]+/[^/]+/(tarball|zipball)(/|$)|codeload\.github\.com/` +
-		`|api\.github\.com/repos/[^/]+/[^/]+/(tarball|zipball)(/|$)|(api\.)?flakehub\.com/f/)`)
+	archiveRoute = regexp.MustCompile(`^((www\.)?github\.com/[^/]+/[^/]+/(tarball|zipball)(/|$)` +
+		`|codeload\.github\.com/|api\.github\.com/repos/[^/]+/[^/]+/(tarball|zipball)(/|$)|(api\.)?flakehub\.com/f/)`)
 	hasNarHash = regexp.MustCompile(`(^|&)narHash=`)
 	// hasNixValue finds a parameter whose value may hold a #.
 	hasNixValue = regexp.MustCompile(`(^|&)(ref|rev|dir)=[^&]*$`)
@@ -109,7 +109,7 @@ func (a webAddress) isArchive() bool {
 	return mayBeTarball && hasNarHash.MatchString(a.query)
 }
 
-// isPage reports whether a browser shows code here. A gist's page is also its clone URL.
+// isPage reports whether a browser shows code here. It does at a gist's clone URL too.
 func (a webAddress) isPage() bool {
 	_, ok := a.page()
 	return ok || a.host == "gist.github.com"

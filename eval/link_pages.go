@@ -87,6 +87,7 @@ var gistPages = []pageRule{
 	gistRepo.revision(`(?:raw/)?([[:xdigit:]]{40})`, "$2"),
 	gistRepo.place(`raw/(.+)`, "HEAD/$2"),
 	gistRepo.revision(`(?:raw|revisions)`, ""),
+	{pattern: regexp.MustCompile(`^([^/]+/[[:xdigit:]]+)$`)},
 	gistRepo.refused(`.+`),
 }
 
@@ -114,7 +115,9 @@ var forgejoPages = []pageRule{
 	belowGroups.refused(`issues/\d+`),
 }
 
-var codebergPages = append(slices.Clip(forgejoPages), ownerAndRepo.refused(`.+`))
+// codebergPages adds the older links, which do not say whether they show a branch or a tag.
+var codebergPages = append(slices.Clip(forgejoPages),
+	ownerAndRepo.place(`(?:src|raw)/(.+)`, "$2"), ownerAndRepo.refused(`.+`))
 
 var sourcehutPages = []pageRule{
 	tildeRepo.place(`(?:tree|log)/(.+?)/item(?:/(.*))?`, "$2/$3"),

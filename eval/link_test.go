@@ -40,7 +40,7 @@ var links = map[string]string{
 	"raw.githubusercontent.com/o/r/main/a.nix":    hub + " link=main/a.nix",
 	"https://codeload.github.com/o/r/tar.gz/main": "tarball=https://codeload.github.com/o/r/tar.gz/main",
 
-	gistPage + "#file-flake-nix-L4":                     gist + " git",
+	gistPage + "#file-flake-nix-L4":                     gist,
 	gistPage + "/REV":                                   gist + " rev=REV",
 	gistPage + "/revisions":                             gist,
 	"gist.github.com/abc123":                            "https://gist.github.com/abc123 git",
@@ -62,6 +62,7 @@ var links = map[string]string{
 	berg + "/src/branch/main/commit/abc1234":  berg + " link=refs/heads/main/commit/abc1234",
 	berg + "/src/tag/v1/src/branch/a":         berg + " link=refs/tags/v1/src/branch/a",
 	berg + "/raw/commit/REV/a.nix":            berg + " link=REV/a.nix",
+	berg + "/src/main/a.nix":                  berg + " link=main/a.nix",
 	berg + "/pulls/7/files":                   berg + " rev=refs/pull/7/head",
 	berg + "/pulls/7/commits/REV":             berg + " rev=REV",
 	berg + "/releases/tag/v1":                 berg + " rev=refs/tags/v1",

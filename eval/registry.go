@@ -89,17 +89,23 @@ func (r Registry) entry(name string) (Source, error) {
 	return s, nil
 }
 
+// parseEntry gives the same source whatever the working directory holds.
 func (r Registry) parseEntry(text string) (Source, error) {
-	s, err := r.parseSource(text)
-	switch {
-	case err != nil:
-		return Source{}, err
-	case s.Name != "":
-		return Source{}, errors.New("it is itself a name; give a repository, such as github:owner/repo")
-	case s.Dir != "" && !filepath.IsAbs(s.Dir):
-		return Source{}, fmt.Errorf("%.200q is neither a repository nor an absolute directory", text)
+	if filepath.IsAbs(text) || directoryURL.MatchString(text) || strings.HasPrefix(text, ".") {
+		s, err := r.parseSource(text)
+		if err == nil && !filepath.IsAbs(s.Dir) {
+			return Source{}, fmt.Errorf("%.200q is neither a repository nor an absolute directory", text)
+		}
+		return s, err
 	}
-	return s, s.check()
+	// Any name/rest would pass for the name's own repository here, so only name/name does.
+	first, rest, _ := strings.Cut(text, "/")
+	_, named := r[first]
+	s, err := r.ParseRepository(text)
+	if s.Name != "" || (named && !strings.HasPrefix(rest+"/", first+"/")) {
+		return Source{}, errors.New("it is itself a name; give a repository, such as github:owner/repo")
+	}
+	return s, err
 }
 
 // known describes the names, for an error.

@@ -53,6 +53,7 @@ func TestBadRegistriesAreNamed(t *testing.T) {
 		{"a.b", "o/r", "cannot be a name"},
 		{"a", "", "eval.registry.a"},
 		{"a", "a", "itself a name"},
+		{"a", "a/branch", "itself a name"},
 		{"a", "flake:nixpkgs", "itself a name"},
 		{"a", "./relative", "absolute directory"},
 		{"a", "git@h.test:o/r", "git+https"},

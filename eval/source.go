@@ -122,7 +122,7 @@ func (s Source) checkSwitches() error {
 	case changesTree && (s.Plain || s.Tarball != ""):
 		return errors.New("submodules, lfs and exportIgnore are for git, not for path: or a tarball; leave them out")
 	case s.ExportIgnore && !s.isRepository():
-		return errors.New("exportIgnore is only for a repository that is fetched; leave it out, or give a git+https URL")
+		return errors.New("exportIgnore is only for a fetched repository; leave it out, or give a git+https URL")
 	}
 	return nil
 }

@@ -67,6 +67,7 @@ func wantRefusals(t *testing.T, table map[string]string) {
 
 const hub = "https://github.com/o/r"
 
+//nolint:gosec // its hashes are no credentials
 var references = map[string]string{
 	"o/r":                        hub,
 	"o/r/":                       hub,
@@ -87,7 +88,7 @@ var references = map[string]string{
 	"«github:o/r/REV?narHash=HASH»":     hub + " rev=REV hash=HASH",
 	"'«github:o/r/REV»/'":               hub + " rev=REV",
 	"«github:o/r/REV»/sub/a.nix:12:3:":  hub + " link=REV/sub/a.nix",
-	` "o/r" `:                           hub,
+	`" o/r "`:                           hub,
 	"`o/r`":                             hub,
 	"<https://github.com/o/r>":          hub,
 	"github:o/r?host=hub.test":          "https://hub.test/o/r",

@@ -48,6 +48,8 @@ func TestMalformedReferencesAreNamed(t *testing.T) {
 		"ssh://h.test/r":            "git+ssh:",
 		"file://h.test/a":           "no host",
 		"path://h.test/a":           "no host",
+		"github:o/r?ref=":           "branch or tag",
+		"git+://h.test":             "no scheme",
 		"git:/a":                    "git+file:",
 		"path:a%2Fb":                "slash",
 		"./a?ref=b":                 `"ref"`,

@@ -16,11 +16,12 @@ import (
 const MaxBytes = 8 << 10
 
 var (
-	idPattern    = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
-	bareIndirect = regexp.MustCompile(`^[A-Za-z][\w-]*(/[A-Za-z0-9@][\w./@+-]*)?$`)
-	revPattern   = regexp.MustCompile(`^[[:xdigit:]]{40}$`)
-	hostPattern  = regexp.MustCompile(`^[A-Za-z0-9.-]*$`)
-	archiveName  = regexp.MustCompile(`\.(zip|tar|tgz|tar\.(gz|xz|bz2|zst))$`)
+	idPattern     = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+	bareIndirect  = regexp.MustCompile(`^[A-Za-z][\w-]*(/[A-Za-z0-9@][\w./@+-]*)?$`)
+	revPattern    = regexp.MustCompile(`^[[:xdigit:]]{40}$`)
+	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9.-]*$`)
+	transportName = regexp.MustCompile(`^[A-Za-z]+$`)
+	archiveName   = regexp.MustCompile(`\.(zip|tar|tgz|tar\.(gz|xz|bz2|zst))$`)
 	// illegalRef finds what git forbids in the name of a branch or tag.
 	illegalRef = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^@$`)
 )
@@ -50,12 +51,14 @@ func parse(text string, isFlake bool) (Ref, error) {
 	if err != nil {
 		return Ref{}, err
 	}
+	name, hasRef := u.query["ref"]
 	dir := u.query.take("dir")
 	ref, err := fromLink(u, isFlake)
 	if err != nil {
 		return Ref{}, err
 	}
-	if illegalRef.MatchString(ref.Ref) {
+	takesRef := ref.Type == "git" || ref.Type == "hg" || ref.Owner != ""
+	if illegalRef.MatchString(ref.Ref) || (takesRef && hasRef && name == "") {
 		return Ref{}, fmt.Errorf("%.80q cannot be the name of a branch or tag", ref.Ref)
 	}
 	ref.Dir = dir
@@ -88,6 +91,9 @@ func fromLink(u link, isFlake bool) (Ref, error) {
 	if transport == "file" && len(u.authority) > len("//") {
 		return Ref{}, errors.New("a file: URL has no host; write file:///path")
 	}
+	if (transport == "file" || transport == "path") && slices.Equal(u.path, []string{""}) {
+		u.path = []string{"", ""} // the root
+	}
 	downloads := transport == "http" || transport == "https" || transport == "file"
 	switch {
 	case u.scheme == "flake":
@@ -98,7 +104,7 @@ func fromLink(u link, isFlake bool) (Ref, error) {
 		return localPath(u)
 	case transport != "file" && u.authority == "" && (u.scheme == "git" || kind == "git"):
 		return Ref{}, errors.New("it has no host; write git+https://host/path or git+file:///path")
-	case u.scheme == "git" || kind == "git":
+	case u.scheme == "git" || (kind == "git" && transportName.MatchString(transport)):
 		u.scheme = transport
 		return git(u), nil
 	case kind == "hg" && (downloads || transport == "ssh"):
@@ -110,7 +116,7 @@ func fromLink(u link, isFlake bool) (Ref, error) {
 		u.scheme = transport
 		return download(u, kind, isFlake), nil
 	}
-	return Ref{}, fmt.Errorf("Nix has no scheme %.40q; write github:, git+https:, git+ssh:, https: or path:", u.scheme)
+	return Ref{}, fmt.Errorf("%.40q is no scheme of Nix; use github, git+https, git+ssh or path", u.scheme)
 }
 
 func indirect(parts []string) (Ref, error) {
