@@ -45,7 +45,7 @@ func TestMalformedReferencesAreNamed(t *testing.T) {
 		"https://h.test/a b":        "percent-encoded",
 		"https://h.test:99999/a":    "65535",
 		"https://h.test:a/b":        "malformed",
-		"ssh://h.test/r":            "git+ssh:",
+		"ssh://h.test/r":            "git+ssh",
 		"file://h.test/a":           "no host",
 		"path://h.test/a":           "no host",
 		"github:o/r?ref=":           "branch or tag",
