@@ -5,13 +5,20 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"genie/internal/audit"
 )
 
-// describe names what was evaluated. It leaves out the apply expression, which may hold anything.
+// describe names what was evaluated. It leaves out expressions and files, which may hold anything.
 func describe(req Request, rep Report) string {
-	source := cmp.Or(req.Source.Remote.String(), req.Source.Dir, req.Source.Worktree)
+	s := req.Source
+	tarball, _, _ := strings.Cut(s.Tarball, "?") // the query may be a signature
+	pasted := "(files)"
+	if req.Expr != "" {
+		pasted = "(expression)"
+	}
+	source := cmp.Or(s.Remote.String(), s.Dir, s.Worktree, s.Name, tarball, pasted)
 	if rep.Rev != "" {
 		source += "?rev=" + rep.Rev
 	}
@@ -35,6 +42,9 @@ func (j *job) audit(ctx context.Context, rep Report, err error) {
 	default:
 		outcome = string(rep.Result.LimitHit)
 		detail = fmt.Sprintf("exit %d, %s, %d ms", rep.Result.Exit, rep.Tier, rep.Usage.WallMS)
+	}
+	if err == nil && rep.Result.Exit == 0 && rep.Failure != nil {
+		detail += ", with an error in the value"
 	}
 	req := j.req
 	req.Attr = tokenLike.ReplaceAllString(req.Attr, "…")

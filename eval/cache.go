@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
+	"genie/eval/nix"
 	"genie/threads"
 )
 
@@ -23,7 +25,12 @@ func (j *job) lookUp(ctx context.Context, p plan) (_ Report, found bool, err err
 	if j.req.Thread == "" || j.req.NoCache {
 		return Report{}, false, nil
 	}
-	data, err := j.opts.Threads.Result(ctx, j.req.Thread, p.hash())
+	key := p.hash()
+	if key == j.missed {
+		return Report{}, false, nil
+	}
+	j.missed = key
+	data, err := j.opts.Threads.Result(ctx, j.req.Thread, key)
 	if err != nil || data == nil {
 		return Report{}, false, err
 	}
@@ -46,7 +53,7 @@ func (j *job) keep(ctx context.Context, p plan, ev evidence, rep Report) error {
 	if _, err := j.opts.Threads.Append(ctx, j.req.Thread, note); err != nil && !errors.Is(err, threads.ErrFull) {
 		return err
 	}
-	if !repeatable(ev) || len(rep.Stdout)+len(rep.Stderr) > maxCachedBytes {
+	if !repeatable(ev) || p.readsTheClock() || len(rep.Stdout)+len(rep.Stderr) > maxCachedBytes {
 		return nil
 	}
 	data, err := json.Marshal(cached{Report: rep, Stdout: []byte(rep.Stdout), Stderr: []byte(rep.Stderr)})
@@ -59,9 +66,16 @@ func (j *job) keep(ctx context.Context, p plan, ev evidence, rep Report) error {
 // repeatable reports whether another run would give the same.
 func repeatable(ev evidence) bool {
 	cutShort := classify(ev) != None || ev.signal() != 0
-	failedForLackOfAnInput := ev.Exit != 0 && len(ev.Unprepared) > 0
+	failedForLackOfAnInput := ev.failed() && len(ev.Unprepared) > 0
 	// A flake that forges these words only loses its place in the cache.
-	lockedAfresh := strings.Contains(ev.Stderr, "not writing modified lock file")
+	lockedByNix := strings.Contains(ev.Stderr, "not writing modified lock file of flake")
 	allocationFailed := strings.Contains(ev.Stderr, "out of memory")
-	return !ev.UsedNetwork && !cutShort && !failedForLackOfAnInput && !lockedAfresh && !allocationFailed
+	return !ev.UsedNetwork && !cutShort && !failedForLackOfAnInput && !lockedByNix && !allocationFailed
+}
+
+// readsTheClock looks only at the request's own text. A source's files may do so too, unnoticed.
+func (p plan) readsTheClock() bool {
+	mentions := func(code string) bool { return strings.Contains(code, "currentTime") }
+	inFile := slices.ContainsFunc(p.Files, func(e nix.Entry) bool { return mentions(e.Text) })
+	return !p.Question.IsOfFlake() && (mentions(p.Question.Expr) || mentions(p.Question.Apply) || inFile)
 }

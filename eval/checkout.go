@@ -2,6 +2,7 @@ package eval
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -12,27 +13,32 @@ import (
 	"genie/mirrors"
 )
 
-// readCheckout examines the git checkout whose top is open as folder, and judges it as this Nix would.
-func (j *job) readCheckout(
-	ctx context.Context, folder *os.Root, top string, submodules bool,
-) (mirrors.Checkout, error) {
-	confined := j.req.Source.Worktree != ""
+// workingTree is a git checkout, and how to take it.
+type workingTree struct {
+	folder     *os.Root // its top
+	top        string
+	confined   bool // it is a thread's
+	submodules bool
+}
+
+// readCheckout examines a checkout, and judges it as this Nix would.
+func (j *job) readCheckout(ctx context.Context, w workingTree) (mirrors.Checkout, error) {
 	read := j.opts.Mirrors.ReadCheckout
-	if submodules {
+	if w.submodules {
 		read = j.opts.Mirrors.ReadCheckoutWithSubmodules
 	}
-	c, err := read(ctx, top, confined)
+	c, err := read(ctx, w.top, w.confined)
 	if err != nil {
 		return c, err
 	}
-	if _, err := folder.Lstat(".git/shallow"); err == nil && !j.nix.CountsShallowCommits() {
+	if _, err := w.folder.Lstat(".git/shallow"); err == nil && !j.nix.CountsShallowCommits() {
 		c.Head.Count = 0
 	}
 	if c.Moved && j.nix.ArchivesGit() {
 		c.Dirty = true
 	}
 	switch {
-	case len(c.Absent) == 0 || confined:
+	case len(c.Absent) == 0 || w.confined:
 		// A clone checks no submodule out, so the mirrors stand in for that.
 	case !j.nix.ArchivesGit():
 		return c, fault.BadRequest.Errorf("the submodule %.200q is not checked out, so Nix would fail; "+
@@ -43,21 +49,44 @@ func (j *job) readCheckout(
 	return c, nil
 }
 
-func selfOf(c mirrors.Checkout, subdir string) nix.Self {
-	if c.Dirty {
-		return nix.Self{Subdir: subdir, LastModified: c.Head.Time, DirtyRev: c.Head.ID}
+// addUntracked adds what lies in a folder of the checkout, though git does not know it.
+func addUntracked(c *mirrors.Checkout, top *os.Root, folder string) error {
+	known := map[string]bool{}
+	for _, name := range c.Files {
+		known[name] = true
 	}
-	return nix.Self{Subdir: subdir, LastModified: c.Head.Time, Rev: c.Head.ID, RevCount: c.Head.Count}
+	return fs.WalkDir(top.FS(), path.Clean(folder), func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return fault.BadRequest.Errorf("cannot read the source: %w", err)
+		case d.Name() == ".git" && d.IsDir():
+			return fs.SkipDir
+		case len(c.Files) > inputs.MaxTreeEntries:
+			return fs.SkipAll // the copy refuses so many
+		case !known[name] && (d.Type().IsRegular() || d.Type() == fs.ModeSymlink):
+			c.Files = append(c.Files, name)
+			c.Dirty = true
+		}
+		return nil
+	})
+}
+
+func selfOf(c mirrors.Checkout, subdir string, submodules bool) nix.Self {
+	self := nix.Self{Subdir: subdir, LastModified: c.Head.Time, Git: true, Submodules: submodules}
+	if c.Dirty {
+		self.DirtyRev = c.Head.ID
+	} else {
+		self.Rev, self.RevCount = c.Head.ID, c.Head.Count
+	}
+	return self
 }
 
 // copyCheckout prepares the tree that Nix would make of the checkout.
-func (j *job) copyCheckout(
-	ctx context.Context, folder *os.Root, top string, c mirrors.Checkout, submodules bool,
-) (*inputs.Tree, error) {
-	if j.nix.ArchivesGit() && !c.Dirty && !submodules {
-		return j.inputs.CheckoutCommit(ctx, top, j.req.Source.Worktree != "", c.Head)
+func (j *job) copyCheckout(ctx context.Context, w workingTree, c mirrors.Checkout) (*inputs.Tree, error) {
+	if j.nix.ArchivesGit() && !c.Dirty && !w.submodules {
+		return j.inputs.CheckoutCommit(ctx, w.top, w.confined, c.Head)
 	}
-	tree, _, err := j.inputs.Directory(ctx, folder, j.visibleFiles(folder, c))
+	tree, _, err := j.inputs.Directory(ctx, w.folder, j.visibleFiles(w.folder, c))
 	if err != nil || len(c.Absent) == 0 {
 		return tree, err
 	}

@@ -63,7 +63,8 @@ func (b checkoutBed) copy(source Source, submodules bool) (*inputs.Tree, nix.Sel
 	installed, err := nix.Find(b.t.Context(), b.e.opts.Sandbox)
 	testbed.Check(b.t, err)
 	j := &job{Evaluator: b.e, nix: installed, req: Request{Source: source, Thread: checkoutThread}}
-	tree, self, err := j.copyFolder(b.t.Context(), submodules)
+	source.Submodules = submodules
+	tree, self, err := j.copyFolder(b.t.Context(), source, flakeFile)
 	if err == nil {
 		b.t.Cleanup(tree.Release)
 	}

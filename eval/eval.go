@@ -1,4 +1,4 @@
-// Package eval evaluates a stranger's flake: a request goes in and a report comes out.
+// Package eval evaluates a stranger's Nix code: a request goes in and a report comes out.
 //
 // Nix runs in a sandbox, under limits that the kernel enforces, and sees only
 // the evaluation's own sources. The verdict rests on the cgroup's kill counter,
@@ -36,19 +36,28 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 	if cached, found, err := job.lookUp(work, plan); found || err != nil {
 		return cached, err
 	}
-	sources, err := job.prepare(work, plan)
-	if err != nil {
-		return Report{}, err
+	// Outside a flake, a run ends when it looks up a <name> that is not there yet, and the next one has it.
+	for {
+		plan, sources, err := job.prepare(work, plan)
+		if err != nil {
+			return Report{}, err
+		}
+		// A public sender may have spoken while the job waited or fetched.
+		plan.Tier, err = job.currentTier()
+		if err != nil {
+			return Report{}, err
+		}
+		if cached, found, err := job.lookUp(work, plan); found || err != nil {
+			return cached, err
+		}
+		evidence, err := job.run(work, plan, sources)
+		if err != nil {
+			return Report{}, err
+		}
+		if evidence.Wanted == "" {
+			rep = report(plan, evidence)
+			return rep, job.keep(work, plan, evidence, rep)
+		}
+		job.want(evidence.Wanted, evidence.Wall)
 	}
-	// A public sender may have spoken while the job waited or fetched.
-	plan.Tier, err = job.currentTier()
-	if err != nil {
-		return Report{}, err
-	}
-	evidence, err := job.run(work, plan, sources)
-	if err != nil {
-		return Report{}, err
-	}
-	rep = report(plan, evidence)
-	return rep, job.keep(work, plan, evidence, rep)
 }

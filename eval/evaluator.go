@@ -28,6 +28,12 @@ type Options struct {
 	MaxConcurrent  int           // evaluations at once, across all processes
 	InputsMax      int64         // bytes of prepared trees
 
+	Registry Registry // [DefaultRegistry] if nil
+	Features []string // of the language, for every evaluation
+	// LockedFromAnyHost lets the worker, never the sandbox, fetch an input whose hash is locked from any public host.
+	LockedFromAnyHost bool
+	Warn              func(error) // hears of what stops nothing
+
 	Egress  egress.Policy   // the zero value allows no host; see [egress.NewPolicy]
 	Sandbox *sandbox.Runner // full isolation if nil
 	// Mirrors fetches repositories, under the policy that it was opened with.
@@ -45,6 +51,12 @@ func (o Options) withDefaults() Options {
 	o.PrepareTimeout = cmp.Or(o.PrepareTimeout, defaults.PrepareTimeout)
 	o.MaxConcurrent = cmp.Or(o.MaxConcurrent, defaults.MaxConcurrent)
 	o.InputsMax = cmp.Or(o.InputsMax, defaults.InputsMax)
+	if o.Registry == nil {
+		o.Registry = DefaultRegistry()
+	}
+	if o.Warn == nil {
+		o.Warn = func(error) {}
+	}
 	if o.Sandbox == nil {
 		o.Sandbox = sandbox.New(sandbox.Options{CacheDir: filepath.Join(o.Dir, "programs")})
 	}
@@ -71,14 +83,15 @@ func (o Options) check() error {
 			return fault.BadRequest.Errorf("eval.Options.%s must be positive, or zero for the default", limit.name)
 		}
 	}
-	return nil
+	return fault.BadRequest.Wrap(o.Registry.check())
 }
 
 // Evaluator runs evaluations. Any number of goroutines and processes may share one folder.
 type Evaluator struct {
-	opts        Options
-	inputs      *inputs.Store
-	ownsMirrors bool
+	opts         Options
+	inputs       *inputs.Store
+	lockedInputs *inputs.Store // the same, under the policy for inputs whose hash is locked
+	ownsMirrors  bool
 }
 
 // Open opens or creates the evaluator's state. It refuses options that could not work.
@@ -106,6 +119,10 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 	if err != nil {
 		return nil, errors.Join(err, e.closeOwnMirrors())
 	}
+	e.lockedInputs = e.inputs
+	if o.LockedFromAnyHost {
+		e.lockedInputs = e.inputs.WithEgress(o.Egress.AnyPublicHost())
+	}
 	return e, nil
 }
 
@@ -121,3 +138,6 @@ func (e *Evaluator) closeOwnMirrors() error {
 
 // Inputs is the store of prepared sources.
 func (e *Evaluator) Inputs() *inputs.Store { return e.inputs }
+
+// Registry has the names that this evaluator knows, with which its requests should be read.
+func (e *Evaluator) Registry() Registry { return e.opts.Registry }

@@ -1,8 +1,14 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
 
 	"genie/eval/nix"
 	"genie/internal/progress"
@@ -25,16 +31,26 @@ type evidence struct {
 	Stdout, Stderr string
 	StdoutDropped  int64 // bytes that came before Stdout
 
+	// The errors that Nix printed inside the value.
+	FirstInValue  nix.ValueError
+	ErrorsInValue int
+	// Wanted is a <name> that Nix looked up, and had not been given.
+	Wanted string
+
 	// The proxy's record.
 	UsedNetwork bool
 	Denied      []string
+	Private     []string // those of Denied that resolve to a private address
 
 	// What Nix was given.
 	Rev        string
-	NarHash    nix.Hash
+	NarHash    string
 	HasLock    bool
 	Unprepared []Unprepared
 }
+
+// failed is true for an error inside the value too, after which Nix exits with 0.
+func (ev evidence) failed() bool { return ev.Exit != 0 || ev.ErrorsInValue > 0 }
 
 // run has Nix answer the plan's question in the sandbox.
 func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
@@ -45,21 +61,17 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	network := j.opts.Egress.NewSession()
 	stdout, stderr := &sandbox.Tail{Max: MaxStdoutBytes}, &sandbox.Tail{Max: MaxStderrBytes}
 	spec.Serve = network.Serve
-	spec.Stdout, spec.Stderr = stdout, stderr
+	var value nix.Printed
+	spec.Stdout, spec.Stderr = io.MultiWriter(stdout, &value), stderr
 
 	// Recency is written while Nix runs, where it costs the asker no time.
-	touched := make(chan error, 1)
-	go func() {
-		touched <- errors.Join(j.inputs.Touch(ctx, j.trees...), j.opts.Mirrors.Touch(ctx, s.remotes...))
-	}()
-	progress.Sayf(ctx, "evaluate %s", p.Question.Attr)
-	outcome, runErr := j.opts.Sandbox.Run(ctx, spec)
-	touchErr := <-touched
-	if runErr != nil {
-		return evidence{}, runErr
-	}
-	if touchErr != nil {
-		return evidence{}, touchErr
+	var touching sync.WaitGroup
+	touching.Go(func() { j.touch(ctx) })
+	progress.Sayf(ctx, "evaluate %s", cmp.Or(p.Question.Attr, s.file, "the expression"))
+	outcome, err := j.opts.Sandbox.Run(ctx, spec)
+	touching.Wait()
+	if err != nil {
+		return evidence{}, err
 	}
 
 	// If the store was elsewhere, Nix has spelled a source's path as the host does.
@@ -69,23 +81,54 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 		Outcome: outcome,
 		Stdout:  stdout.String(), Stderr: stderr.String(), StdoutDropped: stdout.Dropped(),
 		UsedNetwork: network.Used(),
-		Rev:         s.self.Rev, NarHash: s.flake.Hash, HasLock: s.hasLock, Unprepared: s.unprepared,
+		Rev:         s.root.self.Rev, HasLock: s.hasLock, Unprepared: s.unprepared,
+	}
+	ev.FirstInValue, ev.ErrorsInValue = value.Errors()
+	if ev.failed() && !ev.TimedOut {
+		ev.Wanted = s.helpers.Wanted(ev.Stderr + ev.Stdout)
+	}
+	if len(p.Pins) > 0 {
+		ev.Stderr = nix.WithoutPins(ev.Stderr)
+	}
+	if s.root.tree != nil {
+		ev.NarHash = s.root.tree.Hash.String()
 	}
 	for _, denial := range network.Denials() {
 		ev.Denied = append(ev.Denied, denial.Target)
+		if denial.PrivateAddress() {
+			ev.Private = append(ev.Private, denial.Target)
+		}
 	}
 	return ev, nil
 }
 
+// touch counts as a use of the job's trees and mirrors. If it fails they are only evicted sooner,
+// which is no reason to throw an evaluation away.
+func (j *job) touch(ctx context.Context) {
+	err := errors.Join(j.inputs.Touch(ctx, j.trees...), j.opts.Mirrors.Touch(ctx, j.remotes...))
+	if err != nil && ctx.Err() == nil {
+		j.opts.Warn(fmt.Errorf("the use of an evaluation's sources was not recorded: %w", err))
+	}
+}
+
 // spec is the command for a plan, with all that it sees and its limits.
 func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error) {
-	spec, err := j.nix.Spec(nix.Evaluation{
-		Root: s.flake, Self: s.self, Inputs: s.inputs, Question: p.Question,
+	e := nix.Evaluation{
+		Self: s.root.self, Inputs: s.inputs, Updated: p.Updated, Lock: s.lock, Helpers: s.helpers,
+		Question: p.Question, Features: sortedSet(slices.Concat(p.Features, s.features)),
 		MayBuild:      p.Tier == threads.Trusted,
 		MaySubstitute: j.opts.Egress.Allow.Allows(nix.BinaryCache + ":443"),
 		MemoryBytes:   p.Limits.MemoryBytes,
 		Isolation:     j.opts.Sandbox.Isolation(),
-	})
+	}
+	e.Question.File = s.file
+	if s.root.tree != nil {
+		e.Root = s.root.source()
+	}
+	for _, pin := range p.Pins {
+		e.Pins = append(e.Pins, pin.Pin)
+	}
+	spec, err := j.nix.Spec(e)
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
@@ -99,6 +142,6 @@ func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error
 	spec.Mounts = append(spec.Mounts, certificates...)
 	spec.Env = append(spec.Env, env...)
 	spec.Limits = p.Limits
-	spec.Timeout = p.Timeout
+	spec.Timeout = max(p.Timeout-j.spent, time.Millisecond) // zero would be none
 	return spec, nil
 }

@@ -1,8 +1,13 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+
+	"genie/eval/nix"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -13,7 +18,7 @@ const maxHostsNamed = 3
 
 // finding is in the worker's words: of the flake's text it holds only names.
 func finding(p plan, ev evidence, verdict Verdict) string {
-	hosts := strings.Join(ev.Denied[:min(len(ev.Denied), maxHostsNamed)], ", ")
+	hosts := refusedHosts(ev)
 	var what string
 	switch {
 	case verdict == OOM:
@@ -23,17 +28,22 @@ func finding(p plan, ev evidence, verdict Verdict) string {
 	case verdict == Unknown:
 		what = fmt.Sprintf("was killed by %s, which came from none of the worker's limits", signalName(ev.signal()))
 	case verdict == Egress:
-		what = "failed after it was refused access to " + hosts + remark(ev, verdict)
-	case ev.Exit == 0 && hosts != "":
-		// Newer Nix prints an error inside a set or list, and goes on.
-		what = fmt.Sprintf("finished, but was refused access to %s, so the value may hold an error", hosts)
+		what = "failed after it was refused access to " + hosts + remark(ev)
+	case ev.Exit == 0 && ev.failed():
+		what = "failed with " + errorsInValue(ev)
+		if hosts != "" && !ev.lacked().wrongHash {
+			what += ", after it was refused access to " + hosts
+		}
+		what += remark(ev)
+	case ev.Exit == 0 && ev.StdoutDropped > 0:
+		what = "gave a value of more than the limit of " + humanize.IBytes(MaxStdoutBytes) + ", whose start is lost"
 	case ev.Exit == 0:
 		what = "succeeded"
 	case ev.signal() != 0:
 		what = fmt.Sprintf("crashed Nix %s with %s, which endless recursion often does",
 			p.NixVersion, signalName(ev.signal()))
 	default:
-		what = "failed with an error from Nix " + p.NixVersion + remark(ev, verdict)
+		what = "failed with an error from Nix " + p.NixVersion + remark(ev)
 	}
 	return p.Question.Subject() + " " + what + "."
 }
@@ -55,18 +65,57 @@ func signalName(signal unix.Signal) string {
 	return fmt.Sprintf("signal %d", int(signal))
 }
 
-// remark adds what may explain a failure. Whether Nix needed the input is not known.
-func remark(ev evidence, verdict Verdict) string {
-	if len(ev.Unprepared) > 0 {
-		first := ev.Unprepared[0]
-		note := fmt.Sprintf("; note that the input %q %s", first.Input, first.Reason)
-		if more := len(ev.Unprepared) - 1; more > 0 {
-			note += fmt.Sprintf(", and that %d more could not be prepared", more)
+// refusedHosts are those that Nix was refused or, if it never came to ask, the one that the worker was.
+func refusedHosts(ev evidence) string {
+	var hosts []string
+	for _, host := range ev.Denied[:min(len(ev.Denied), maxHostsNamed)] {
+		if slices.Contains(ev.Private, host) {
+			host += " (which resolves to a private address)"
 		}
-		return note
+		hosts = append(hosts, host)
 	}
-	if verdict == Egress && !ev.HasLock {
-		return "; note that the flake has no flake.lock"
+	return cmp.Or(strings.Join(hosts, ", "), ev.lacked().denied)
+}
+
+func errorsInValue(ev evidence) string {
+	switch {
+	case ev.FirstInValue.Path == "":
+		return "an error inside the value"
+	case ev.ErrorsInValue == 1:
+		return fmt.Sprintf("an error inside the value, at %.120s", ev.FirstInValue.Path)
+	}
+	return fmt.Sprintf("%d errors inside the value, the first at %.120s", ev.ErrorsInValue, ev.FirstInValue.Path)
+}
+
+// remark adds what explains a failure.
+func remark(ev evidence) string {
+	input := ev.lacked()
+	switch {
+	case input.unlocked && !ev.HasLock:
+		return fmt.Sprintf("; note that the flake has no flake.lock, and the input %q %s", input.Input, input.Reason)
+	case input.Needed:
+		return fmt.Sprintf("; note that the input %q %s", input.Input, input.Reason)
 	}
 	return ""
+}
+
+var disabledFeature = regexp.MustCompile(`experimental Nix feature '([\w-]{1,60})' is disabled`)
+
+// warnings name what may set the value apart from the asker's own, and what would get further.
+func warnings(ev evidence) []string {
+	list := []string{} // never null in JSON
+	if !ev.failed() && len(ev.Denied) > 0 {
+		list = append(list, "Nix went on after it was refused access to "+refusedHosts(ev)+".")
+	}
+	if strings.Contains(ev.Stderr, "trace: "+nix.NoSecretsStubbed) {
+		list = append(list, "No secret was stubbed: the attribute must lead through a configuration, "+
+			"as nixosConfigurations.NAME.config does.")
+	}
+	if input := ev.lacked(); input.Needed && !input.wrongHash {
+		list = append(list, fmt.Sprintf("To do without the input %q, override it with stub or another source.", input.Input))
+	}
+	if match := disabledFeature.FindStringSubmatch(ev.Stderr + ev.FirstInValue.Message); match != nil {
+		list = append(list, "Nix wants the feature "+match[1]+"; ask for it in features.")
+	}
+	return list
 }

@@ -16,16 +16,17 @@ import (
 	"genie/internal/realpath"
 )
 
-// copyFolder takes the source's folder as Nix does: in a git checkout, the
-// tracked files of the whole checkout; elsewhere, all that is in the folder.
-// With submodules, a checkout's submodules are part of it.
-func (j *job) copyFolder(ctx context.Context, submodules bool) (*inputs.Tree, nix.Self, error) {
-	source := j.req.Source
-	fence, dir, err := j.locate()
+// copyFolder takes a folder as Nix takes a flake's: in a git checkout, the tracked files of the whole
+// checkout; elsewhere, all that is in the folder. The folder must have the file entry, unless that is "".
+func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inputs.Tree, nix.Self, error) {
+	fence, dir, err := j.locate(source)
 	if err != nil {
 		return nil, nix.Self{}, err
 	}
 	top, isCheckout := findCheckout(fence, dir)
+	if source.Plain {
+		top, isCheckout = dir, false
+	}
 	folder, err := openWithin(fence, top)
 	if err != nil {
 		return nil, nix.Self{}, fault.BadRequest.Errorf("cannot read the source: %w", err)
@@ -34,25 +35,31 @@ func (j *job) copyFolder(ctx context.Context, submodules bool) (*inputs.Tree, ni
 	// Both are real paths, and dir is at or below top.
 	subdir := strings.TrimPrefix(path.Join("/", strings.TrimPrefix(dir, top), source.Subdir), "/")
 	// Before the walk, which might otherwise copy a whole home directory for nothing.
-	if _, err := folder.Lstat(path.Join(subdir, "flake.nix")); err != nil {
+	if _, err := folder.Lstat(path.Join(subdir, entry)); err != nil && entry != "" {
 		named := path.Join(cmp.Or(source.Dir, source.Worktree), source.Subdir)
-		return nil, nix.Self{}, fault.BadRequest.Errorf("there is no flake.nix in %q", named)
+		return nil, nix.Self{}, fault.BadRequest.Errorf("there is no %.200s in %q", entry, named)
 	}
 	if !isCheckout {
 		tree, newest, err := j.inputs.Directory(ctx, folder, nil)
 		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
 	}
-	checkout, err := j.readCheckout(ctx, folder, top, submodules)
+	w := workingTree{folder: folder, top: top, confined: source.Worktree != "", submodules: source.Submodules}
+	checkout, err := j.readCheckout(ctx, w)
 	if err != nil {
 		return nil, nix.Self{}, err
 	}
-	tree, err := j.copyCheckout(ctx, folder, top, checkout, submodules)
-	return tree, selfOf(checkout, subdir), err
+	if !j.req.question().IsOfFlake() && !w.confined {
+		// Outside a flake, Nix does not ask git what is there.
+		if err := addUntracked(&checkout, folder, subdir); err != nil {
+			return nil, nix.Self{}, err
+		}
+	}
+	tree, err := j.copyCheckout(ctx, w, checkout)
+	return tree, selfOf(checkout, subdir, w.submodules), err
 }
 
 // locate returns the real paths of the folder that the source may not leave, and of the source.
-func (j *job) locate() (fence, dir string, err error) {
-	source := j.req.Source
+func (j *job) locate(source Source) (fence, dir string, err error) {
 	if source.Worktree != "" {
 		return j.opts.Threads.Locate(j.req.Thread, source.Worktree)
 	}

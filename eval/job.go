@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/internal/printable"
 	"genie/internal/progress"
+	"genie/mirrors"
 	"genie/quotas"
 	"genie/sandbox/egress"
 	"genie/threads"
@@ -19,14 +23,23 @@ import (
 // job is one request's stay on this host, with all that a plan may not hold: places in line, trees and times.
 type job struct {
 	*Evaluator
-	req Request
-	nix nix.Nix
+	req     Request
+	source  Source // the request's, with no name left in it
+	changes Changes
+	nix     nix.Nix
 
-	tier   threads.Tier  // as last seen
-	turn   *threads.Turn // nil with no thread
-	slot   *slot         // nil until there is work that needs one
-	folder *inputs.Tree  // the copy of a source that is a folder
-	trees  []*inputs.Tree
+	tier threads.Tier  // as last seen
+	turn *threads.Turn // nil with no thread
+	slot *slot         // nil until there is work that needs one
+
+	holding  sync.Mutex // inputs are fetched side by side
+	trees    []*inputs.Tree
+	remotes  []mirrors.Remote // that they came from
+	warnings []string
+
+	missed string        // the hash of the plan that was last looked up
+	wanted []string      // the <names> that earlier runs have asked for
+	spent  time.Duration // by those runs
 
 	arrived time.Time
 	waited  time.Duration // for the turn and the slot
@@ -45,12 +58,22 @@ func (e *Evaluator) accept(ctx context.Context, req Request) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+	isolation := e.opts.Sandbox.Isolation()
+	if !req.question().IsOfFlake() && !isolation.AnyCode {
+		return nil, errNeedsFullSandbox
+	}
+	source, err := e.opts.Registry.resolve(req.Source)
+	if err != nil {
+		return nil, err
+	}
 	// Trusted only if the request and the sender both are, and the sandbox can hold a build.
 	tier := threads.Public
-	if req.Trusted && req.SenderTier == threads.Trusted && e.opts.Sandbox.Isolation().AnyCode {
+	if req.Trusted && req.SenderTier == threads.Trusted && isolation.AnyCode {
 		tier = threads.Trusted
 	}
-	return &job{Evaluator: e, req: req, nix: n, tier: tier, arrived: arrived}, nil
+	return &job{
+		Evaluator: e, req: req, source: source, changes: req.changes(), nix: n, tier: tier, arrived: arrived,
+	}, nil
 }
 
 // takeTurn waits for the thread's turn, if the request names a thread.
@@ -87,7 +110,33 @@ func (j *job) inSlot(ctx context.Context) (_ context.Context, _ context.CancelFu
 }
 
 // hold keeps a tree from eviction until the job is finished.
-func (j *job) hold(t *inputs.Tree) { j.trees = append(j.trees, t) }
+func (j *job) hold(t *inputs.Tree, from ...mirrors.Remote) {
+	j.holding.Lock()
+	defer j.holding.Unlock()
+	j.trees = append(j.trees, t)
+	j.remotes = append(j.remotes, from...)
+}
+
+// held is a tree that the job holds.
+func (j *job) held(h nix.Hash) *inputs.Tree {
+	j.holding.Lock()
+	defer j.holding.Unlock()
+	return j.trees[slices.IndexFunc(j.trees, func(t *inputs.Tree) bool { return t.Hash == h })]
+}
+
+// warn adds to the report, after the cache: what a request's own spelling deserves is no part of a plan.
+func (j *job) warn(text string) {
+	j.holding.Lock()
+	defer j.holding.Unlock()
+	j.warnings = append(j.warnings, printable.Line(text))
+}
+
+// want notes a name for the next run. The run that asked for it counts against the evaluation's time, not the fetching's.
+func (j *job) want(name string, took time.Duration) {
+	j.wanted = append(j.wanted, name)
+	j.spent += took
+	j.slot.taken = j.slot.taken.Add(took)
+}
 
 // finish gives back all that the job holds, and completes and audits its outcome.
 func (j *job) finish(ctx context.Context, rep Report, err error) (Report, error) {
@@ -102,7 +151,11 @@ func (j *job) finish(ctx context.Context, rep Report, err error) (Report, error)
 	}
 	// A source on a host that is not allowed has hit a limit, and a limit gets a report.
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
-		rep, err = j.reportDeniedSource(denied.Target), nil
+		rep, err = j.reportDeniedSource(denied), nil
+	}
+	if err == nil {
+		rep.addPage(j.req.Offset)
+		rep.Warnings = append(rep.Warnings, sortedSet(j.warnings)...)
 	}
 	rep.WaitMS = j.waited.Milliseconds()
 	rep.NotEnforced = j.opts.Sandbox.NotEnforced()
@@ -110,11 +163,18 @@ func (j *job) finish(ctx context.Context, rep Report, err error) (Report, error)
 	return rep, err
 }
 
-func (j *job) reportDeniedSource(host string) Report {
+func (j *job) reportDeniedSource(denied *egress.DeniedError) Report {
+	why := "is not an allowed host"
+	if denied.PrivateAddress() {
+		why = "resolves to a private address"
+	}
+	finding := fmt.Sprintf("The repository was not fetched, because %s %s.", denied.Target, why)
 	return Report{
 		Result:     Result{Exit: 1, LimitHit: Egress},
-		Finding:    fmt.Sprintf("The repository was not fetched, because %s is not an allowed host.", host),
-		Denied:     []string{host},
+		Failure:    &Failure{Message: finding},
+		Finding:    finding,
+		Warnings:   []string{},
+		Denied:     []string{denied.Target},
 		NixVersion: j.nix.Version,
 		Tier:       j.tier,
 	}

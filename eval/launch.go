@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,74 +15,117 @@ import (
 // MaxLaunchBytes leaves room for the longest apply expression with every character escaped.
 const MaxLaunchBytes = 512 << 10
 
+// Arguments are a request in words, as a launch and the MCP tool spell it. They cannot name
+// a directory on the host, or raise a limit. A model reads the descriptions.
+//
+//nolint:lll // a tag cannot be wrapped
+type Arguments struct {
+	Repo           string            `json:"repo,omitempty"           jsonschema:"owner/name on GitHub, a link as a browser shows it (folder, file, commit, pull request, gist), a flake reference, a tarball's URL, or a name such as nixpkgs"`
+	Rev            string            `json:"rev,omitempty"            jsonschema:"a commit, branch or tag of repo; if left out, the one that repo names, or its default branch"`
+	WorktreeSubdir string            `json:"worktreeSubdir,omitempty" jsonschema:"what clone returned, in place of repo"`
+	Files          map[string]string `json:"files,omitempty"          jsonschema:"pasted texts by their paths: the whole source, or laid over the top folder of repo or of worktreeSubdir's checkout for this evaluation alone"`
+
+	Expr   string `json:"expr,omitempty"   jsonschema:"a Nix expression in place of any source; pkgs, lib and <nixpkgs> are at hand"`
+	File   string `json:"file,omitempty"   jsonschema:"a .nix file of the source to evaluate in place of its flake, such as default.nix"`
+	Module string `json:"module,omitempty" jsonschema:"nixos, home-manager or darwin: file is such a configuration, and attr starts at config, options or pkgs; with no attr, all of it is evaluated"`
+	Attr   string `json:"attr,omitempty"   jsonschema:"an attribute path such as lib.version; needed for a flake, where checks alone runs nix flake check --no-build"`
+	Apply  string `json:"apply,omitempty"  jsonschema:"a Nix function to apply to the value, such as builtins.attrNames"`
+	System string `json:"system,omitempty" jsonschema:"the asker's system, such as aarch64-darwin"`
+
+	Overrides map[string]string `json:"overrides,omitempty" jsonschema:"inputs to replace, by name or by a path such as home-manager/nixpkgs, each with any repo, a ./folder of the source, or stub for an empty flake; with expr or file, what <name> is"`
+	Update    []string          `json:"update,omitempty"    jsonschema:"inputs to lock afresh, as nix flake update would"`
+	Secrets   string            `json:"secrets,omitempty"   jsonschema:"stub makes the paths of agenix's and sops-nix's secrets placeholder files that can be read"`
+	Features  []string          `json:"features,omitempty"  jsonschema:"experimental features of the language to turn on, such as pipe-operators"`
+	Offset    int64             `json:"offset,omitempty"    jsonschema:"for the rest of a long value: the next of an earlier report's stdout_page"`
+}
+
+// Request reads the arguments. The caller adds the thread and the tier.
+func (r Registry) Request(a Arguments) (Request, error) {
+	req, err := r.request(a)
+	return req, fault.BadRequest.Wrap(err)
+}
+
+func (r Registry) request(a Arguments) (Request, error) {
+	secrets := strings.ToLower(a.Secrets)
+	if secrets != "" && secrets != "none" && secrets != stubWord {
+		return Request{}, fmt.Errorf(`secrets is %.40q; it must be "none" or "stub"`, secrets)
+	}
+	source, err := r.source(a)
+	if err != nil {
+		return Request{}, err
+	}
+	req := Request{
+		Source: source, Attr: a.Attr, Apply: a.Apply, Expr: a.Expr, File: a.File, Module: strings.ToLower(a.Module),
+		System: strings.ToLower(a.System), StubSecrets: secrets == stubWord, Offset: a.Offset,
+	}
+	if len(a.Files)+len(a.Overrides)+len(a.Update)+len(a.Features) == 0 {
+		return req, nil
+	}
+	req.Changes = &Changes{Files: a.Files, Overrides: map[string]Override{}, Update: a.Update, Features: a.Features}
+	for name, text := range a.Overrides {
+		req.Changes.Overrides[name], err = r.ParseOverride(text)
+		if err != nil {
+			return Request{}, fmt.Errorf("overrides: %.100q: %w", name, err)
+		}
+	}
+	return req, nil
+}
+
+func (r Registry) source(a Arguments) (Source, error) {
+	switch {
+	case a.WorktreeSubdir != "" && (a.Repo != "" || a.Rev != ""):
+		return Source{}, errors.New("give worktreeSubdir or repo and rev, not both")
+	case a.Repo == "" && a.Rev != "":
+		return Source{}, errors.New("rev is a revision of repo, so the request needs repo")
+	case a.Repo == "":
+		return Source{Worktree: a.WorktreeSubdir}, nil
+	}
+	source, err := r.ParseRepository(a.Repo)
+	if err != nil {
+		return Source{}, err
+	}
+	// HEAD was the way to name no revision, and should not undo one that repo has.
+	if a.Rev != "HEAD" || source.Rev == "" && source.Link == "" && source.isRepository() {
+		source.Rev = cmp.Or(a.Rev, source.Rev)
+	}
+	return source, nil
+}
+
 // launch is a request as root spells it.
 type launch struct {
 	Thread     string       `json:"thread"`
 	SenderTier threads.Tier `json:"sender_tier"`
 	Request    struct {
-		Repo           string `json:"repo"`
-		Rev            string `json:"rev"`
-		WorktreeSubdir string `json:"worktreeSubdir"`
-		Attr           string `json:"attr"`
-		Apply          string `json:"apply"`
-		Trusted        string `json:"trusted"`
-		Secrets        string `json:"secrets"`
+		Arguments
+		Trusted string `json:"trusted"`
 	} `json:"request"`
 }
 
 // ReadLaunch reads and checks a launch. It cannot name a directory on the host, or raise a limit.
-func ReadLaunch(r io.Reader) (Request, error) {
-	req, err := readLaunch(r)
+func ReadLaunch(r io.Reader) (Request, error) { return DefaultRegistry().ReadLaunch(r) }
+
+// ReadLaunch is the package's [ReadLaunch] with the names in r.
+func (r Registry) ReadLaunch(text io.Reader) (Request, error) {
+	req, err := r.readLaunch(text)
 	if err != nil {
 		return Request{}, fault.BadRequest.Errorf("bad launch: %w", err)
 	}
 	return req, nil
 }
 
-func readLaunch(r io.Reader) (Request, error) {
+func (r Registry) readLaunch(text io.Reader) (Request, error) {
 	var l launch
-	if err := textfile.ReadJSON(r, MaxLaunchBytes, &l); err != nil {
+	if err := textfile.ReadJSON(text, MaxLaunchBytes, &l); err != nil {
 		return Request{}, err
 	}
-	trusted, secrets := strings.ToLower(l.Request.Trusted), strings.ToLower(l.Request.Secrets)
-	switch {
-	case trusted != "" && trusted != "yes" && trusted != "no":
+	trusted := strings.ToLower(l.Request.Trusted)
+	if trusted != "" && trusted != "yes" && trusted != "no" {
 		return Request{}, fmt.Errorf(`trusted is %.40q; it must be "yes" or "no"`, trusted)
-	case secrets == "stub":
-		return Request{}, errors.New(`secrets "stub" is not supported; use "none"`)
-	case secrets != "" && secrets != "none":
-		return Request{}, fmt.Errorf(`secrets is %.40q; it must be "none"`, secrets)
 	}
-	source, err := l.source()
+	req, err := r.request(l.Request.Arguments)
 	if err != nil {
 		return Request{}, err
 	}
-	req := Request{
-		Source: source, Attr: l.Request.Attr, Apply: l.Request.Apply,
-		Thread: l.Thread, SenderTier: l.SenderTier, Trusted: trusted == "yes",
-	}
+	req.Thread, req.SenderTier, req.Trusted = l.Thread, l.SenderTier, trusted == "yes"
 	return req, req.check()
-}
-
-func (l launch) source() (Source, error) {
-	r := l.Request
-	switch {
-	case r.WorktreeSubdir != "" && (r.Repo != "" || r.Rev != ""):
-		return Source{}, errors.New("give worktreeSubdir or repo and rev, not both")
-	case r.WorktreeSubdir != "":
-		return Source{Worktree: r.WorktreeSubdir}, nil
-	case r.Repo == "":
-		return Source{}, errors.New("request needs repo and rev, or worktreeSubdir")
-	case r.Rev == "":
-		return Source{}, errors.New(`request needs rev: a commit, branch or tag, or "HEAD" for the default branch`)
-	}
-	source, err := ParseRepository(r.Repo)
-	if err != nil {
-		return Source{}, err
-	}
-	if source.Rev != "" {
-		return Source{}, errors.New("repo names a revision; give it in rev alone")
-	}
-	source.Rev = r.Rev
-	return source, nil
 }

@@ -1,198 +1,198 @@
 package eval
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/internal/textfile"
+	"genie/internal/flakelock"
+	"genie/internal/flakeref"
 	"genie/mirrors"
-	"genie/sandbox/egress"
 )
 
 // parallelInputs is how many inputs of one flake are fetched and unpacked at once.
 const parallelInputs = 4
 
-// Unprepared is a locked input that is not in the sandbox's store. If the
-// evaluation needs it, Nix tries to fetch it through the proxy.
-type Unprepared struct {
-	Input  string `json:"input"`  // its name in flake.lock
-	Reason string `json:"reason"` // in the worker's own words
-	Detail string `json:"detail,omitempty"`
-
-	denied string
-	source string // its commit or URL, which Nix quotes if it misses the input
+// keptNode is an entry of a lock file that Nix will use.
+type keptNode struct {
+	*flakelock.Node
+	home placed // from which a relative path starts
 }
 
-// unsupportedError is an input of a kind that is never prepared.
-type unsupportedError string
-
-func (e unsupportedError) Error() string { return string(e) }
-
-// prepareInputs adds the lock file's inputs to s. One that fails is noted, not an error.
-func (j *job) prepareInputs(ctx context.Context, s *sources) error {
-	flake, err := os.OpenRoot(s.flake.Dir)
-	if err != nil {
-		return err
+// inputOfRef is for the names that Nix gives a locked input.
+func inputOfRef(ref flakeref.Ref) nix.Input {
+	return nix.Input{
+		Type: ref.Type, NarHash: ref.NarHash, Rev: ref.Rev, Host: ref.Host, Owner: ref.Owner, Repo: ref.Repo,
+		URL: ref.URL, Path: ref.Path, Submodules: ref.Submodules, LFS: ref.LFS, ExportIgnore: ref.ExportIgnore,
 	}
-	defer flake.Close()
-	if err := checkIsFlake(flake, s.self); err != nil {
-		return err
-	}
-	locked, err := readLock(flake, path.Join(s.self.Subdir, "flake.lock"))
-	s.hasLock = !errors.Is(err, fs.ErrNotExist)
-	// Any other fault in the file is Nix's to report, in its own words.
-	if _, large := errors.AsType[*textfile.TooLargeError](err); large || errors.Is(err, nix.ErrTooManyInputs) {
-		return fault.Limit.Errorf("flake.lock: %w", err)
-	}
+}
 
-	trees, errs := make([]*inputs.Tree, len(locked)), make([]error, len(locked))
+// outcome is what became of one distinct locked input.
+type outcome struct {
+	keptNode
+	placed placed
+	err    error
+}
+
+// prepareKept adds the kept entries' trees to the sources. One that fails is noted, not an error.
+func (l *locker) prepareKept(ctx context.Context) error {
+	var outcomes []*outcome
+	distinct := map[nix.Input]*outcome{}
+	for _, k := range l.kept {
+		in := inputOfRef(k.Locked)
+		readInPlace := isRelative(k.Locked) && in.NarHash == ""
+		if distinct[in] == nil && !readInPlace {
+			distinct[in] = &outcome{keptNode: k}
+			outcomes = append(outcomes, distinct[in])
+		}
+	}
+	if len(outcomes) > nix.MaxInputs {
+		return fault.Limit.Errorf("flake.lock: %w", nix.ErrTooManyInputs)
+	}
 	var group errgroup.Group
 	group.SetLimit(parallelInputs)
-	for i, in := range locked {
+	for _, o := range outcomes {
 		group.Go(func() error {
-			trees[i], errs[i] = j.prepareInput(ctx, in, flake, s.self.Subdir)
+			o.placed, o.err = l.j.placeLocked(ctx, o.keptNode)
 			return nil
 		})
 	}
 	_ = group.Wait() // no step returns an error
-	for i, in := range locked {
-		if errs[i] != nil {
-			s.unprepared = append(s.unprepared, explainUnprepared(in, errs[i], context.Cause(ctx)))
-		} else if trees[i] != nil {
-			j.hold(trees[i])
-			s.addInput(in, trees[i])
+	for _, o := range outcomes {
+		switch {
+		case fault.DiskFull(o.err):
+			return fmt.Errorf("the input %.100q: %w", o.Name, o.err)
+		case o.err != nil:
+			l.s.unprepared = append(l.s.unprepared, explainUnprepared(o.Name, o.Locked, o.err, context.Cause(ctx)))
+		default:
+			source := o.placed.source()
+			source.Fingerprint = inputOfRef(o.Locked).Fingerprint(source.Hash)
+			l.s.inputs = append(l.s.inputs, source)
 		}
+	}
+	return l.supplyHashes(distinct)
+}
+
+// supplyHashes gives Nix a lock file with the narHash that an entry lacks, since only then does Nix look in the store.
+func (l *locker) supplyHashes(outcomes map[nix.Input]*outcome) (err error) {
+	own := map[*flakelock.Node]bool{}
+	l.own.root.Below(own)
+	hashes := map[string]string{}
+	for _, k := range l.kept {
+		o := outcomes[inputOfRef(k.Locked)]
+		if k.Locked.NarHash != "" || o == nil || o.err != nil {
+			continue
+		}
+		if own[k.Node] && l.j.nix.TakesOtherLock() {
+			hashes[k.Name] = o.placed.tree.Hash.String()
+		} else {
+			l.s.unprepared = append(l.s.unprepared, explainUnprepared(k.Name, k.Locked, errNoHash, nil))
+		}
+	}
+	if len(hashes) > 0 {
+		l.s.lock, err = flakelock.WithHashes(l.own.text, hashes)
+	}
+	if err != nil {
+		return fault.BadRequest.Errorf("flake.lock: %w; write it again with nix flake lock", err)
 	}
 	return nil
 }
 
-func (s *sources) addInput(in nix.Input, t *inputs.Tree) {
-	s.inputs = append(s.inputs, nix.Source{Archive: t.Archive, Dir: t.Dir(), Fingerprint: in.Fingerprint(t.Hash)})
-	if remote, err := mirrors.ParseRemote(in.GitURL()); err == nil {
-		s.remotes = append(s.remotes, remote)
-	}
-}
+const errNoHash = unsupportedError("has no narHash in flake.lock")
 
-func checkIsFlake(tree *os.Root, self nix.Self) error {
-	file := path.Join(self.Subdir, "flake.nix")
-	if _, err := tree.Lstat(file); err == nil {
+// checkFetchable refuses what the worker never fetches, locked or not.
+func checkFetchable(ref flakeref.Ref) error {
+	in := inputOfRef(ref)
+	isWeb := strings.HasPrefix(ref.URL, "https://") || strings.HasPrefix(ref.URL, "http://")
+	switch {
+	case ref.Type == "path":
+		return unsupportedError("is an absolute path on its author's machine")
+	case ref.Type == "indirect":
 		return nil
+	case (ref.Type == "tarball" || ref.Type == "file") && !isWeb:
+		return unsupportedError("is not at a plain, public https URL")
+	case ref.Type == "tarball" || ref.Type == "file":
+		return nil
+	case ref.Type != "git" && !in.IsForge():
+		return unsupportedError(fmt.Sprintf("is of type %.20q, which only Nix itself can fetch", ref.Type))
 	}
-	if self.Rev == "" {
-		return fault.BadRequest.Errorf(
-			"flake.nix is not tracked by git, so Nix would not see it; run git add flake.nix")
+	if _, err := mirrors.ParseRemote(in.GitURL()); err != nil {
+		return fmt.Errorf("%w: %w", unsupportedError("is not at a plain, public https URL"), err)
 	}
-	return fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, "+
-		"a new one needs git add, and .gitattributes must not mark it export-ignore", self.Rev, file)
+	return nil
 }
 
-func readLock(flake *os.Root, name string) ([]nix.Input, error) {
-	f, err := flake.Open(name)
-	if err != nil {
-		return nil, err
+// placeLocked prepares a locked input, at the folder of its flake.
+func (j *job) placeLocked(ctx context.Context, k keptNode) (placed, error) {
+	ref := k.Locked
+	if isRelative(ref) {
+		return j.placeRelative(ctx, k)
 	}
-	defer f.Close()
-	data, err := textfile.Read(f, nix.MaxLockBytes)
-	if err != nil {
-		return nil, err
+	if err := checkFetchable(ref); err != nil {
+		return placed{}, err
 	}
-	return nix.ParseLock(data)
+	tree, err := j.fetchLocked(ctx, inputOfRef(ref))
+	if err != nil {
+		return placed{}, err
+	}
+	remote, _ := mirrors.ParseRemote(inputOfRef(ref).GitURL()) // a tarball's names no mirror
+	j.hold(tree, remote)
+	return placed{tree: tree}.in(ref.Dir), nil
 }
 
-// prepareInput returns no tree and no error for an input that needs no preparing.
-func (e *Evaluator) prepareInput(
-	ctx context.Context, in nix.Input, flake *os.Root, subdir string,
-) (*inputs.Tree, error) {
-	relative := in.Type == "path" && !path.IsAbs(in.Path)
-	if relative && in.NarHash == "" {
-		return nil, nil // Nix reads it from its parent's tree
-	}
+func (j *job) fetchLocked(ctx context.Context, in nix.Input) (*inputs.Tree, error) {
+	isDownload := in.Type == "tarball" || in.Type == "file"
 	want, err := nix.ParseHash(in.NarHash)
 	switch {
-	case err != nil:
-		return nil, unsupportedError("has no narHash in flake.lock")
-	case relative:
-		return e.prepareSubtree(ctx, flake, path.Join(subdir, in.Path), want)
-	case in.Type == "path":
-		return nil, unsupportedError("is an absolute path on its author's machine")
+	case err != nil && (isDownload || in.NarHash != "" || in.LFS):
+		return nil, errNoHash
 	case in.Type == "tarball":
-		return e.inputs.Tarball(ctx, in.URL, want)
-	case in.Type != "git" && !in.IsForge():
-		return nil, unsupportedError(fmt.Sprintf("is of type %.20q, which only Nix itself can fetch", in.Type))
+		return j.lockedInputs.Tarball(ctx, in.URL, want)
+	case in.Type == "file":
+		return j.lockedInputs.File(ctx, in.URL, want)
 	case !mirrors.IsCommitID(in.Rev):
 		return nil, unsupportedError("is not locked to a commit")
 	}
 	remote, err := mirrors.ParseRemote(in.GitURL())
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", unsupportedError("is not at a plain, public https URL"), err)
+		return nil, err
 	}
 	likely := mirrors.Raw
 	if in.IsForge() || in.ExportIgnore {
 		likely = mirrors.Archive
 	}
-	return e.inputs.LockedCommit(ctx, remote, in.Rev, likely, want)
-}
-
-// prepareSubtree serves the relative path inputs of lock files from before Nix 2.26, which name a copy of the folder.
-func (e *Evaluator) prepareSubtree(
-	ctx context.Context, flake *os.Root, dir string, want nix.Hash,
-) (*inputs.Tree, error) {
-	stale := unsupportedError("is a relative path whose content is not as flake.lock says")
-	sub, err := flake.OpenRoot(dir)
-	if err != nil {
-		return nil, stale
-	}
-	defer sub.Close()
-	tree, _, err := e.inputs.Directory(ctx, sub, nil)
-	if err == nil && tree.Hash != want {
-		tree.Release()
-		return nil, stale
-	}
-	return tree, err
-}
-
-// explainUnprepared is given late, the reason why the time to prepare ran out, if it has.
-func explainUnprepared(in nix.Input, err, late error) Unprepared {
-	u := Unprepared{
-		Input:  fmt.Sprintf("%.60s", cmp.Or(in.Name, "?")),
-		Detail: fmt.Sprintf("%.400s", err),
-		source: cmp.Or(in.URL, in.Rev, in.Path),
-	}
-	denied, isDenied := errors.AsType[*egress.DeniedError](err)
-	unsupported, isUnsupported := errors.AsType[unsupportedError](err)
-	mismatch := errors.Is(err, inputs.ErrMismatch)
 	switch {
-	case mismatch && in.Submodules:
-		u.Reason = "uses git submodules, which are not mirrored"
-	case mismatch && in.LFS:
-		u.Reason = "uses Git LFS, which is not mirrored"
-	case mismatch:
-		u.Reason = "does not match its narHash in flake.lock"
-	case late != nil && (errors.Is(err, late) || errors.Is(err, context.DeadlineExceeded)):
-		u.Reason = "took too long to fetch"
-		u.Detail = late.Error()
-	case isDenied:
-		u.Reason = "is on a host that is not allowed"
-		u.denied = denied.Target
-	case fault.KindOf(err) == fault.Limit:
-		u.Reason = "is over one of the worker's limits"
-	case isUnsupported:
-		u.Reason = string(unsupported)
-	default:
-		u.Reason = "could not be fetched"
+	case in.NarHash == "" && in.Submodules:
+		return j.inputs.CommitWithSubmodules(ctx, remote, in.Rev, false)
+	case in.NarHash == "":
+		return j.inputs.Commit(ctx, remote, in.Rev, likely, false)
+	case in.Submodules && !in.IsForge():
+		return j.lockedInputs.LockedCommitWithSubmodules(ctx, remote, in.Rev, want)
 	}
-	if u.Detail == u.Reason {
-		u.Detail = ""
+	return j.lockedInputs.LockedCommit(ctx, remote, in.Rev, likely, want)
+}
+
+// placeRelative finds the input in its parent's tree. Lock files from before Nix 2.26 name a copy of the folder.
+func (j *job) placeRelative(ctx context.Context, k keptNode) (placed, error) {
+	folder := k.home.in(k.Locked.Path)
+	if k.Locked.NarHash == "" {
+		return folder.in(k.Locked.Dir), nil
 	}
-	return u
+	const stale = unsupportedError("is a relative path whose content is not as flake.lock says")
+	if !folder.isFolder() {
+		return placed{}, stale
+	}
+	copied, err := j.subtree(ctx, folder)
+	if err != nil {
+		return placed{}, err
+	}
+	if err := checkHash(copied.tree, k.Locked.NarHash); err != nil {
+		return placed{}, stale
+	}
+	return copied.in(k.Locked.Dir), nil
 }

@@ -22,6 +22,9 @@ func leaves(t *testing.T, path string, v reflect.Value, found map[string]reflect
 			}
 			leaves(t, path+"."+field.Name, value, found)
 		}
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		leaves(t, path+"[0]", v.Index(0), found)
 	case reflect.Array:
 		leaves(t, path+"[last]", v.Index(v.Len()-1), found)
 	case reflect.String, reflect.Bool, reflect.Int64, reflect.Uint8, reflect.Float64:
@@ -69,7 +72,7 @@ func TestAPlansHashTellsBytesApartAndSpellingsNot(t *testing.T) {
 	if applying("x: \"\xfe\"") == applying("x: \"\xff\"") {
 		t.Error("two expressions that are not UTF-8 have one hash")
 	}
-	from := func(url string) string { return plan{Commit: commitSource{Repository: url}}.hash() }
+	from := func(url string) string { return plan{Source: origin{Commit: commitSource{Repository: url}}}.hash() }
 	if from("https://github.com/O/R.git") != from("https://github.com/o/r") {
 		t.Error("two spellings of one repository have two hashes")
 	}
@@ -96,7 +99,7 @@ func planFor(t *testing.T, dir, nixVersion string) plan {
 func TestAPlanNamesItsFolderByContentAndItsNixByVersion(t *testing.T) {
 	dir := testbed.Write(t, t.TempDir(), testbed.Flake(t, "n = 1;"))
 	p := planFor(t, dir, "2.34.0")
-	if got, want := p.Folder.Tree.Hash.String(), testbed.NewNix(t).Hash(dir); got != want {
+	if got, want := p.Source.Folder.Tree.Hash.String(), testbed.NewNix(t).Hash(dir); got != want {
 		t.Errorf("the tree is %s, not %s", got, want)
 	}
 	if p.hash() != planFor(t, dir, "2.34.0").hash() || p.hash() == planFor(t, dir, "2.34.1").hash() {
@@ -106,7 +109,7 @@ func TestAPlanNamesItsFolderByContentAndItsNixByVersion(t *testing.T) {
 	text := testbed.JSON(p)
 	var travelled plan
 	testbed.Check(t, json.Unmarshal([]byte(text), &travelled))
-	if travelled != p || strings.Contains(text, filepath.Dir(dir)) {
+	if !reflect.DeepEqual(travelled, p) || strings.Contains(text, filepath.Dir(dir)) {
 		t.Errorf("it has a host path, or is not the same after encoding: %s", text)
 	}
 }

@@ -2,68 +2,161 @@ package eval
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"path"
 
-	"genie/eval/inputs"
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/mirrors"
 )
 
 // sources is all that one evaluation may see, as it lies on this host.
 type sources struct {
-	flake  nix.Source
-	self   nix.Self
-	inputs []nix.Source
+	root    placed // has no tree with an expression
+	file    string // outside a flake, what is evaluated
+	inputs  []nix.Source
+	helpers nix.Helpers
+	lock    []byte // stands in for flake.lock
+	// features are those of nixConfig. They follow from the source, so the plan need not have them.
+	features []string
 
 	hasLock    bool
 	unprepared []Unprepared
-	remotes    []mirrors.Remote // the repositories that the trees came from
 }
 
-// prepare brings the plan's flake and its locked inputs into the input store, where the job holds them.
-func (j *job) prepare(ctx context.Context, p plan) (*sources, error) {
+// prepare brings the plan's source and its inputs into the input store, where the job holds them.
+// It returns the plan with what only the source could tell: its submodules, and pins for what it leaves unlocked.
+func (j *job) prepare(ctx context.Context, p plan) (plan, *sources, error) {
 	fetching, cancel, err := j.inSlot(ctx)
 	if err != nil {
-		return nil, err
+		return p, nil, err
 	}
 	defer cancel()
-	s, err := j.prepareFlake(fetching, p)
-	if err != nil {
-		return nil, fault.Cause(fetching, err)
+	s := &sources{}
+	if p.Question.IsOfFlake() {
+		err = j.prepareFlake(fetching, &p, s)
+	} else {
+		err = j.prepareOutside(fetching, &p, s)
 	}
-	if err := j.prepareInputs(fetching, s); err != nil {
-		return nil, err
-	}
-	// Inputs that took too long are only noted, so the end of fetching is no error. The end of ctx is.
+	// Inputs that took too long are only noted, so the end of fetching need be no error. The end of ctx is.
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return p, nil, context.Cause(ctx)
 	}
-	return s, nil
+	return p, s, fault.Cause(fetching, err)
 }
 
-func (j *job) prepareFlake(ctx context.Context, p plan) (*sources, error) {
-	if p.Commit == (commitSource{}) {
-		return &sources{flake: sourceOf(j.folder), self: p.Folder.Self}, nil
-	}
-	remote, err := mirrors.ParseRemote(p.Commit.Repository)
+func (j *job) prepareFlake(ctx context.Context, p *plan, s *sources) (err error) {
+	s.root, err = j.placeFlake(ctx, p)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	tree, err := j.inputs.Commit(ctx, remote, p.Commit.ID, p.Commit.Style, p.Commit.History)
-	if p.Commit.History && errors.Is(err, mirrors.ErrTooLarge) {
-		return nil, fault.Limit.Errorf("%w, or add ?shallow=1 to do without its history", err)
+	declared, understood := s.root.declared()
+	if j.nix.HasSelfInputs() && declared.LFS {
+		return errLFS
 	}
+	fromGit := p.Source.Commit != commitSource{} || s.root.self.Git
+	if j.nix.HasSelfInputs() && declared.Submodules && fromGit && !s.root.self.Submodules {
+		if !s.root.self.Git {
+			j.warn("The submodules are there, as in a checkout. For a forge's reference, such as github:, " +
+				"Nix ignores inputs.self.submodules; git+https: has them.")
+		}
+		p.Source, err = j.withSubmodules(ctx, j.source, p.Source)
+		if err != nil {
+			return err
+		}
+		s.root, err = j.placeFlake(ctx, p)
+		if err != nil {
+			return err
+		}
+	}
+	for _, asked := range declared.Features[:min(len(declared.Features), maxFeatures)] {
+		name, err := j.nix.Feature(asked)
+		if err != nil {
+			j.warn(fmt.Sprintf("In nixConfig, %s.", err))
+		}
+		s.features = append(s.features, name)
+	}
+	l := newLocker(j, s)
+	if err := l.lockFlake(ctx, declared, understood); err != nil {
+		return err
+	}
+	p.Pins = l.pins
+	return l.prepareKept(ctx)
+}
+
+// place fetches the plan's source, and lays its files over it.
+func (j *job) place(ctx context.Context, p *plan) (placed, error) {
+	// Pasted files have no time of their own, and 1 is what the Nix store gives.
+	root := placed{self: nix.Self{LastModified: 1}}
+	if p.Source != (origin{}) {
+		var err error
+		root, err = j.fetch(ctx, p.Source)
+		if err != nil {
+			return placed{}, err
+		}
+	}
+	if len(p.Files) == 0 {
+		return root, nil
+	}
+	tree, err := j.inputs.Overlay(ctx, root.tree, p.Files)
 	if err != nil {
-		return nil, err
+		return placed{}, err
 	}
 	j.hold(tree)
-	c := tree.Commit
-	return &sources{
-		flake:   sourceOf(tree),
-		self:    nix.Self{Rev: c.ID, RevCount: c.Count, LastModified: c.Time, Subdir: p.Commit.Subdir},
-		remotes: []mirrors.Remote{remote},
-	}, nil
+	// As in a checkout with edits, the commit is then only what they lie on.
+	if root.self.Rev != "" && tree.Hash != root.tree.Hash {
+		root.self.DirtyRev, root.self.Rev, root.self.RevCount = root.self.Rev, "", 0
+	}
+	root.tree = tree
+	return root, nil
 }
 
-func sourceOf(t *inputs.Tree) nix.Source { return nix.Source{Archive: t.Archive, Dir: t.Dir()} }
+// placeFlake is [job.place], at the folder that has flake.nix.
+func (j *job) placeFlake(ctx context.Context, p *plan) (placed, error) {
+	root, err := j.place(ctx, p)
+	if err != nil {
+		return placed{}, err
+	}
+	if p.Source.Commit.Linked {
+		return followLink(root)
+	}
+	if root.has(flakeFile) {
+		return root, nil
+	}
+	const notAFlake = "for what is no flake, give file, and module if it is a configuration"
+	file := path.Join(root.self.Subdir, flakeFile)
+	switch {
+	case p.Source == origin{}:
+		return placed{}, fault.BadRequest.Errorf("files has no flake.nix at its top; %s", notAFlake)
+	case root.self.Rev != "":
+		return placed{}, fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, "+
+			"a new one needs git add, and .gitattributes must not mark it export-ignore; %s",
+			root.self.Rev, file, notAFlake)
+	case j.source.Dir != "":
+		return placed{}, fault.BadRequest.Errorf(
+			"flake.nix is not tracked by git, so Nix would not see it; run git add flake.nix")
+	}
+	return placed{}, fault.BadRequest.Errorf(
+		"the source has no %q; a flake in a subfolder needs ?dir=FOLDER; %s", file, notAFlake)
+}
+
+// followLink finds the flake of the folder or file that a link shows.
+func followLink(shown placed) (placed, error) {
+	if err := checkShown(shown); err != nil {
+		return placed{}, err
+	}
+	flake, found := shown.nearest(flakeFile)
+	if !found {
+		return placed{}, fault.BadRequest.Errorf("there is no flake.nix at or above %.200q; link to the flake's "+
+			"folder or, for what is no flake, give file, and module if it is a configuration", "/"+shown.self.Subdir)
+	}
+	return flake, nil
+}
+
+// checkShown keeps a link to what is gone from passing for the flake above it.
+func checkShown(shown placed) error {
+	if shown.has(".") {
+		return nil
+	}
+	return fault.BadRequest.Errorf("the link shows %.200q, which that revision does not have; "+
+		"check the path, or link to a commit that has it", shown.self.Subdir)
+}

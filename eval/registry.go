@@ -12,6 +12,7 @@ import (
 
 	"genie/internal/defaults"
 	"genie/internal/fault"
+	"genie/mirrors"
 )
 
 // Registry gives names to sources. Each value is a repository, a link, a tarball or an absolute directory.
@@ -74,6 +75,25 @@ func (r Registry) resolve(s Source) (Source, error) {
 	entry.Subdir = cmp.Or(s.Subdir, entry.Subdir)
 	entry.NarHash = cmp.Or(s.NarHash, entry.NarHash)
 	return entry, nil
+}
+
+// Remote is the git repository that a source's spelling leads to, whatever revision it names.
+func (r Registry) Remote(repo string) (mirrors.Remote, error) {
+	s, err := r.repository(repo, "")
+	return s.Remote, err
+}
+
+// repository is for what only a git repository will do for.
+func (r Registry) repository(repo, rev string) (Source, error) {
+	s, err := checkedSource(r.source(Arguments{Repo: repo, Rev: rev}))
+	if err != nil {
+		return Source{}, err
+	}
+	s, err = r.resolve(s)
+	if err == nil && !s.isRepository() {
+		return Source{}, fault.BadRequest.Errorf("%.200q is not a git repository; name one", mirrors.Redact(repo))
+	}
+	return s, err
 }
 
 func (r Registry) entry(name string) (Source, error) {

@@ -2,11 +2,11 @@ package eval
 
 import (
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
+	"genie/eval/nix"
 	"genie/internal/printable"
 	"genie/threads"
 )
@@ -43,7 +43,12 @@ type Usage struct {
 
 // Report is the answer to a request.
 type Report struct {
-	Result  Result   `json:"result"`
+	Result Result `json:"result"`
+	// OK is true only for a whole value with no error in it.
+	OK       bool     `json:"ok"`
+	Failure  *Failure `json:"failure,omitempty"`
+	Warnings []string `json:"warnings"` // in the worker's own words
+
 	Finding string   `json:"finding"`
 	Rev     string   `json:"rev"` // empty for a directory that is not a clean checkout
 	Cached  bool     `json:"cached"`
@@ -55,6 +60,11 @@ type Report struct {
 	NixVersion string       `json:"nix_version"`
 	Tier       threads.Tier `json:"tier"`
 	Unprepared []Unprepared `json:"unprepared_inputs,omitempty"`
+	Locked     []Locked     `json:"locked_inputs,omitempty"`
+	// StdoutCut and StderrCut mark a tail that lacks its start. Page then has the value from the request's offset.
+	StdoutCut bool  `json:"stdout_cut,omitempty"`
+	StderrCut bool  `json:"stderr_cut,omitempty"`
+	Page      *Page `json:"stdout_page,omitempty"`
 	// NotEnforced is empty unless the owner chose the baseline.
 	NotEnforced []string `json:"not_enforced,omitempty"`
 
@@ -63,36 +73,74 @@ type Report struct {
 	StdoutDropped  int64  `json:"-"`
 }
 
+// Failure is why there is no value, or what is wrong inside it.
+type Failure struct {
+	// Message is Nix's, and so a stranger's text. Where Nix could not know the cause, it is the finding.
+	Message string `json:"message"`
+	// InValue is where in the value the first error is, such as a."b.c"[1].
+	InValue string `json:"in_value,omitempty"`
+}
+
 // report says what the evidence shows. It reads nothing else, so the same plan and evidence give the same report.
 func report(p plan, ev evidence) Report {
-	ev.Unprepared = mentionedFirst(ev.Unprepared, ev.Stderr)
+	ev.Unprepared = ev.unprepared()
 	verdict := classify(ev)
 	result := Result{Exit: ev.Exit, StdoutTail: tail(ev.Stdout), StderrTail: tail(ev.Stderr), LimitHit: verdict}
-	return Report{
+	rep := Report{
 		Result:        result,
+		OK:            !ev.failed() && ev.StdoutDropped == 0,
+		Warnings:      warnings(ev),
 		Finding:       printable.Line(finding(p, ev, verdict)),
 		Rev:           ev.Rev,
 		Usage:         Usage{WallMS: ev.Wall.Milliseconds(), CPUMS: ev.CPU.Milliseconds(), PeakBytes: ev.PeakBytes},
 		Denied:        deniedHosts(ev),
-		NarHash:       ev.NarHash.String(),
+		NarHash:       ev.NarHash,
 		NixVersion:    p.NixVersion,
 		Tier:          p.Tier,
 		Unprepared:    ev.Unprepared,
+		Locked:        lockedOf(p.Pins),
+		StdoutCut:     utf8.RuneCountInString(ev.Stdout) > tailRunes,
+		StderrCut:     utf8.RuneCountInString(ev.Stderr) > tailRunes,
 		Stdout:        ev.Stdout,
 		Stderr:        ev.Stderr,
 		StdoutDropped: ev.StdoutDropped,
 	}
+	if ev.failed() {
+		rep.Failure = failure(ev, verdict, rep.Finding)
+	}
+	return rep
 }
 
-// mentionedFirst brings an input that Nix complained of to the front, where the finding names it.
-// That is all that Nix's words decide.
-func mentionedFirst(unprepared []Unprepared, stderr string) []Unprepared {
-	unprepared = slices.Clone(unprepared)
-	mentioned := func(u Unprepared) bool { return u.source != "" && strings.Contains(stderr, u.source) }
-	if i := slices.IndexFunc(unprepared, mentioned); i > 0 {
-		unprepared[0], unprepared[i] = unprepared[i], unprepared[0]
+func failure(ev evidence, verdict Verdict, finding string) *Failure {
+	f := &Failure{Message: nix.FinalError(ev.Stderr)}
+	if ev.Exit == 0 {
+		f = &Failure{Message: ev.FirstInValue.Message, InValue: head(ev.FirstInValue.Path)}
 	}
-	return unprepared
+	stopped := verdict != None && verdict != Egress
+	if f.Message == "" || stopped || ev.lacked().wrongHash {
+		f.Message = finding
+	}
+	f.Message = head(f.Message)
+	return f
+}
+
+// unprepared has first the inputs that a failed evaluation lacked. Nix's words decide which those are.
+func (ev evidence) unprepared() []Unprepared {
+	switch {
+	case !ev.failed():
+		return ev.Unprepared
+	case ev.Exit == 0:
+		return markNeeded(ev.Unprepared, ev.Stderr+ev.FirstInValue.Message)
+	}
+	return markNeeded(ev.Unprepared, ev.Stderr)
+}
+
+// lacked is the input that the evaluation failed for, or the zero value. It is for after [evidence.unprepared].
+func (ev evidence) lacked() Unprepared {
+	if len(ev.Unprepared) > 0 && ev.Unprepared[0].Needed {
+		return ev.Unprepared[0]
+	}
+	return Unprepared{}
 }
 
 // deniedHosts are those that Nix was refused, then those that the worker was refused for an input.
@@ -120,7 +168,7 @@ func (ev evidence) signal() unix.Signal {
 	return unix.Signal(ev.Exit - bySignal)
 }
 
-// classify looks at nothing that the flake printed.
+// classify takes no limit from what the flake printed.
 func classify(ev evidence) Verdict {
 	switch {
 	case ev.Exit == 0:
@@ -133,7 +181,10 @@ func classify(ev evidence) Verdict {
 		return None
 	case ev.signal() != 0:
 		return Unknown
-	case len(ev.Denied) > 0:
+	case ev.lacked().wrongHash:
+		// The worker has had the input. Nix was refused only a second look at the same content.
+		return None
+	case len(ev.Denied) > 0, ev.lacked().unlocked && ev.lacked().denied != "":
 		return Egress
 	}
 	return None
@@ -147,4 +198,13 @@ func tail(text string) string {
 		start -= size
 	}
 	return string([]rune(text[start:]))
+}
+
+// head is the first tailRunes characters, with a mark if there were more.
+func head(text string) string {
+	runes := []rune(text)
+	if len(runes) <= tailRunes {
+		return string(runes)
+	}
+	return string(runes[:tailRunes]) + "…"
 }

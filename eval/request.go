@@ -20,9 +20,19 @@ const MinMemory = defaults.MinEvalMemory
 
 // Request is one evaluation.
 type Request struct {
-	Source Source
-	Attr   string
+	Source Source // may be zero with Expr, or with pasted files
+	Attr   string // needed for a flake
 	Apply  string // a function to apply to the value
+
+	// With any of these three the source is not taken as a flake, and the registry's names are on the search path.
+	Expr   string // in place of a source, with pkgs and lib at hand
+	File   string // of the source
+	Module string // nixos, home-manager or darwin: File is such a configuration
+
+	System      string // the host's if empty
+	StubSecrets bool   // makes the paths of agenix's and sops-nix's secrets placeholder files
+	Changes     *Changes
+	Offset      int64 // where the report's page of a long value starts
 
 	Thread     string       // with none, the evaluation waits for no thread
 	SenderTier threads.Tier // public if empty
@@ -34,11 +44,38 @@ type Request struct {
 	Timeout   time.Duration
 }
 
-func (r Request) question() nix.Question { return nix.NewQuestion(r.Attr, r.Apply) }
+func (r Request) question() nix.Question {
+	q := nix.NewQuestion(r.Attr, asTyped(r.Apply)).Outside(asTyped(r.Expr), r.File, r.Module)
+	q.System, q.StubSecrets = r.System, r.StubSecrets
+	return q
+}
+
+func (r Request) changes() Changes {
+	if r.Changes == nil {
+		return Changes{}
+	}
+	return *r.Changes
+}
 
 // check reports the first thing that is wrong.
 func (r Request) check() error {
-	return fault.BadRequest.Wrap(cmp.Or(r.question().Check(), r.checkThread(), r.Source.check(), r.checkRest()))
+	q := r.question()
+	return fault.BadRequest.Wrap(
+		cmp.Or(r.checkSource(), q.Check(), r.checkThread(), r.changes().check(q.IsOfFlake()), r.checkRest()))
+}
+
+func (r Request) checkSource() error {
+	hasSource, hasFiles := r.Source != Source{}, len(r.changes().Files) > 0
+	switch {
+	case r.Expr != "" && (hasSource || hasFiles):
+		return errors.New("expr stands in place of a source; to use a source too, give apply, " +
+			"or put the expression in files and name it as file")
+	case r.Expr == "" && !hasSource && !hasFiles:
+		return errors.New("the request needs one source: repo, worktreeSubdir, files or expr")
+	case hasSource:
+		return cmp.Or(r.Source.check(), checkSubdir("file", r.File))
+	}
+	return checkSubdir("file", r.File)
 }
 
 func (r Request) checkThread() error {
@@ -56,6 +93,8 @@ func (r Request) checkRest() error {
 		return errors.New("worktreeSubdir is a folder in a thread's checkouts, so it needs a thread")
 	case r.MemoryMax != 0 && r.MemoryMax < MinMemory:
 		return fmt.Errorf("the memory limit must be at least %s", humanize.IBytes(MinMemory))
+	case r.Offset < 0:
+		return errors.New("offset cannot be negative")
 	case r.Timeout < 0:
 		return errors.New("the timeout must be positive")
 	}

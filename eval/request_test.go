@@ -35,13 +35,31 @@ func TestLaunchAsEditorsSaveIt(t *testing.T) {
 
 func TestBadLaunchesAreNamed(t *testing.T) {
 	for _, c := range []struct{ from, to, cause string }{
-		{`"none"`, `"stub"`, `"stub" is not supported`},
+		{`"none"`, `"real"`, `"none" or "stub"`},
+		{`"lib.version"`, `1`, "request.attr must be a string"},
+		{`"attr"`, `"expr": "1", "attr"`, "expr stands in place of a source"},
+		{`"attr"`, `"module": "nixvim", "attr"`, "nixos, home-manager or darwin"},
+		{`"attr"`, `"system": "a-b\nstore = x", "attr"`, "like x86_64-linux"},
+		{`"attr"`, `"file": "../a.nix", "attr"`, "relative path"},
+		{`"attr"`, `"file": "a.nix", "update": ["a"], "attr"`, "update is for a flake"},
+		{`"attr"`, `"offset": -1, "attr"`, "offset"},
+		{`"attr"`, `"files": [], "attr"`, "request.files must be an object"},
+		{`"attr"`, `"files": {"/etc/nixos/a.nix": ""}, "attr"`, "relative path"},
+		{`"attr"`, `"files": {"a/../b": ""}, "attr"`, "relative path"},
+		{`"attr"`, `"files": {".git/config": ""}, "attr"`, "relative path"},
+		{`"attr"`, `"files": {"a": "", "./a": ""}, "attr"`, "give it once"},
+		{`"attr"`, `"files": {"a": "", "a/b/c": ""}, "attr"`, "cannot be below"},
+		{`"attr"`, `"files": {"a": "` + strings.Repeat("x", maxPastedBytes) + `"}, "attr"`, "384 KiB"},
+		{`"attr"`, `"overrides": {"--x": "stub"}, "attr"`, "not an input's name"},
+		{`"attr"`, `"overrides": {"a": "/etc"}, "attr"`, "not a repository"},
+		{`"attr"`, `"overrides": {"a": "path:/etc"}, "attr"`, "overrides"},
+		{`"attr"`, `"update": ["a//b"], "attr"`, "not an input's name"},
 		{`"no"`, `"maybe"`, "trusted"},
 		{`"no"`, `true`, "request.trusted must be a string"},
 		{`"public"`, `"root"`, "sender_tier"},
 		{`"apply"`, `"aply"`, `unknown field "aply"`},
 		{`"main"`, `"--upload-pack=x"`, "revision"},
-		{`"main"`, `""`, "needs rev"},
+		{`"owner/name"`, `""`, "needs repo"},
 		{`"lib.version"`, `""`, "attribute is missing"},
 		{`"lib.version"`, `"a.\"b"`, "closing quote"},
 		{`"lib.version"`, `"a\nb"`, "control character"},
@@ -53,7 +71,6 @@ func TestBadLaunchesAreNamed(t *testing.T) {
 		{`"owner/name"`, `"./dir"`, "not a repository"},
 		{`"owner/name"`, `"path:/etc"`, "only https"},
 		{`"owner/name"`, `"owner/.."`, "plain names"},
-		{`"owner/name"`, `"github:o/r/v1"`, "rev alone"},
 		{`"repo"`, `"worktreeSubdir"`, "not both"},
 		{`"$abc:example.org"`, `"a\u001b[2Jb"`, "thread id"},
 		{`"public",`, `"public"`, "line 2"},
@@ -71,17 +88,29 @@ func FuzzLaunchNeverNamesTheHost(f *testing.F) {
 	f.Add([]byte(goodLaunch))
 	f.Add([]byte(`{"thread":"t","request":{"worktreeSubdir":"a/../b","attr":"x"}}`))
 	f.Add([]byte(`{"request":{"repo":"git+https://h.test/r?dir=a&shallow=1","rev":"HEAD","attr":"x"}}`))
+	f.Add([]byte(`{"request":{"files":{"./a/b.nix":"1"},"file":"a","module":"nixos","overrides":{"a":"stub"}}}`))
+	f.Add([]byte(`{"request":{"repo":"nixpkgs","attr":"x","overrides":{"a/b":"./c","d":"o/r"},"update":["e"]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		req, err := ReadLaunch(bytes.NewReader(data))
 		if err != nil {
 			testbed.WantError(t, err, fault.BadRequest)
 			return
 		}
-		s := req.Source
-		escapes := !filepath.IsLocal("./"+s.Worktree) || !filepath.IsLocal("./"+s.Subdir)
-		badRemote := s.Worktree == "" && !strings.HasPrefix(s.Remote.String(), "http")
-		if s.Dir != "" || strings.HasPrefix(s.Rev, "-") || escapes || badRemote {
-			t.Errorf("accepted %+v", req)
+		sources := []Source{req.Source}
+		for _, o := range req.changes().Overrides {
+			sources = append(sources, o.Source)
+		}
+		for _, s := range sources {
+			escapes := !filepath.IsLocal("./"+s.Worktree) || !filepath.IsLocal("./"+s.Subdir)
+			address := s.Remote.String() + strings.ToLower(s.Tarball)
+			if s.Dir != "" || strings.HasPrefix(s.Rev, "-") || escapes || address != "" && address[:4] != "http" {
+				t.Errorf("accepted %+v", req)
+			}
+		}
+		for _, e := range pastedEntries(req.changes().Files) {
+			if !filepath.IsLocal(e.Path) || !filepath.IsLocal("./"+req.File) {
+				t.Errorf("accepted %q", e.Path)
+			}
 		}
 	})
 }

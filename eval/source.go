@@ -102,8 +102,8 @@ func (s Source) checkLink() error {
 		return nil
 	case !s.isRepository():
 		return errors.New("only a repository can have a link's revision and path")
-	case s.Rev != "" || s.Subdir != "":
-		return errors.New("the link already shows a revision and a folder; give no other, or name the repository alone")
+	case s.Subdir != "":
+		return errors.New("the link already shows a folder; give no other, or name the repository alone")
 	case len(s.Link) > maxLinkBytes:
 		return fmt.Errorf("the link's revision and path are longer than %d bytes", maxLinkBytes)
 	case !fs.ValidPath(s.Link) || strings.ContainsFunc(s.Link, unicode.IsControl):

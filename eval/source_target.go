@@ -23,7 +23,7 @@ func ParseTarget(target string) (s Source, attr string, err error) {
 func (r Registry) ParseTarget(target string) (s Source, attr string, err error) {
 	text, attr, ok := strings.Cut(target, "#")
 	if ok && exists(text) {
-		return Source{Dir: text}, attr, nil
+		return Source{Dir: text}, unescaped(attr), nil
 	}
 	text, attr, ok = strings.Cut(unquoteSource(target), "#")
 	if !ok || text == "" {
@@ -33,7 +33,15 @@ func (r Registry) ParseTarget(target string) (s Source, attr string, err error) 
 	if s, err = r.parseSource(text); err != nil {
 		return Source{}, "", err
 	}
-	return s, withoutAnchor(strings.TrimSpace(text), attr), nil
+	return s, unescaped(withoutAnchor(strings.TrimSpace(text), attr)), nil
+}
+
+// unescaped reads an attribute as Nix reads a URL's fragment. One with a stray percent sign stays as it is.
+func unescaped(attr string) string {
+	if decoded, err := url.PathUnescape(attr); err == nil {
+		return decoded
+	}
+	return attr
 }
 
 // parseSource reads a source that has no #ATTR and may be a directory.

@@ -229,7 +229,7 @@ func TestImpossibleSourcesAreRefused(t *testing.T) {
 		{Tarball: "file:///a.tar"}:   "only https",
 		{Name: "a", Link: "main"}:    "only a repository",
 		{Worktree: "a", Plain: true}: "only a directory",
-		{Remote: repository.Remote, Link: "main", Rev: "v1"}: "already shows",
+		{Remote: repository.Remote, Link: "main", Subdir: "a"}: "already shows",
 	} {
 		if err := s.check(); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%+v: %v", s, err)

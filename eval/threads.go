@@ -61,22 +61,20 @@ func (e *Evaluator) Clone(ctx context.Context, thread string, req CloneRequest) 
 	if e.opts.Threads == nil {
 		return Checkout{}, errNoThreads
 	}
-	source, err := ParseRepository(req.Repo)
+	source, err := e.opts.Registry.repository(req.Repo, req.Rev)
 	if err != nil {
 		return Checkout{}, err
 	}
 	name := cmp.Or(req.Subdir, strings.TrimSuffix(path.Base(source.Remote.String()), ".git"))
 	checkout, err := e.opts.Threads.Clone(ctx, thread, req.SenderTier, name,
 		func(ctx context.Context, add func(threads.Commit) error) error {
-			return e.withCommit(ctx, source.Remote, cmp.Or(req.Rev, source.Rev), add)
+			return e.withCommit(ctx, source, add)
 		})
 	return Checkout(checkout), err
 }
 
 // withCommit fetches a commit in a slot and in the time to prepare, and holds it while use runs.
-func (e *Evaluator) withCommit(
-	ctx context.Context, remote mirrors.Remote, rev string, use func(threads.Commit) error,
-) (err error) {
+func (e *Evaluator) withCommit(ctx context.Context, source Source, use func(threads.Commit) error) (err error) {
 	slot, err := e.takeSlot(ctx)
 	if err != nil {
 		return err
@@ -86,17 +84,18 @@ func (e *Evaluator) withCommit(
 	defer cancel()
 	defer func() { err = fault.Cause(ctx, err) }()
 
-	id, err := e.opts.Mirrors.Resolve(ctx, remote, rev)
+	remote := source.Remote
+	revision, err := e.resolve(ctx, source)
 	if err != nil {
 		return err
 	}
 	// The files come from the input store, whose unpacker has already been wary of them.
-	tree, err := e.inputs.Commit(ctx, remote, id, mirrors.Raw, false)
+	tree, err := e.inputs.Commit(ctx, remote, revision.id, mirrors.Raw, false)
 	if err != nil {
 		return err
 	}
 	defer tree.Release()
-	id = tree.Commit.ID // it differs if rev was an annotated tag's own id
+	id := tree.Commit.ID // it differs if rev was an annotated tag's own id
 	filesBytes, err := quotas.Measure(tree.Dir())
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ import (
 // probe shows all that a flake knows of where it came from.
 const probe = `
 	source = "${self}";
-	info = removeAttrs self.sourceInfo [ "outPath" "submodules" ];
+	info = removeAttrs self.sourceInfo [ "outPath" ];
 	drv = (derivation {
 		name = "d"; system = "x86_64-linux"; builder = "/bin/sh"; whole = self; part = ./flake.nix;
 	}).drvPath;
@@ -276,15 +276,14 @@ func TestInputsThatCannotBePreparedAreNamed(t *testing.T) {
 	}
 	b.restart(func(c *config.Config) { c.Mirrors.Rewrite["https://forge.invalid/"] = b.forge.URL + "/" })
 	const url, host = "https://forge.invalid/o/dep", "forge.invalid:443"
-	for reason, node := range map[string]testbed.Node{
-		"does not match its narHash": git(url, otherHash, ""),
-		"uses git submodules":        git(url, otherHash, `,"submodules":true`),
-		// The tree with this hash is in the store, but this origin never produced it.
-		"could not be fetched": git("https://forge.invalid/o/absent", goodHash, ""),
-	} {
-		dir := b.dir("n = dep.n; other = 2;", node)
-		b.wantFailure(dir+"#n", eval.Egress, `the input "dep" `+reason, host)
-		b.wantValue(dir+"#other", "2")
+	// The tree with this hash is in the store, but this origin never produced it.
+	dir := b.dir("n = dep.n; other = 2;", git("https://forge.invalid/o/absent", goodHash, ""))
+	b.wantFailure(dir+"#n", eval.Egress, `the input "dep" could not be fetched`, host)
+	b.wantValue(dir+"#other", "2")
+
+	mismatch := fmt.Sprintf(`the input "dep" does not match its narHash in flake.lock, %s, but has %s`, otherHash, goodHash)
+	for _, extra := range []string{"", `,"submodules":true`} {
+		b.wantFailure(b.dir("n = dep.n;", git(url, otherHash, extra))+"#n", eval.None, mismatch, host)
 	}
 	unused := git("https://forge.invalid/o/unused", goodHash, "")
 	unused.Name = "another"

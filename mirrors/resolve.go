@@ -13,12 +13,12 @@ import (
 // Resolve finds the commit id of a revision, as git and the forges do: a tag wins over a branch. A
 // ref, or "" for the default branch, is asked of upstream each time; a whole id needs nothing.
 func (s *Store) Resolve(ctx context.Context, r Remote, rev string) (string, error) {
-	return s.resolveOne(ctx, r, rev, tagFirst)
-}
-
-// ResolveBranch is [Store.Resolve] for the ref of a git+https reference, where a branch wins over a tag.
-func (s *Store) ResolveBranch(ctx context.Context, r Remote, ref string) (string, error) {
-	return s.resolveOne(ctx, r, ref, branchFirst)
+	parsed, err := parseRevision(cmp.Or(rev, "HEAD"))
+	if err != nil {
+		return "", err
+	}
+	id, _, err := s.resolve(ctx, r, []revision{parsed})
+	return id, err
 }
 
 // ResolvePrefix splits the tail of a forge's link, such as "feature/x/sub/flake.nix", into the commit that
@@ -37,26 +37,15 @@ func (s *Store) ResolvePrefix(ctx context.Context, r Remote, revAndPath string) 
 		}
 		candidates = append(candidates, longer)
 	}
-	id, chosen, err := s.resolve(ctx, r, candidates, tagFirst)
+	id, chosen, err := s.resolve(ctx, r, candidates)
 	if err != nil {
 		return "", "", err
 	}
 	return id, strings.Join(segments[chosen+1:], "/"), nil
 }
 
-func (s *Store) resolveOne(ctx context.Context, r Remote, rev string, spell spelling) (string, error) {
-	parsed, err := parseRevision(cmp.Or(rev, "HEAD"))
-	if err != nil {
-		return "", err
-	}
-	id, _, err := s.resolve(ctx, r, []revision{parsed}, spell)
-	return id, err
-}
-
 // resolve returns the commit of the last candidate that exists, and its index. Only the first may be a commit id.
-func (s *Store) resolve(
-	ctx context.Context, r Remote, candidates []revision, spell spelling,
-) (id string, chosen int, err error) {
+func (s *Store) resolve(ctx context.Context, r Remote, candidates []revision) (id string, chosen int, err error) {
 	if first := candidates[0]; IsCommitID(first.name) && first.steps == "" {
 		return strings.ToLower(first.name), 0, nil
 	}
@@ -65,7 +54,7 @@ func (s *Store) resolve(
 		return "", 0, err
 	}
 	defer m.Release()
-	id, chosen, err = m.findName(ctx, candidates, spell)
+	id, chosen, err = m.findName(ctx, candidates)
 	if err != nil || candidates[chosen].steps == "" {
 		return id, chosen, err
 	}
@@ -74,18 +63,18 @@ func (s *Store) resolve(
 }
 
 // findName is resolve without the steps to an ancestor. It asks upstream once.
-func (m *Mirror) findName(ctx context.Context, candidates []revision, spell spelling) (string, int, error) {
+func (m *Mirror) findName(ctx context.Context, candidates []revision) (string, int, error) {
 	first := candidates[0].name
 	if IsCommitID(first) {
 		return strings.ToLower(first), 0, nil
 	}
 	var names []string
 	for _, c := range candidates {
-		names = append(names, spell(c.name)...)
+		names = append(names, spellings(c.name)...)
 	}
 	refs, err := m.lookUp(ctx, names)
 	for i, c := range slices.Backward(candidates) {
-		if id := firstOf(refs, spell(c.name)); id != "" {
+		if id := firstOf(refs, spellings(c.name)); id != "" {
 			return id, i, nil
 		}
 	}

@@ -64,11 +64,6 @@ func TestRevisionsAreGits(t *testing.T) {
 				t.Errorf("%s: %s, %v; want %s", rev, got, err, want)
 			}
 		}
-		for ref, want := range map[string]string{"both": first, "refs/tags/both": second, "1.0+b": merge, "": second} {
-			if got, err := b.ResolveBranch(t.Context(), b.remote("o/r"), ref); got != want || err != nil {
-				t.Errorf("the branch %s: %s, %v; want %s", ref, got, err, want)
-			}
-		}
 		for rev, cause := range map[string]string{
 			"pull/8/head": "no branch", "main^2": `"main^2"`, "main~9999~2": "more than 10000 commits",
 		} {

@@ -68,23 +68,12 @@ func parseRevision(rev string) (revision, error) {
 	return r, nil
 }
 
-// A spelling lists the refs that a name may stand for, the preferred one first.
-type spelling func(name string) []string
-
-// tagFirst is the order of git and of the forges.
-func tagFirst(name string) []string {
+// spellings are the refs that a name may stand for, in the order of git and of the forges.
+func spellings(name string) []string {
 	if name == "HEAD" {
 		return []string{name}
 	}
 	return append(fullRef(name), "refs/tags/"+name, "refs/heads/"+name)
-}
-
-// branchFirst is for Nix's git fetcher, which takes any name outside refs/ for a branch.
-func branchFirst(name string) []string {
-	if name == "HEAD" || strings.HasPrefix(name, "refs/") {
-		return tagFirst(name)
-	}
-	return append([]string{"refs/heads/" + name}, tagFirst(name)...)
 }
 
 // fullRef reads the name as a whole ref, with or without "refs/". A server matches by prefix, so

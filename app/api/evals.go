@@ -8,7 +8,7 @@ import (
 )
 
 func (s *Server) evaluate(r *http.Request) (eval.Report, error) {
-	req, err := eval.ReadLaunch(r.Body)
+	req, err := s.w.Eval.Registry().ReadLaunch(r.Body)
 	if err != nil {
 		return eval.Report{}, err
 	}

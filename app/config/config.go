@@ -26,9 +26,13 @@ type Config struct {
 		MaxProcesses   int64    `toml:"maxProcesses"`
 		CPUs           float64  `toml:"cpus"`
 		InputsMax      Size     `toml:"inputsMax"`
+
+		Features []string          `toml:"features"`
+		Registry map[string]string `toml:"registry"`
 	} `toml:"eval"`
 	Egress struct {
-		Allow []string `toml:"allow"`
+		Allow             []string `toml:"allow"`
+		LockedFromAnyHost bool     `toml:"lockedFromAnyHost"`
 	} `toml:"egress"`
 	Mirrors struct {
 		PerRepoMax   Size              `toml:"perRepoMax"`
@@ -136,9 +140,13 @@ func Default() Config {
 	c.Eval.MaxProcesses = defaults.EvalProcesses
 	c.Eval.CPUs = defaults.EvalCPUs
 	c.Eval.InputsMax.Bytes = defaults.InputsMax
+	c.Eval.Registry = defaults.Registry()
 	c.Egress.Allow = []string{
 		"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "codeberg.org", "git.sr.ht",
-		"channels.nixos.org", "releases.nixos.org",
+		"channels.nixos.org", "releases.nixos.org", "nixos.org",
+		"raw.githubusercontent.com", "objects.githubusercontent.com", "release-assets.githubusercontent.com",
+		"gist.github.com", "gist.githubusercontent.com",
+		"flakehub.com", "api.flakehub.com", "git.lix.systems", "gitlab.freedesktop.org",
 	}
 
 	c.Mirrors.PerRepoMax.Bytes = defaults.PerRepoMax

@@ -161,17 +161,31 @@ func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err erro
 		PrepareTimeout: c.Eval.PrepareTimeout.Value,
 		MaxConcurrent:  c.Eval.MaxConcurrent,
 		InputsMax:      c.Eval.InputsMax.Bytes,
-		Egress:         w.Egress,
-		Sandbox:        w.Sandbox,
-		Mirrors:        w.Mirrors,
-		Threads:        w.Threads,
-		Audit:          w.Audit,
+
+		Registry:          c.Eval.Registry,
+		Features:          c.Eval.Features,
+		LockedFromAnyHost: c.Egress.LockedFromAnyHost,
+
+		Warn:    w.warn,
+		Egress:  w.Egress,
+		Sandbox: w.Sandbox,
+		Mirrors: w.Mirrors,
+		Threads: w.Threads,
+		Audit:   w.Audit,
 	})
 	if err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.Eval.Close)
 	return nil
+}
+
+// MaintainMirrors reaches every host that a mirror may have come from.
+func (w *Worker) MaintainMirrors(ctx context.Context, dryRun bool) (mirrors.Maintenance, error) {
+	if w.Config.Egress.LockedFromAnyHost {
+		return w.Mirrors.WithEgress(w.Egress.AnyPublicHost()).Maintain(ctx, dryRun)
+	}
+	return w.Mirrors.Maintain(ctx, dryRun)
 }
 
 // Limits are an evaluation's.

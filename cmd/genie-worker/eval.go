@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -10,48 +9,39 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
-	"genie/app/config"
 	"genie/app/worker"
 	"genie/eval"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/threads"
 )
-
-type evalFlags struct {
-	launch, apply, thread string
-	memory                config.Size
-	timeout               config.Duration
-	noCache               bool
-}
 
 func evalCommand(app *cli.App) *cobra.Command {
 	var f evalFlags
+	var target string
 	cmd := &cobra.Command{
-		Use:   "eval {SOURCE#ATTR | --request FILE}",
-		Short: "Evaluate an attribute of a flake",
-		Long: `Evaluate an attribute of a flake, in a sandbox with memory, time and network limits.
+		Use:   "eval {SOURCE#ATTR | --expr EXPR [ATTR] | --file FILE [ATTR] | --request FILE}",
+		Short: "Evaluate a flake, a file, a configuration or an expression",
+		Long: `Evaluate Nix code in a sandbox with memory, time and network limits.
 
-SOURCE is a directory, owner/repo, github:owner/repo[/ref] or the https URL of a
-git repository. The attribute "checks" runs nix flake check --no-build.`,
+SOURCE is a directory, owner/repo, a flake reference, a name in eval.registry, or
+a link as a browser shows it. The attribute "checks" runs nix flake check --no-build.
+Inputs that are not locked are locked for this evaluation alone.`,
 		Example: `  genie-worker eval .#lib.version
   genie-worker eval numtide/flake-utils#lib --apply builtins.attrNames
+  genie-worker eval --expr 'lib.versions.majorMinor "1.2.3"'
+  genie-worker eval --module home-manager --file home.nix config.programs.git.enable
+  genie-worker eval owner/dotfiles#nixosConfigurations.a.config.age.secrets \
+    --override-input private stub --secrets stub
   genie-worker eval --request launch.json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			describesRequest := len(args) > 0 || f.apply != "" || f.thread != ""
-			if f.launch != "" && describesRequest {
-				return errors.New("a launch carries its own source, apply and thread; give none beside --request")
-			}
-			if f.launch == "" && len(args) != 1 {
-				return errors.New("give one SOURCE#ATTR, or --request FILE")
-			}
-			return nil
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			target, err = f.target(cmd.Flags(), args)
+			return err
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			// By default the first collection comes while the sandbox is starting, and takes a core from it.
 			// docs/performance.md has the measurement.
 			debug.SetGCPercent(250)
-			req, err := f.request(args)
+			req, err := f.request(app.Config.Eval.Registry, target)
 			if err != nil {
 				return err
 			}
@@ -65,53 +55,19 @@ git repository. The attribute "checks" runs nix flake check --no-build.`,
 			})
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&f.launch, "request", "",
-		"read a JSON launch from `FILE` (- for stdin) and print the report as JSON")
-	flags.StringVar(&f.apply, "apply", "", "apply the function `EXPR` to the value")
-	flags.StringVar(&f.thread, "thread", "", "take a turn in the thread `ID`, and use its cache")
-	flags.Var(&f.memory, "memory", "the memory limit (default eval.memoryMax)")
-	flags.Var(&f.timeout, "timeout", "the time limit (default eval.timeout)")
-	flags.BoolVar(&f.noCache, "no-cache", false, "never answer from an earlier result")
+	f.declare(cmd.Flags())
 	return cmd
 }
 
-func (f evalFlags) request(args []string) (req eval.Request, err error) {
-	if f.launch != "" {
-		req, err = readLaunch(f.launch)
-	} else {
-		// The owner's own words do not lower a thread's tier, but the flake is still a stranger's.
-		req = eval.Request{Apply: f.apply, Thread: f.thread, SenderTier: threads.Trusted}
-		req.Source, req.Attr, err = eval.ParseTarget(args[0])
-	}
-	if err != nil {
-		return eval.Request{}, err
-	}
-	req.MemoryMax = f.memory.Bytes
-	req.Timeout = f.timeout.Value
-	req.NoCache = f.noCache
-	return req, nil
-}
-
-func readLaunch(file string) (eval.Request, error) {
-	in, err := cli.OpenInput(file)
-	if err != nil {
-		return eval.Request{}, err
-	}
-	defer in.Close()
-	return eval.ReadLaunch(in)
-}
-
 func printReport(app *cli.App, r eval.Report) error {
-	failed := r.Result.Exit != 0
+	failed := r.Failure != nil
 	if !app.JSON {
 		sayWarnings(app, r)
 	}
 	if err := cli.Print(app, r, func(r eval.Report) string { return r.Stdout }); err != nil {
 		return err
 	}
-	incomplete := r.Stdout == "" || strings.Contains(r.Stdout, "«error: ")
-	if !app.JSON && (failed || incomplete) {
+	if !app.JSON && (failed || r.Stdout == "") {
 		app.Sayf("%s", explain(r))
 	}
 	switch {
@@ -127,6 +83,12 @@ func printReport(app *cli.App, r eval.Report) error {
 func sayWarnings(app *cli.App, r eval.Report) {
 	if r.Stderr != "" {
 		app.Sayf("%s", strings.TrimSuffix(r.Stderr, "\n"))
+	}
+	for _, l := range r.Locked {
+		app.Sayf("genie-worker: %s is %s", l.Input, strings.TrimSuffix(l.Source+" at "+l.Rev, " at "))
+	}
+	for _, warning := range r.Warnings {
+		app.Sayf("genie-worker: %s", warning)
 	}
 	if len(r.NotEnforced) > 0 {
 		app.Sayf("genie-worker: baseline isolation; not enforced: %s", strings.Join(r.NotEnforced, ", "))
@@ -149,7 +111,7 @@ func explain(r eval.Report) string {
 		text = fmt.Sprintf("%s: %s", r.Result.LimitHit, text)
 	}
 	for _, u := range r.Unprepared {
-		if u.Detail != "" && r.Result.Exit != 0 {
+		if u.Detail != "" && u.Needed {
 			text += "\n  " + printable.Line(fmt.Sprintf("input %q: %s", u.Input, u.Detail))
 		}
 	}

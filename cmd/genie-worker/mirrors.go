@@ -34,14 +34,14 @@ type mirrorAction func(*mirrors.Store, context.Context, mirrors.Remote) (mirrors
 func mirrorCommand(app *cli.App, use, short, done string, act mirrorAction) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(1),
-		Long: short + ".\n\nURL is an https URL, owner/repo or github:owner/repo.",
+		Long: short + ".\n\nURL is an https URL, owner/repo, github:owner/repo or a name in eval.registry.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, err := eval.ParseRepository(args[0])
+			remote, err := eval.Registry(app.Config.Eval.Registry).Remote(args[0])
 			if err != nil {
 				return err
 			}
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
-				info, err := act(w.Mirrors, cmd.Context(), source.Remote)
+				info, err := act(w.Mirrors, cmd.Context(), remote)
 				if err != nil {
 					return err
 				}
@@ -101,7 +101,7 @@ func maintainCommand(app *cli.App) *cobra.Command {
 				// A failure in one store stops neither the other nor the report.
 				var m maintenance
 				var mirrorsErr, inputsErr error
-				m.Maintenance, mirrorsErr = w.Mirrors.Maintain(cmd.Context(), dryRun)
+				m.Maintenance, mirrorsErr = w.MaintainMirrors(cmd.Context(), dryRun)
 				m.Inputs, inputsErr = w.Eval.Inputs().Maintain(cmd.Context(), dryRun)
 				if err := cli.Print(app, m, maintenanceText); err != nil {
 					return err

@@ -2,9 +2,9 @@ package nix
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"genie/sandbox"
 )
@@ -19,15 +19,36 @@ type Self struct {
 	RevCount     int64
 	LastModified int64
 	Subdir       string // of flake.nix
+
+	// Git means that Nix's git fetcher stands behind the tree, which gives it the attribute submodules.
+	Git, Submodules bool
+	// Undated leaves out lastModified even if it is zero, as for a downloaded file.
+	Undated bool
+}
+
+// Pin is a tree that the worker chose for a flake's input, or outside a flake for a <name>.
+type Pin struct {
+	Name string // an input's is its path, such as a/b
+	Tree Archive
+	Self Self
 }
 
 // Evaluation is one run of Nix.
 type Evaluation struct {
-	Root   Source // the flake itself
+	Root   Source // the flake itself, or what holds the question's file
 	Self   Self
-	Inputs []Source
+	Inputs []Source // with those of Pins and Helpers
+
+	Pins []Pin
+	// Updated are the inputs among Pins whose own inputs are not to be taken from the flake's lock file.
+	Updated []string
+	// Lock stands in for flake.lock, if [Nix.TakesOtherLock].
+	Lock []byte
+	// Helpers is needed outside a flake.
+	Helpers Helpers
 
 	Question Question
+	Features []string // experimental ones, from [Nix.Feature]
 
 	MayBuild      bool // allows import from derivation
 	MaySubstitute bool
@@ -58,29 +79,43 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	if e.Baseline {
 		e.Isolation.Root = sandbox.BaselineRoot
 	}
-	e.Root.Fingerprint = fmt.Sprintf("path:%x:", e.Root.Hash[:])
-	mounts, files, err := n.store(append([]Source{e.Root}, e.Inputs...))
+	sources := e.Inputs
+	if e.Root.Dir != "" {
+		e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
+		sources = append([]Source{e.Root}, e.Inputs...)
+	}
+	mounts, files, err := n.store(sources)
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	flake, err := n.refer(e.Root.Hash, e.Self)
-	if err != nil {
+	t := n.flakeTarget(e)
+	if !question.IsOfFlake() {
+		t = n.outsideTarget(e)
+	}
+	if err := t.addRegistry(); err != nil {
 		return sandbox.Spec{}, err
 	}
 	// --offline only silences a warning about the lack of a network interface; the proxy still works.
-	options := []string{"--offline", "--no-write-lock-file"}
+	options := append([]string{"--offline"}, t.options...)
+	settings := fixedSettings + storeSetting(e.Isolation) + buildSettings(e) + t.settings
+	if system := question.system(); system != "" {
+		settings += "system = " + system + "\n"
+	}
+	if len(e.Features) > 0 {
+		settings += "extra-experimental-features = " + strings.Join(e.Features, " ") + "\n"
+	}
 	// Nix does not collect garbage until its first heap is full.
 	heap := min(e.MemoryBytes/4, maxInitialHeap)
 	return sandbox.Spec{
-		Argv: slices.Concat([]string{n.Program.Path}, kind.arguments(question, flake.text), options),
+		Argv: slices.Concat([]string{n.Program.Path}, kind.arguments(question, t), options),
 		Env: []string{
-			"NIX_CONFIG=" + fixedSettings + storeSetting(e.Isolation) + buildSettings(e) + flake.settings,
+			"NIX_CONFIG=" + settings,
 			"GC_INITIAL_HEAP_SIZE=" + strconv.FormatInt(heap, 10),
 			"GIT_TEMPLATE_DIR=",
 		},
 		Programs: []sandbox.Program{n.Program, {Name: buildHook, Path: n.Program.Path}},
 		Mounts:   mounts,
-		Files:    append(files, flake.files...),
+		Files:    append(files, t.files...),
 		Devices:  e.MayBuild, // a builder's output goes to a terminal
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"genie/sandbox"
 )
@@ -24,11 +25,14 @@ type Nix struct {
 // Minor versions of Nix 2 at which something that we rely on changed.
 const (
 	oldest      = 8
+	otherLocks  = 15 // --reference-lock-file
 	dirtyRevs   = 17 // a dirty checkout has dirtyRev
 	rawGitTrees = 20 // git inputs stop obeying .gitattributes
 	finalInputs = 25 // only inputs marked __final are taken from the store
 	// Recommended reads every current lock file.
 	Recommended = 26
+	selfInputs  = 27 // inputs.self, and Git LFS
+	ownLocks    = 31 // a changed input's own inputs always come from its own lock file
 )
 
 var versionPattern = regexp.MustCompile(`\b2\.(\d+)\S*$`)
@@ -38,6 +42,15 @@ func Find(ctx context.Context, r *sandbox.Runner) (Nix, error) {
 	p, err := r.Program(ctx, "nix", sandbox.ReadVersion)
 	if err != nil {
 		return Nix{}, err
+	}
+	return identify(p)
+}
+
+func identify(p sandbox.Program) (Nix, error) {
+	// Its version is in Nix's form, but it takes no input from the store in the way that Nix does.
+	if strings.Contains(p.Version, "Lix") {
+		return Nix{}, fmt.Errorf("%s is Lix (%q), which is not supported; put Nix 2.%d or later first on the PATH",
+			p.Path, p.Version, Recommended)
 	}
 	n := Nix{Program: p}
 	if match := versionPattern.FindStringSubmatch(p.Version); match != nil {
@@ -56,3 +69,13 @@ func (n Nix) IsOld() bool { return n.minor < Recommended }
 
 // ArchivesGit reports whether this Nix applies .gitattributes to a git repository, as it does to a forge's.
 func (n Nix) ArchivesGit() bool { return n.minor < rawGitTrees }
+
+// TakesOtherLock reports whether [Evaluation.Lock] can be given.
+func (n Nix) TakesOtherLock() bool { return n.minor >= otherLocks }
+
+// KeepsLockedInputs reports whether this Nix, when an input has changed, still takes that
+// input's own inputs from the flake's lock file.
+func (n Nix) KeepsLockedInputs() bool { return n.minor < ownLocks }
+
+// HasSelfInputs reports whether a flake may set inputs.self.
+func (n Nix) HasSelfInputs() bool { return n.minor >= selfInputs }

@@ -1,6 +1,7 @@
 package nix
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,25 +12,33 @@ import (
 // Limits on what is asked.
 const (
 	MaxAttrBytes  = 1024
-	MaxApplyBytes = 64 << 10
+	MaxApplyBytes = 64 << 10 // and of an expression
 )
 
 // Checks is the attribute that stands for `nix flake check --no-build`.
 const Checks = "checks"
 
-// Question is what Nix is asked about a flake. It is plain data, and [NewQuestion] makes one.
+// Question is what Nix is asked. It is plain data, and [NewQuestion] makes one.
 type Question struct {
 	Kind  string // "value" or "checks"
 	Attr  string
 	Apply string // a function to apply to the value
+
+	// With Expr or File, the question is not about a flake. Nix then runs impurely, in restricted mode.
+	Expr   string
+	File   string // in the source
+	Module string // the module system of which File is a configuration
+
+	System      string // the host's if empty
+	StubSecrets bool
 }
 
 // kind is all that differs between the kinds of question. A new kind is one more of these in [kinds].
 type kind interface {
 	// check refuses what this kind cannot ask.
 	check(q Question) error
-	// arguments are Nix's, for a reference to the flake.
-	arguments(q Question, flake string) []string
+	// arguments are Nix's, up to its options.
+	arguments(q Question, t target) []string
 	// subject names the work, as the start of a sentence.
 	subject(q Question) string
 }
@@ -46,6 +55,19 @@ func NewQuestion(attr, apply string) Question {
 	return Question{Kind: valueKind, Attr: attr, Apply: apply}
 }
 
+// Outside turns the question to an expression, or to a file that may be a module, where no attribute is special.
+func (q Question) Outside(expr, file, module string) Question {
+	q.Expr, q.File, q.Module = expr, file, module
+	if !q.IsOfFlake() {
+		q.Kind = valueKind
+	}
+	q.Attr = cmp.Or(q.Attr, modules[module].whole)
+	return q
+}
+
+// IsOfFlake reports whether the source is taken as a flake.
+func (q Question) IsOfFlake() bool { return q.Expr == "" && q.File == "" && q.Module == "" }
+
 func (q Question) kind() (kind, error) {
 	k, ok := kinds[q.Kind]
 	if !ok {
@@ -60,13 +82,12 @@ func (q Question) Check() error {
 	if err != nil {
 		return err
 	}
-	if err := CheckAttr(q.Attr); err != nil {
-		return err
+	if q.Attr != "" || q.IsOfFlake() {
+		if err := CheckAttr(q.Attr); err != nil {
+			return err
+		}
 	}
-	if err := CheckApply(q.Apply); err != nil {
-		return err
-	}
-	return k.check(q)
+	return cmp.Or(CheckApply(q.Apply), q.checkOutside(), k.check(q))
 }
 
 // Subject names the work of answering, as the start of a sentence: "The evaluation of lib.version".
@@ -83,15 +104,21 @@ type value struct{}
 
 func (value) check(Question) error { return nil }
 
-func (value) arguments(q Question, flake string) []string {
-	args := []string{"eval", flake + "#" + escape(q.Attr)}
-	if q.Apply != "" {
-		args = append(args, "--apply", q.Apply)
+func (value) arguments(q Question, t target) []string {
+	attr, apply := q.Attr, q.Apply
+	if q.StubSecrets {
+		attr, apply = q.withSecretsStubbed()
+	}
+	args := append([]string{"eval"}, t.installable(q, attr)...)
+	if apply != "" {
+		args = append(args, "--apply", apply)
 	}
 	return args
 }
 
-func (value) subject(q Question) string { return fmt.Sprintf("The evaluation of %.120s", q.Attr) }
+func (value) subject(q Question) string {
+	return fmt.Sprintf("The evaluation of %.120s", cmp.Or(q.Attr, q.File, "the expression"))
+}
 
 // flakeCheck asks whether all of the flake's outputs are well formed.
 type flakeCheck struct{}
@@ -101,11 +128,15 @@ func (flakeCheck) check(q Question) error {
 		return errors.New("the attribute checks runs nix flake check, which has no value to apply a function to; " +
 			`for the attribute set, put it in quotes: "checks"`)
 	}
+	if q.StubSecrets {
+		return errors.New("the attribute checks runs nix flake check, in which secrets cannot be stubbed; " +
+			"ask for one configuration, such as nixosConfigurations.NAME.config.system.build.toplevel.drvPath")
+	}
 	return nil
 }
 
-func (flakeCheck) arguments(_ Question, flake string) []string {
-	return []string{"flake", "check", "--no-build", flake}
+func (flakeCheck) arguments(_ Question, t target) []string {
+	return []string{"flake", "check", "--no-build", t.flake}
 }
 
 func (flakeCheck) subject(Question) string { return "The flake check" }
@@ -126,12 +157,14 @@ func CheckAttr(attr string) error {
 }
 
 // CheckApply refuses an expression that cannot be an argument.
-func CheckApply(expr string) error {
+func CheckApply(expr string) error { return checkExpression("the apply expression", expr) }
+
+func checkExpression(what, expr string) error {
 	if len(expr) > MaxApplyBytes {
-		return fmt.Errorf("the apply expression is longer than %d bytes", MaxApplyBytes)
+		return fmt.Errorf("%s is longer than %d bytes", what, MaxApplyBytes)
 	}
 	if strings.ContainsRune(expr, 0) {
-		return errors.New("the apply expression has a NUL byte")
+		return fmt.Errorf("%s has a NUL byte", what)
 	}
 	return nil
 }

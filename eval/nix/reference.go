@@ -10,34 +10,89 @@ import (
 	"genie/sandbox"
 )
 
-// reference names a prepared tree to Nix as a flake, with any settings and files that the name depends on.
-type reference struct {
-	text     string
+// target names prepared trees to Nix, with the options, settings and files that the names depend on.
+type target struct {
+	flake   string // a reference to the source, if it is a flake
+	source  string // otherwise its store path, and the folder in it
+	subdir  string
+	helpers string // the store path of [Helpers]
+
+	options  []string
 	settings string
 	files    []sandbox.File
+	registry []registryEntry
 }
 
-// refer uses a path: URL where that can say all that the flake knows of itself. A registry
-// entry can always, but it displaces the registry that unlocked inputs may need.
-func (n Nix) refer(h Hash, self Self) (reference, error) {
-	subdirNeedsEntry := self.Subdir != "" && n.minor < Recommended
-	if !subdirNeedsEntry && !n.showsDirtyRev(self) {
-		return reference{text: pathReference(h, self)}, nil
+// installable are the arguments that name an attribute.
+func (t target) installable(q Question, attr string) []string {
+	if q.IsOfFlake() {
+		return []string{t.flake + "#" + escape(attr)}
 	}
-	entry, err := json.Marshal(n.registryEntry(h, self))
+	return t.outside(q, attr)
+}
+
+// flakeTarget gives Nix each pin as an override. So Nix itself works out the lock file
+// that it would not write, follows and all, and has nothing left to fetch.
+func (n Nix) flakeTarget(e Evaluation) target {
+	t := target{flake: pathReference(e.Root.Hash, e.Self), options: []string{"--no-write-lock-file"}}
+	// A path: URL, where it can say all that the flake knows of itself, leaves Nix its own registry.
+	subdirNeedsEntry := e.Self.Subdir != "" && n.minor < Recommended
+	if subdirNeedsEntry || e.Self.isGit() {
+		t.flake = t.register("source", n.lockedEntry(e.Root.Hash, e.Self))
+	}
+	for i, pin := range e.Pins {
+		ref := t.register("input-"+strconv.Itoa(i), n.lockedEntry(pin.Tree.Hash, pin.Self))
+		t.options = append(t.options, "--override-input", pin.Name, ref)
+	}
+	if n.KeepsLockedInputs() {
+		for _, name := range e.Updated {
+			t.options = append(t.options, "--update-input", name)
+		}
+	}
+	if e.Lock != nil {
+		t.options = append(t.options, "--reference-lock-file", t.addFile("flake.lock", e.Lock))
+	}
+	return t
+}
+
+// addFile puts a file in the working directory, and returns its path.
+func (t *target) addFile(name string, data []byte) string {
+	t.files = append(t.files, sandbox.File{Path: sandbox.Home + "/" + name, Data: data})
+	return "/proc/self/cwd/" + name
+}
+
+// register gives a tree a name in the registry, and returns the reference to it.
+func (t *target) register(id string, to lockedEntry) string {
+	t.registry = append(t.registry, registryEntry{From: indirect{Type: "indirect", ID: id}, To: to})
+	if to.Dir != "" {
+		return "flake:" + id + "?dir=" + escape(to.Dir)
+	}
+	return "flake:" + id
+}
+
+// addRegistry puts the names, if there are any, in place of Nix's global registry.
+func (t *target) addRegistry() error {
+	if len(t.registry) == 0 {
+		return nil
+	}
+	entries, err := json.Marshal(t.registry)
 	if err != nil {
-		return reference{}, err
+		return err
 	}
-	const file = "source.json" // in the working directory
-	registry := fmt.Appendf(nil, `{"version":2,"flakes":[{"from":{"type":"indirect","id":"source"},"to":%s}]}`, entry)
-	return reference{
-		text:     "flake:source",
-		settings: "flake-registry = /proc/self/cwd/" + file + "\n",
-		files:    []sandbox.File{{Path: sandbox.Home + "/" + file, Data: registry}},
-	}, nil
+	registry := fmt.Appendf(nil, `{"version":2,"flakes":%s}`, entries)
+	t.settings += "flake-registry = " + t.addFile("registry.json", registry) + "\n"
+	return nil
 }
 
-func (n Nix) showsDirtyRev(self Self) bool { return self.DirtyRev != "" && n.minor >= dirtyRevs }
+func (self Self) isGit() bool { return self.Git || self.DirtyRev != "" }
+
+// Fingerprint is the name under which Nix's fetcher cache knows a flake's or a pin's tree.
+func (self Self) Fingerprint(h Hash) string {
+	if self.isGit() && self.Rev != "" {
+		return Input{Type: "git", Rev: self.Rev, Submodules: self.Submodules}.Fingerprint(h)
+	}
+	return fmt.Sprintf("path:%x:", h[:])
+}
 
 // escape leaves Nix nothing to read as syntax.
 func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
@@ -56,35 +111,62 @@ func pathReference(h Hash, self Self) string {
 	return ref
 }
 
-// registryEntry is a locked input, as a flake registry spells it.
 type registryEntry struct {
+	From indirect    `json:"from"`
+	To   lockedEntry `json:"to"`
+}
+
+type indirect struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+// lockedEntry is a locked input, as a flake registry spells it.
+type lockedEntry struct {
 	Type          string `json:"type"`
 	Path          string `json:"path,omitempty"`
 	URL           string `json:"url,omitempty"`
 	Dir           string `json:"dir,omitempty"`
-	NarHash       Hash   `json:"narHash"`
-	LastModified  int64  `json:"lastModified"`
+	NarHash       Hash   `json:"narHash,omitzero"`
+	LastModified  *int64 `json:"lastModified,omitempty"`
+	Ref           string `json:"ref,omitempty"`
 	Rev           string `json:"rev,omitempty"`
 	RevCount      int64  `json:"revCount,omitempty"`
 	DirtyRev      string `json:"dirtyRev,omitempty"`
 	DirtyShortRev string `json:"dirtyShortRev,omitempty"`
+	Shallow       bool   `json:"shallow,omitempty"`
+	Submodules    *bool  `json:"submodules,omitempty"`
+	LFS           *bool  `json:"lfs,omitempty"`
 	Final         bool   `json:"__final,omitempty"`
 }
 
-func (n Nix) registryEntry(h Hash, self Self) registryEntry {
-	entry := registryEntry{
-		Dir: self.Subdir, NarHash: h, LastModified: self.LastModified, Rev: self.Rev, RevCount: self.RevCount,
+func (n Nix) lockedEntry(h Hash, self Self) lockedEntry {
+	entry := lockedEntry{
+		Dir: self.Subdir, NarHash: h, Rev: self.Rev, RevCount: self.RevCount, Final: n.minor >= finalInputs,
 	}
-	if !n.showsDirtyRev(self) {
+	if !self.Undated {
+		entry.LastModified = &self.LastModified
+	}
+	if !self.isGit() {
 		entry.Type = "path"
 		entry.Path = h.StorePath()
 		return entry
 	}
-	// Only a git input has a dirtyRev. Nix finds the tree in the store by its hash, and never asks the URL.
+	// Nix finds the tree in the store by its hash, and never asks the URL.
 	entry.Type = "git"
-	entry.URL = "https://checkout.invalid/source"
-	entry.Final = n.minor >= finalInputs
-	entry.DirtyRev = self.DirtyRev + "-dirty"
-	entry.DirtyShortRev = self.DirtyRev[:7] + "-dirty"
+	entry.URL = "prepared:///source"
+	if self.Rev != "" {
+		entry.Ref = "HEAD"                 // Nix wants one beside a rev
+		entry.Shallow = self.RevCount == 0 // or an old Nix would go and count
+	}
+	// If inputs.self changed an attribute, even from absent to false, Nix would fetch the tree again.
+	entry.Submodules = &self.Submodules
+	if n.HasSelfInputs() {
+		entry.LFS = new(false)
+	}
+	if self.DirtyRev != "" && n.minor >= dirtyRevs {
+		entry.DirtyRev = self.DirtyRev + "-dirty"
+		entry.DirtyShortRev = self.DirtyRev[:7] + "-dirty"
+	}
 	return entry
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -32,6 +33,9 @@ func ReadJSON[T any](r io.Reader, limit int64, into *T) error {
 	return nil
 }
 
+// embedded is the name of a Go struct in a field's path, where the JSON has none.
+var embedded = regexp.MustCompile(`\b[A-Z]\w*\.`)
+
 // reword puts an error from decoding data in JSON's terms.
 func reword(err error, data []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -42,7 +46,8 @@ func reword(err error, data []byte) error {
 		if wrong.Field == "" {
 			return errors.New("it must be a JSON object")
 		}
-		return fmt.Errorf("%s must be %s, not a JSON %s", wrong.Field, describe(wrong.Type), wrong.Value)
+		field := embedded.ReplaceAllString(wrong.Field, "")
+		return fmt.Errorf("%s must be %s, not a JSON %s", field, describe(wrong.Type), wrong.Value)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
@@ -61,7 +66,7 @@ func describe(t reflect.Type) string {
 		return "true or false"
 	case reflect.Slice:
 		return "a list"
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		return "an object"
 	default:
 		return "a number"

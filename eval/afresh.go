@@ -1,0 +1,128 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"genie/internal/fault"
+	"genie/internal/flakeref"
+)
+
+// wanted is what to fetch for a pin: the request's override, or else a flake's own reference.
+type wanted struct {
+	override Override
+	ref      flakeref.Ref
+	isFlake  bool
+}
+
+// attempt is the one fetch of what is wanted, so that inputs with one reference get one commit, as in Nix.
+type attempt struct {
+	wanted
+	begun bool
+	choice
+	err error
+}
+
+func (l *locker) attempt(w wanted) *attempt {
+	if l.chosen[w] == nil {
+		l.chosen[w] = &attempt{wanted: w}
+	}
+	return l.chosen[w]
+}
+
+// fetchAll makes the steps' attempts side by side.
+func (l *locker) fetchAll(ctx context.Context, steps []step) {
+	var group errgroup.Group
+	group.SetLimit(parallelInputs)
+	for _, st := range steps {
+		a := st.fetch
+		if a == nil || a.begun {
+			continue
+		}
+		a.begun = true
+		group.Go(func() error {
+			if a.override == (Override{}) {
+				a.choice, a.err = l.j.chooseDeclared(ctx, a.ref, a.isFlake)
+			} else {
+				a.choice, a.err = l.j.choose(ctx, l.s.root, a.override, a.isFlake)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // no step returns an error
+}
+
+// giveUp leaves an input to Nix, which must lock it before it evaluates anything. That will not
+// do for one that the request changes: Nix would take the old one, and give the old value.
+func (l *locker) giveUp(ctx context.Context, st step) error {
+	l.blind = true
+	err := errors.New("its url cannot be read")
+	if st.fetch != nil {
+		err = st.fetch.err
+	}
+	_, overridden := l.j.changes.Overrides[st.path]
+	if overridden || slices.Contains(l.j.changes.Update, st.path) || fault.DiskFull(err) {
+		return fmt.Errorf("the input %.100q: %w", st.path, err)
+	}
+	if st.fetch != nil {
+		u := explainUnprepared(st.path, st.ref, err, context.Cause(ctx))
+		u.unlocked = true
+		l.s.unprepared = append(l.s.unprepared, u)
+	}
+	return nil
+}
+
+// checkAllMatched refuses an override or update that would change nothing, as a misspelled one does.
+func (l *locker) checkAllMatched(ctx context.Context) error {
+	for _, name := range l.j.changes.Update {
+		if !l.visited[name] && !l.blind {
+			return l.noSuchInput("update", name)
+		}
+		if !l.visited[name] {
+			l.j.warn(fmt.Sprintf("The input %s was not updated, since the flake that has it could not be read.", name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.j.changes.Overrides)) {
+		if l.visited[name] {
+			continue
+		}
+		if !l.blind {
+			return l.noSuchInput("overrides", name)
+		}
+		// Nix may still find it.
+		st := step{path: name, fetch: l.attempt(wanted{override: l.j.changes.Overrides[name], isFlake: true})}
+		l.fetchAll(ctx, []step{st})
+		if err := l.lockAfresh(ctx, st); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noSuchInput names the inputs of the nearest flake on the way that there is.
+func (l *locker) noSuchInput(field, name string) error {
+	parent := name
+	var siblings []string
+	for len(siblings) == 0 && parent != "" {
+		parent = parentPrefix(strings.TrimSuffix(parent, "/"))
+		for other := range l.visited {
+			if parentPrefix(other) == parent {
+				siblings = append(siblings, other)
+			}
+		}
+	}
+	if len(siblings) == 0 {
+		return fault.BadRequest.Errorf("%s names %s, but the flake has no inputs", field, name)
+	}
+	return fault.BadRequest.Errorf("%s names %s, which is not an input of the flake, or lies below one that "+
+		"follows another; there are %.1000q", field, name, strings.Join(sortedSet(siblings), ", "))
+}
+
+// parentPrefix is "a/b/" for a/b/c, and "" for a.
+func parentPrefix(path string) string { return path[:strings.LastIndex(path, "/")+1] }

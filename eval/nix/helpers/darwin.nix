@@ -1,0 +1,4 @@
+configuration: import <nix-darwin> {
+  inherit configuration;
+  inherit (import ./scope.nix) lib;
+}

@@ -1,0 +1,4 @@
+configuration: import <home-manager/modules> {
+  inherit configuration;
+  inherit (import ./scope.nix) pkgs;
+}

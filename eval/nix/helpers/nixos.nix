@@ -1,0 +1,4 @@
+configuration: import <nixpkgs/nixos/lib/eval-config.nix> {
+  system = builtins.currentSystem;
+  modules = [ configuration ];
+}

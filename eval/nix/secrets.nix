@@ -1,0 +1,36 @@
+# Follows an attribute path, and gives the first configuration on it placeholders for its secrets.
+# With each, the value is a set of configurations.
+{ path, each, unchanged }:
+let
+  inherit (builtins) head isAttrs mapAttrs tail;
+
+  standIn = name: item: item // { path = builtins.toFile "stub-secret" "stub-${name}"; };
+
+  # A second declaration that has only an apply outranks every definition, whatever the option's type.
+  stubsFor = options: { config, lib, ... }:
+    let
+      applying = name: apply:
+        lib.optional (lib.hasAttrByPath name options) { options = lib.setAttrByPath name (lib.mkOption { inherit apply; }); };
+      placeholder = name: _: "<SOPS:${builtins.hashString "sha256" name}:PLACEHOLDER>";
+    in
+    {
+      _file = "secrets: stub";
+      imports = applying [ "age" "secrets" ] (mapAttrs standIn)
+        ++ applying [ "sops" "secrets" ] (mapAttrs standIn)
+        ++ applying [ "sops" "templates" ] (mapAttrs standIn)
+        ++ applying [ "sops" "placeholder" ] (given: mapAttrs placeholder config.sops.secrets // given)
+        # The encrypted files may be in an input that is stubbed too.
+        ++ applying [ "sops" "validateSopsFiles" ] (_: false);
+    };
+
+  isConfiguration = value: isAttrs value && value ? extendModules && value ? options;
+  stubbed = configuration: configuration.extendModules { modules = [ (stubsFor configuration.options) ]; };
+
+  select = value: name:
+    if isAttrs value && value ? ${name} then value.${name} else throw "attribute '${name}' is missing";
+  follow = rest: value:
+    if isConfiguration value then builtins.foldl' select (stubbed value) rest
+    else if rest != [ ] then follow (tail rest) (select value (head rest))
+    else builtins.trace unchanged value;
+in
+if each then mapAttrs (_: follow [ ]) else follow path

@@ -1,0 +1,83 @@
+package eval
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"genie/eval/nix"
+)
+
+// Limits on pasted files. A chat message holds 64 KiB, and a lock file of 177 inputs about 100.
+const (
+	maxPastedFiles = 500
+	maxPastedBytes = 384 << 10
+	maxNameInPath  = 255
+)
+
+func checkFiles(files map[string]string) error {
+	if len(files) > maxPastedFiles {
+		return fmt.Errorf("files has more than the limit of %d; give a repository for the rest", maxPastedFiles)
+	}
+	total := 0
+	spelled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := checkPastedPath(name); err != nil {
+			return err
+		}
+		if other, taken := spelled[path.Clean(name)]; taken {
+			return fmt.Errorf("files: %q and %q are one file; give it once", other, name)
+		}
+		spelled[path.Clean(name)] = name
+		total += len(name) + len(files[name])
+	}
+	if total > maxPastedBytes {
+		return fmt.Errorf("files is larger than the limit of %s; give a repository for the rest",
+			humanize.IBytes(maxPastedBytes))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spelled)) {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if _, isFile := spelled[dir]; isFile {
+				return fmt.Errorf("files: %q is a file, so %q cannot be below it", dir, name)
+			}
+		}
+	}
+	return nil
+}
+
+func checkPastedPath(name string) error {
+	parts := strings.Split(name, "/")
+	isFile := path.Clean(name) != "." && !strings.HasSuffix(name, "/")
+	odd := func(part string) bool { return part == ".." || part == ".git" || len(part) > maxNameInPath }
+	if len(name) > maxSubdirBytes || !filepath.IsLocal(name) || !isFile ||
+		slices.ContainsFunc(parts, odd) || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf(`files: %.100q must be a file's relative path, such as hosts/a.nix, of at most %d bytes `+
+			`and with no ".." or ".git"`, name, maxSubdirBytes)
+	}
+	return nil
+}
+
+// asTyped is code without what an editor or a clipboard added. Nix takes a byte-order mark
+// for a syntax error, and keeps a carriage return in an indented string.
+func asTyped(code string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(code, "\ufeff"), "\r\n", "\n")
+}
+
+// pastedEntries are checked files, in order. Only Nix code is tidied: other files are data, and stay as they are.
+func pastedEntries(files map[string]string) []nix.Entry {
+	var entries []nix.Entry
+	for name, text := range files {
+		if path.Ext(name) == ".nix" || path.Base(name) == "flake.lock" {
+			text = asTyped(text)
+		}
+		entries = append(entries, nix.Entry{Path: path.Clean(name), Text: text})
+	}
+	slices.SortFunc(entries, func(a, b nix.Entry) int { return strings.Compare(a.Path, b.Path) })
+	return entries
+}

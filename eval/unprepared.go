@@ -1,0 +1,106 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"genie/eval/inputs"
+	"genie/internal/fault"
+	"genie/internal/flakeref"
+	"genie/sandbox/egress"
+)
+
+// Unprepared is an input that is not in the sandbox's store. If the
+// evaluation needs it, Nix tries to fetch it through the proxy.
+type Unprepared struct {
+	Input  string `json:"input"`  // its name in flake.lock, or its path if it is not locked
+	Reason string `json:"reason"` // in the worker's own words
+	Detail string `json:"detail,omitempty"`
+	Needed bool   `json:"needed,omitempty"` // the evaluation failed for lack of it
+
+	denied    string
+	source    string // its commit, URL or path, which Nix quotes if it misses the input
+	isGit     bool
+	unlocked  bool // so Nix needs it whatever is asked
+	wrongHash bool
+}
+
+// unsupportedError is an input of a kind that is never prepared.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+
+// explainUnprepared is given late, the reason why the time to prepare ran out, if it has.
+func explainUnprepared(name string, ref flakeref.Ref, err, late error) Unprepared {
+	address, _, _ := strings.Cut(ref.URL, "?")
+	u := Unprepared{
+		Input:  fmt.Sprintf("%.60s", cmp.Or(name, "?")),
+		Detail: fmt.Sprintf("%.400s", err),
+		source: cmp.Or(strings.TrimPrefix(address, "file://"), ref.Rev, ref.Path),
+		isGit:  ref.Type == "git",
+	}
+	denied, isDenied := errors.AsType[*egress.DeniedError](err)
+	unsupported, isUnsupported := errors.AsType[unsupportedError](err)
+	mismatch, isMismatch := errors.AsType[*inputs.MismatchError](err)
+	wrong, isWrong := errors.AsType[*wrongHashError](err)
+	switch {
+	case isMismatch && ref.LFS || errors.Is(err, errLFS):
+		u.Reason = "uses Git LFS, which is not mirrored"
+	case isMismatch:
+		u.Reason = fmt.Sprintf("does not match its narHash in flake.lock, %s, but has %s", mismatch.Want, mismatch.Got)
+		u.Detail, u.wrongHash = "", true
+	case isWrong:
+		u.Reason = fmt.Sprintf("does not match its narHash in flake.nix, %s, but has %s", wrong.want, wrong.got)
+		u.Detail, u.wrongHash = "", true
+	case late != nil && (errors.Is(err, late) || errors.Is(err, context.DeadlineExceeded)):
+		u.Reason = "took too long to fetch"
+		u.Detail = late.Error()
+	case isDenied && denied.PrivateAddress():
+		u.Reason = "is on a host that resolves to a private address"
+		u.denied = denied.Target
+	case isDenied:
+		u.Reason = "is on a host that is not allowed"
+		u.denied = denied.Target
+	case fault.KindOf(err) == fault.Limit:
+		u.Reason = "is over one of the worker's limits"
+	case isUnsupported:
+		u.Reason = string(unsupported)
+	default:
+		u.Reason = "could not be fetched"
+	}
+	if u.Detail == u.Reason {
+		u.Detail = ""
+	}
+	return u
+}
+
+// excerpt is a line of source in Nix's trace. One from flake.nix shows inputs that had no part in the error.
+var excerpt = regexp.MustCompile(`(?m)^ *\d+\|.*$`)
+
+// gitFailed is all that an old Nix says of a git input that it could not fetch.
+const gitFailed = "program 'git' failed"
+
+// markNeeded marks the inputs that a failed evaluation lacked, and brings them to the front.
+func markNeeded(unprepared []Unprepared, complaint string) []Unprepared {
+	complaint = excerpt.ReplaceAllString(complaint, "")
+	var needed, others []Unprepared
+	for _, u := range unprepared {
+		u.Needed = u.unlocked || u.source != "" && strings.Contains(complaint, u.source)
+		if u.Needed {
+			needed = append(needed, u)
+		} else {
+			others = append(others, u)
+		}
+	}
+	i := slices.IndexFunc(others, func(u Unprepared) bool { return u.isGit })
+	if len(needed) == 0 && i >= 0 && strings.Contains(complaint, gitFailed) {
+		others[0], others[i] = others[i], others[0]
+		others[0].Needed = true
+	}
+	return append(needed, others...)
+}
