@@ -32,3 +32,8 @@ func (s *Store) KeepResult(ctx context.Context, id, key string, result []byte) e
 			(SELECT rowid FROM results WHERE thread = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)`
 	return s.exec(ctx, statedb.Cache, statement, key, result, id, id, maxResults)
 }
+
+// DropResults forgets every thread's results, in a way that survives a power cut.
+func (s *Store) DropResults(ctx context.Context) error {
+	return s.exec(ctx, statedb.Record, "DELETE FROM results")
+}

@@ -89,20 +89,21 @@ func listingText(l mirrors.Listing) string {
 
 type maintenance struct {
 	mirrors.Maintenance
-	Inputs inputs.Maintenance `json:"inputs"`
+	Inputs worker.InputMaintenance `json:"inputs"`
 }
 
 func maintainCommand(app *cli.App) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "maintain", Short: "Check, refresh and repack the mirrors, and enforce the quotas", Args: cobra.NoArgs,
+		Use: "maintain", Short: "Check the mirrors and prepared trees, refresh, repack, and enforce the quotas",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
 				// A failure in one store stops neither the other nor the report.
 				var m maintenance
 				var mirrorsErr, inputsErr error
 				m.Maintenance, mirrorsErr = w.MaintainMirrors(cmd.Context(), dryRun)
-				m.Inputs, inputsErr = w.Eval.Inputs().Maintain(cmd.Context(), dryRun)
+				m.Inputs, inputsErr = w.MaintainInputs(cmd.Context(), dryRun)
 				if err := cli.Print(app, m, maintenanceText); err != nil {
 					return err
 				}
@@ -113,8 +114,19 @@ func maintainCommand(app *cli.App) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done; upstreams are still asked what has changed")
 	return cmd
+}
+
+func repairsText(r inputs.Repairs, dryRun bool) string {
+	text := fmt.Sprintf("prepared trees: %d checked, %d damaged", r.Checked, r.Damaged)
+	switch {
+	case !r.ResultsDropped:
+		return text
+	case dryRun:
+		return text + "; the threads' cached results would be dropped"
+	}
+	return text + "; the threads' cached results were dropped"
 }
 
 func maintenanceText(m maintenance) string {
@@ -140,7 +152,8 @@ func maintenanceText(m maintenance) string {
 		fmt.Sprintf("mirrors: %d checked, %d failed; %s before, %s after",
 			len(m.Mirrors), m.Failed, size(m.BytesBefore), size(m.BytesAfter)),
 		fmt.Sprintf("inputs: %d reindexed, %d evicted; %s of %s",
-			m.Inputs.Reindexed, m.Inputs.Evicted, size(m.Inputs.Bytes), size(m.Inputs.Max)))
+			m.Inputs.Reindexed, m.Inputs.Evicted, size(m.Inputs.Bytes), size(m.Inputs.Max)),
+		repairsText(m.Inputs.Repairs, m.DryRun))
 	if m.DryRun {
 		rows = append(rows, "dry run: nothing was changed")
 	}

@@ -108,7 +108,11 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 	if err != nil {
 		return nil, err
 	}
-	if err := draft.Publish(ctx, lease, u.meter.bytes); err != nil {
+	err = s.clearRemains(ctx, lease)
+	if err == nil {
+		err = draft.Publish(ctx, lease, u.meter.bytes)
+	}
+	if err != nil {
 		lease.Release()
 		return nil, explainFull(err)
 	}

@@ -119,9 +119,9 @@ func (s *Store) hold(ctx context.Context, r record) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !lease.Exists() {
-		lease.Release()
-		return nil, nil
+	if !hasTree(lease) {
+		defer lease.Release()
+		return nil, s.clearRemains(ctx, lease)
 	}
 	return &Tree{r, lease}, nil
 }
@@ -184,7 +184,7 @@ type Maintenance struct {
 	Max       int64 `json:"max"`
 }
 
-// Maintain brings the index into line with the disk and enforces a lowered quota.
+// Maintain brings the index into line with the disk and enforces a lowered quota. [Store.Repair] comes before it.
 func (s *Store) Maintain(ctx context.Context, dryRun bool) (Maintenance, error) {
 	corrections, err := s.budget.Reconcile(ctx, dryRun)
 	if err != nil {
