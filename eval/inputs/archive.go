@@ -13,37 +13,48 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/quotas"
 )
 
-// archive unpacks a download as the newest Nix does, and returns the time of its newest entry. If
-// that does not give the wanted hash, it tries what other versions of Nix make of the same archive.
-func (u *unpacker) archive(ctx context.Context, r io.Reader, namedZip bool, want *nix.Hash) (newest int64, err error) {
+// reading is one way to read an archive, and what came of it. Versions of Nix differ in their ways.
+type reading struct {
+	want     *nix.Hash // with none, the archive is read as Nix 2.34 does
+	namedZip bool      // the URL's path ends in .zip
+	// inOrder makes each entry replace any earlier one of its name. In Nix 2.34 only a regular file does.
+	inOrder bool
+
+	newest  int64 // the time of the newest entry
+	repeats bool  // a name came twice, so inOrder may matter
+}
+
+// archive unpacks a tar or zip archive.
+func (u *unpacker) archive(ctx context.Context, r io.Reader, how *reading) error {
 	stream, layers, err := decompress(ctx, r, u.meter)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if startsWith(stream, zipEntryMagic) || startsWith(stream, emptyZipMagic) {
 		// Nix reads any other zip file as a stream, which has no modes.
-		return u.zip(ctx, stream, namedZip && layers == 0, want)
+		return u.zip(ctx, stream, how.namedZip && layers == 0, how)
 	}
-	x := newExtraction(u)
+	x := newExtraction(u, how)
 	if err := x.tar(tar.NewReader(stream)); err != nil {
-		return 0, err
+		return err
 	}
-	return x.newest, x.finish(ctx, want)
+	return x.finish(ctx)
 }
 
 // extraction is the rules by which Nix reads the entries of a tarball. They are laxer than a git tree's.
 type extraction struct {
+	*reading
 	u         *unpacker
-	seen      meter // of every entry, even one that creates nothing
+	seen      meter // of every entry, even one that creates nothing or is replaced
 	leaves    map[string]bool
 	hardLinks []tar.Header
-	newest    int64
 }
 
-func newExtraction(u *unpacker) *extraction {
-	return &extraction{u: u, seen: meter{maxBytes: u.meter.maxBytes}, leaves: map[string]bool{}}
+func newExtraction(u *unpacker, how *reading) *extraction {
+	return &extraction{reading: how, u: u, seen: meter{maxBytes: u.meter.maxBytes}, leaves: map[string]bool{}}
 }
 
 // The kinds of entry that GNU tar has, and archive/tar has no name for.
@@ -58,8 +69,8 @@ func (x *extraction) tar(r *tar.Reader) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
-		case errors.Is(err, tar.ErrHeader):
-			return fault.BadRequest.Errorf("it is not a zip file, nor a sound tar archive " +
+		case errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF):
+			return fault.BadRequest.Errorf("it is cut short, or is not a zip file, nor a tar archive " +
 				"that is plain or compressed with gzip, xz, zstd or bzip2; check the URL")
 		case err != nil:
 			return err
@@ -87,8 +98,12 @@ func inside(name string) string { return strings.Clone(path.Join(".", path.Clean
 
 func (x *extraction) add(entry *tar.Header, content io.Reader) error {
 	entry.Name = inside(entry.Name)
-	if err := x.seen.count(entry.Name, 0); err != nil {
+	if err := x.seen.count(entry.Name, max(entry.Size, 0)); err != nil {
 		return err
+	}
+	if x.want == nil && strings.Contains(strings.ToLower("/"+entry.Name+"/"), "/.git/") {
+		return fault.BadRequest.Errorf(
+			"it holds %.200q, and Nix takes no .git in a tarball; pack it without", entry.Name)
 	}
 	x.newest = max(x.newest, entry.ModTime.Unix())
 	switch entry.Typeflag {
@@ -96,12 +111,29 @@ func (x *extraction) add(entry *tar.Header, content io.Reader) error {
 		return x.u.add(entry, content)
 	case tar.TypeLink:
 		link := tar.Header{Typeflag: tar.TypeLink, Name: entry.Name, Linkname: inside(entry.Linkname)}
-		x.hardLinks = append(x.hardLinks, link)
+		if x.inOrder {
+			return x.leaf(&link, nil)
+		}
+		x.hardLinks = append(x.hardLinks, link) // made last, so one may come before its target
 		return x.seen.name(link.Linkname)
 	}
-	// The later entry wins. The earlier one's parents are folders that the unpacker made.
+	return x.leaf(entry, content)
+}
+
+func (x *extraction) leaf(entry *tar.Header, content io.Reader) error {
+	isHardLink := entry.Typeflag == tar.TypeLink
+	if isHardLink && !x.leaves[entry.Linkname] {
+		return fault.BadRequest.Errorf("the source has a hard link, %.200q, to no file of its own", entry.Name)
+	}
+	if isHardLink && entry.Linkname == entry.Name {
+		return nil // tar writes this for a file that it was given twice
+	}
 	if x.leaves[entry.Name] {
-		if err := os.Remove(filepath.Join(x.u.dir, entry.Name)); err != nil {
+		x.repeats = true
+		if !x.inOrder && (isHardLink || entry.Typeflag == tar.TypeSymlink) {
+			return nil
+		}
+		if err := x.u.remove(entry.Name); err != nil {
 			return err
 		}
 	}
@@ -109,26 +141,22 @@ func (x *extraction) add(entry *tar.Header, content io.Reader) error {
 	return x.u.add(entry, content)
 }
 
-// link makes the hard links last, as Nix does. So one may come before its target, and replaces nothing.
-func (x *extraction) link() error {
-	for _, link := range x.hardLinks {
-		if x.leaves[link.Name] {
-			continue
-		}
-		if !x.leaves[link.Linkname] {
-			return fault.BadRequest.Errorf("the source has a hard link, %.200q, to no file of its own", link.Name)
-		}
-		if err := x.u.add(&link, nil); err != nil {
-			return err
-		}
-		x.leaves[link.Name] = true
+// remove takes back a file or link that has been added. Its parents are folders that the unpacker made.
+func (u *unpacker) remove(name string) error {
+	target := filepath.Join(u.dir, name)
+	info, err := os.Lstat(target)
+	if err != nil {
+		return err
 	}
-	return nil
+	u.meter.bytes -= quotas.Cost(info.Size())
+	return os.Remove(target)
 }
 
-func (x *extraction) finish(ctx context.Context, want *nix.Hash) error {
-	if err := x.link(); err != nil {
-		return err
+func (x *extraction) finish(ctx context.Context) error {
+	for _, link := range x.hardLinks {
+		if err := x.leaf(&link, nil); err != nil {
+			return err
+		}
 	}
 	top, err := x.u.loneEntry()
 	switch {
@@ -136,12 +164,12 @@ func (x *extraction) finish(ctx context.Context, want *nix.Hash) error {
 		return err
 	case top.IsDir():
 		return x.u.promote(top.Name())
-	case want == nil || top.Type() == fs.ModeSymlink:
+	case x.want == nil || top.Type() == fs.ModeSymlink:
 		return nil
 	}
 	// Older versions of Nix take a lone file as the tree, where newer ones keep the folder around it.
 	alone, err := hashTree(ctx, filepath.Join(x.u.dir, top.Name()))
-	if err != nil || alone.Hash != *want {
+	if err != nil || alone.Hash != *x.want {
 		return err
 	}
 	return x.u.promote(top.Name())

@@ -52,11 +52,8 @@ func (s *Store) Latest(ctx context.Context, rawURL string, unpack bool) (*Tree, 
 	if known.fresh() {
 		return old, known.Download, nil
 	}
-	var got received
-	t, err := s.unlessTooLarge(ctx, name, func() (t *Tree, err error) {
-		t, got, err = s.download(ctx, r, nil, known.ETag)
-		return t, err
-	})
+	got := download{resource: r, etag: known.ETag}
+	t, err := s.unlessTooLarge(ctx, name, func() (*Tree, error) { return s.download(ctx, &got) })
 	if errors.Is(err, errUnchanged) {
 		return s.keepLatest(ctx, name, r, old, known.Download, known.ETag)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/audit"
+	"genie/internal/fault"
 	"genie/quotas"
 )
 
@@ -48,51 +49,60 @@ func (s *Store) locked(ctx context.Context, rawURL string, unpack bool, want nix
 	}
 	r := resource{u, unpack}
 	return s.once(ctx, r.origin(want), func() (*Tree, error) {
-		t, _, err := s.download(ctx, r, &want, "")
-		return t, err
+		d := download{resource: r, reading: reading{want: &want}}
+		t, err := s.download(ctx, &d)
+		if !errors.Is(err, ErrMismatch) || !d.repeats {
+			return t, err
+		}
+		// This is too rare to keep a copy of every download for.
+		t, otherErr := s.download(ctx, &download{resource: r, reading: reading{want: &want, inOrder: true}})
+		if errors.Is(otherErr, ErrMismatch) || fault.KindOf(otherErr) == fault.BadRequest {
+			return nil, err
+		}
+		return t, otherErr
 	})
 }
 
-// received is what a download tells, beside its tree.
-type received struct {
-	etag, immutable string
-	newest          int64 // of an archive's entries
+// download is one attempt to fetch a resource. It is filled in with what the attempt finds.
+type download struct {
+	resource
+	reading
+	etag      string // if it is set beforehand and still holds, the attempt ends in errUnchanged
+	immutable string
 }
 
-// download returns errUnchanged if the resource still has the given ETag.
-func (s *Store) download(ctx context.Context, r resource, want *nix.Hash, etag string) (*Tree, received, error) {
-	t, got, err := s.receive(ctx, r, want, etag)
+func (s *Store) download(ctx context.Context, d *download) (*Tree, error) {
+	shown := withoutQuery(d.url)
+	t, err := s.receive(ctx, d)
 	if errors.Is(err, errUnchanged) {
-		s.opts.Audit.Note(ctx, audit.Fetch, withoutQuery(r.url), audit.Outcome(nil), "an unchanged "+r.kind())
-		return nil, received{}, err
+		s.opts.Audit.Note(ctx, audit.Fetch, shown, audit.Outcome(nil), "an unchanged "+d.kind())
+		return nil, err
 	}
-	s.opts.Audit.Note(ctx, audit.Fetch, withoutQuery(r.url), audit.Outcome(err), "a "+r.kind())
+	s.opts.Audit.Note(ctx, audit.Fetch, shown, audit.Outcome(err), "a "+d.kind())
 	if err != nil {
-		return nil, received{}, fmt.Errorf("download %.200s: %w", withoutQuery(r.url), err)
+		return nil, fmt.Errorf("download %.200s: %w", shown, err)
 	}
-	return t, got, nil
+	return t, nil
 }
 
-func (s *Store) receive(ctx context.Context, r resource, want *nix.Hash, etag string) (*Tree, received, error) {
-	resp, err := s.get(ctx, r.url, etag)
+func (s *Store) receive(ctx context.Context, d *download) (*Tree, error) {
+	resp, err := s.get(ctx, d.url, d.etag)
 	if err != nil {
-		return nil, received{}, err
+		return nil, err
 	}
 	defer resp.body.Close()
-	got := received{etag: resp.etag, immutable: resp.immutable}
-	t, err := s.build(ctx, withoutQuery(r.url), want, func(u *unpacker) error {
+	d.etag, d.immutable = resp.etag, resp.immutable
+	d.namedZip = strings.HasSuffix(strings.ToLower(d.url.Path), ".zip")
+	return s.build(ctx, withoutQuery(d.url), d.want, func(u *unpacker) error {
 		body, err := decode(bounded(ctx, resp.body, u.meter), resp.encoding)
 		if err != nil {
 			return err
 		}
-		if !r.unpack {
-			return u.loneFile(body)
+		if d.unpack {
+			return u.archive(ctx, body, &d.reading)
 		}
-		namedZip := strings.HasSuffix(strings.ToLower(r.url.Path), ".zip")
-		got.newest, err = u.archive(ctx, body, namedZip, want)
-		return err
+		return u.loneFile(body)
 	})
-	return t, got, err
 }
 
 // loneFile makes the tree a regular file, whose size is not known beforehand.

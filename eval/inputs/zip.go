@@ -16,7 +16,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"genie/eval/nix"
 	"genie/internal/fault"
 )
 
@@ -31,44 +30,44 @@ const (
 
 // zip unpacks a zip file. Whether Nix sees its modes, and so its links and programs, depends on
 // Nix's version and on the URL. If the likely way does not give the wanted hash, the other is tried.
-func (u *unpacker) zip(ctx context.Context, stream io.Reader, withModes bool, want *nix.Hash) (int64, error) {
+func (u *unpacker) zip(ctx context.Context, stream io.Reader, withModes bool, how *reading) error {
 	// A zip file is read from its end. The copy has no name, so it is never published.
 	spool, err := os.Create(u.dir + ".zip")
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer spool.Close()
 	if err := os.Remove(spool.Name()); err != nil {
-		return 0, err
+		return err
 	}
 	size, err := u.spool(spool, stream)
 	if err != nil {
-		return 0, err
-	}
-	files, err := listZip(spool, size, u.meter)
-	if err != nil {
-		return 0, err
+		return err
 	}
 	empty := u.meter
-	newest, err := u.extractZip(ctx, files, withModes, want)
-	if err != nil || want == nil || !slices.ContainsFunc(files, modeMatters) {
-		return newest, err
+	files, err := listZip(spool, size, empty)
+	if err != nil {
+		return err
+	}
+	err = newExtraction(u, how).zip(ctx, files, withModes)
+	if err != nil || how.want == nil || !slices.ContainsFunc(files, modeMatters) {
+		return err
 	}
 	likely, err := hashTree(ctx, u.dir)
-	if err != nil || likely.Hash == *want {
-		return newest, err
+	if err != nil || likely.Hash == *how.want {
+		return err
 	}
 	if err := u.restart(empty); err != nil {
-		return 0, err
+		return err
 	}
-	if _, err := u.extractZip(ctx, files, !withModes, want); err != nil {
-		return 0, err
+	if err := newExtraction(u, how).zip(ctx, files, !withModes); err != nil {
+		return err
 	}
 	other, err := hashTree(ctx, u.dir)
-	if err != nil || other.Hash == *want {
-		return newest, err
+	if err != nil || other.Hash == *how.want {
+		return err
 	}
-	return 0, &MismatchError{Want: *want, Got: likely.Hash}
+	return &MismatchError{Want: *how.want, Got: likely.Hash}
 }
 
 // restart throws away what has been unpacked.
@@ -135,22 +134,28 @@ func explainZip(err error) error {
 	return err
 }
 
-func (u *unpacker) extractZip(ctx context.Context, files []*zip.File, withModes bool, want *nix.Hash) (int64, error) {
-	x := newExtraction(u)
+func (x *extraction) zip(ctx context.Context, files []*zip.File, withModes bool) error {
 	for _, f := range files {
 		if err := x.addZipped(ctx, f, withModes); err != nil {
-			return 0, explainZip(err)
+			return explainZip(err)
 		}
 	}
-	return x.newest, x.finish(ctx, want)
+	return x.finish(ctx)
 }
 
 func (x *extraction) addZipped(ctx context.Context, f *zip.File, withModes bool) error {
-	const encrypted = 1
+	const (
+		encrypted = 1
+		utf8Name  = 1 << 11
+	)
 	if f.Flags&encrypted != 0 {
 		return fault.BadRequest.Errorf("the zip file is encrypted; pack it with no password")
 	}
 	entry := zipHeader(f, withModes)
+	if x.want == nil && f.Flags&utf8Name != 0 && !isASCII(f.Name) {
+		return fault.BadRequest.Errorf(
+			"the zip file marks %.200q as UTF-8, and Nix cannot read such a name; use a tar archive", f.Name)
+	}
 	if entry.Typeflag == tar.TypeDir {
 		return x.add(entry, nil)
 	}

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/sys/unix"
 )
@@ -66,10 +67,14 @@ func zipName(f *zip.File) string {
 		name = string(field[5:])
 	}
 	name, _, _ = strings.Cut(name, "\x00")
-	if f.ReaderVersion>>8 == zipDOS && !strings.Contains(name, "/") {
+	if f.ReaderVersion>>8 == zipDOS && isASCII(name) && !strings.Contains(name, "/") {
 		name = strings.ReplaceAll(name, `\`, "/")
 	}
 	return name
+}
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // zipTime takes an entry that has only its local time to be in UTC, as Nix does on a machine in that zone.
