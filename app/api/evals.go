@@ -28,6 +28,7 @@ func (s *Server) evaluate(r *http.Request) (eval.Report, error) {
 		slog.String("rev", report.Rev),
 		slog.String("limit_hit", string(report.Result.LimitHit)),
 		slog.Int("exit", report.Result.Exit),
+		slog.Bool("ok", report.OK),
 		slog.Bool("cached", report.Cached))
 	return report, nil
 }

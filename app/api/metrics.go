@@ -43,7 +43,7 @@ func newMetrics(s *Server) *metrics {
 	}
 	m.requests = counter("requests_total", "Requests, by route and by error code or ok.", "route", "code")
 	m.evaluations = counter("evaluations_total",
-		"Reports given, by verdict and by whether Nix failed.", "limit_hit", "failed")
+		"Reports given, by verdict and by whether ok was false.", "limit_hit", "failed")
 	m.cacheHits = counter("cache_hits_total", "Reports that came from a thread's cache.").WithLabelValues()
 	m.slotEvents = counter("turn_events_total", "What holders of tier 1 turns were told.", "event")
 	m.reviews = counter("guard_verdicts_total",
@@ -64,7 +64,7 @@ func newMetrics(s *Server) *metrics {
 }
 
 func (m *metrics) evaluated(r eval.Report) {
-	m.evaluations.WithLabelValues(string(r.Result.LimitHit), strconv.FormatBool(r.Result.Exit != 0)).Inc()
+	m.evaluations.WithLabelValues(string(r.Result.LimitHit), strconv.FormatBool(!r.OK)).Inc()
 	m.waits.WithLabelValues("evaluation").Observe(float64(r.WaitMS) / 1000)
 	if r.Cached {
 		m.cacheHits.Inc()

@@ -10,8 +10,8 @@ security: [{}, {bearer: []}]
 paths:
   /v1/evals:
     post:
-      summary: Evaluate an attribute of a flake
-      description: The answer is 200 whatever the flake did. Hanging up cancels the evaluation.
+      summary: Evaluate a flake, a file, a configuration or an expression
+      description: The answer is 200 whatever the code did, so read ok. Hanging up cancels the evaluation.
       parameters:
         - {name: Cache-Control, in: header, description: Evaluate even if the thread has the result., schema: {type: string, enum: [no-cache]}}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Launch"}}}}
@@ -185,8 +185,8 @@ paths:
               type: object
               required: [repo]
               properties:
-                repo: {type: string}
-                rev: {type: string, description: The default branch if left out.}
+                repo: {type: string, description: "A git repository: owner/name on GitHub, a link as a browser shows it, a flake reference, or a name in eval.registry. A link to a folder or file clones the whole repository."}
+                rev: {type: string, description: "If left out, the one that repo names, or its default branch."}
                 subdir: {type: string, description: The repository's name if left out.}
                 sender_tier: {$ref: "#/components/schemas/Tier"}
       responses:
@@ -315,28 +315,46 @@ components:
         sender_tier: {$ref: "#/components/schemas/Tier"}
         request:
           type: object
-          required: [attr]
+          description: It has expr, or a source, which is repo, worktreeSubdir or files. A source is a flake unless file or module is given.
           properties:
-            repo: {type: string}
-            rev: {type: string}
+            repo: {type: string, description: "owner/name on GitHub, a link as a browser shows it, a flake reference, a tarball's URL, or a name in eval.registry."}
+            rev: {type: string, description: "A commit, branch or tag of repo. If left out, the one that repo names, or its default branch."}
             worktreeSubdir: {type: string, description: In place of repo and rev.}
-            attr: {type: string}
-            apply: {type: string}
+            files: {type: object, additionalProperties: {type: string}, maxProperties: 500, description: "Texts by their paths. They are the whole source, or are laid over the top folder of repo or of the checkout, for this evaluation alone."}
+            expr: {type: string, description: "A Nix expression in place of a source. pkgs, lib and <nixpkgs> come from eval.registry, only if used."}
+            file: {type: string, description: "A .nix file of the source, to evaluate in place of its flake."}
+            module: {type: string, enum: [nixos, home-manager, darwin], description: "file is such a configuration, and attr starts at config, options or pkgs."}
+            attr: {type: string, description: "An attribute path. It is optional with expr, file and module. For a flake, checks alone runs nix flake check --no-build."}
+            apply: {type: string, description: A Nix function to apply to the value.}
+            system: {type: string, description: The asker's system. The default is the host's., example: aarch64-darwin}
+            overrides: {type: object, additionalProperties: {type: string}, maxProperties: 100, description: "Inputs to replace, by name or by a path such as a/b, each with any repo, a ./folder of the source, or stub for an empty flake. With expr, file or module, what a <name> is."}
+            update: {type: array, items: {type: string}, maxItems: 100, description: "Inputs to lock afresh, as nix flake update would."}
+            secrets: {type: string, enum: [none, stub], description: stub makes the paths of agenix's and sops-nix's secrets placeholder files that can be read.}
+            features: {type: array, items: {type: string}, maxItems: 16, description: Experimental features of the language to turn on., example: [pipe-operators]}
+            offset: {type: integer, minimum: 0, description: "Where stdout_page starts, in bytes: the next of an earlier one."}
             trusted: {type: string, enum: ["yes", "no"]}
-            secrets: {type: string, enum: [none]}
     Report:
       type: object
-      required: [result, finding, rev, cached, usage, denied, wait_ms, nix_version, tier]
+      required: [result, ok, warnings, finding, rev, cached, usage, denied, wait_ms, nix_version, tier]
       properties:
         result:
           type: object
           required: [exit, stdout_tail, stderr_tail, limit_hit]
           additionalProperties: false
           properties:
-            exit: {type: integer}
-            stdout_tail: {type: string}
-            stderr_tail: {type: string}
+            exit: {type: integer, description: Nix's own. It may be 0 with an error inside the value.}
+            stdout_tail: {type: string, description: The last 4096 characters.}
+            stderr_tail: {type: string, description: The last 4096 characters.}
             limit_hit: {type: string, enum: [none, oom, timeout, egress, unknown]}
+        ok: {type: boolean, description: True only for a whole value with no error in it.}
+        failure:
+          type: object
+          description: Why there is no value, or what is wrong inside it.
+          required: [message]
+          properties:
+            message: {type: string, description: "Nix's, and so a stranger's text. Where Nix could not know the cause, it is the finding."}
+            in_value: {type: string, description: Where in the value the first error is., example: "a.b[1]"}
+        warnings: {type: array, items: {type: string}, description: "What may set the value apart from the asker's own, and what would get further."}
         finding: {type: string}
         rev: {type: string}
         cached: {type: boolean}
@@ -356,7 +374,36 @@ components:
           items: {type: string, enum: [memory, processes, cpu, disk, egress, namespaces, files]}
         unprepared_inputs:
           type: array
-          items: {type: object, required: [input, reason], properties: {input: {type: string}, reason: {type: string}, detail: {type: string}}}
+          items:
+            type: object
+            required: [input, reason]
+            properties:
+              input: {type: string}
+              reason: {type: string}
+              detail: {type: string}
+              needed: {type: boolean, description: The evaluation failed for lack of it.}
+        locked_inputs:
+          type: array
+          description: The inputs that the worker locked for this evaluation alone, and each <name> that it fetched.
+          items:
+            type: object
+            required: [input, source, nar_hash]
+            properties:
+              input: {type: string, example: home-manager/nixpkgs}
+              source: {type: string, description: "A repository or URL, a ./folder of the source, stub, or the words a directory."}
+              rev: {type: string}
+              nar_hash: {type: string}
+        stdout_cut: {type: boolean, description: stdout_tail lacks the value's start.}
+        stderr_cut: {type: boolean, description: stderr_tail lacks its start.}
+        stdout_page:
+          type: object
+          description: About 32 KiB of the value, from the request's offset. It comes with stdout_cut, or with an offset. Its numbers count bytes.
+          required: [text, offset, total]
+          properties:
+            text: {type: string}
+            offset: {type: integer}
+            next: {type: integer, description: The offset to ask for. The last page has none.}
+            total: {type: integer}
     Proposal:
       type: object
       required: [document_id, title, problem, solution]
