@@ -155,7 +155,13 @@ func zipSamples(tb testing.TB) map[string][]byte {
 		h.Extra = binary.LittleEndian.AppendUint32([]byte{0x75, 0x70, 8, 0, 1}, crc32.ChecksumIEEE([]byte(h.Name)))
 		h.Extra = append(h.Extra, "t/b"...)
 	}
+	repo := testbed.NewRepo(tb, tb.TempDir())
+	id := repo.Commit(testbed.Files{"a": strings.Repeat("1", 999), "d/run": "#!x", "link": "-> a"})
+	exported, err := testbed.GitCommand(tb, repo.Dir, "archive", "--format=zip", "--prefix=t/", id).Output()
+	testbed.Check(tb, err)
 	return map[string][]byte{
+		"forge.zip":        exported,
+		"forge-zipball":    exported,
 		"usual.zip":        of(usual...),
 		"upper.ZIP":        of(usual...),
 		"zipball":          of(usual...),

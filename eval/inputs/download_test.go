@@ -149,6 +149,9 @@ func TestAFailedDownloadNamesItsCauseAndNotItsQuery(t *testing.T) {
 		{page{body: tarOf(t, nil, member{"l", "-> /"}, member{"l/x", ""})}, fault.BadRequest, "two entries"},
 		{page{body: zipOf(t, nil, member{"l", "-> /"}, member{"l/x", ""})}, fault.BadRequest, "two entries"},
 		{page{body: tarOf(t, nil, member{"l", "-> /"}, member{"h", "=> l/x"})}, fault.BadRequest, "hard link"},
+		{page{body: zipOf(t, nil, member{strings.Repeat("n", 256), ""})}, fault.BadRequest, "too long"},
+		{page{body: zipOf(t, nil, member{"l", "-> " + strings.Repeat("n", 5000)})}, fault.BadRequest, "too long"},
+		{page{body: zipOf(t, nil, member{"l", "-> "})}, fault.BadRequest, "no target"},
 	} {
 		_, err := s.lock(t, s.serve(fmt.Sprintf("/%d.zip", i), c.sent)+query, true)
 		testbed.WantError(t, err, c.kind, c.words)
@@ -156,7 +159,8 @@ func TestAFailedDownloadNamesItsCauseAndNotItsQuery(t *testing.T) {
 			t.Errorf("%v", err)
 		}
 	}
-	for _, url := range []string{"ftp://denied.invalid/", "https://a:b@denied.invalid/", s.url + strings.Repeat("/", 4096)} {
+	long := s.url + strings.Repeat("/", maxURLBytes)
+	for _, url := range []string{"ftp://denied.invalid/", "https://a:b@denied.invalid/", long} {
 		_, err := s.File(t.Context(), url+query, nix.Hash{})
 		if fault.KindOf(err) != fault.BadRequest || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%.40s: %v", url, err)

@@ -116,10 +116,7 @@ func archive(tb testing.TB, entries ...tar.Header) []byte {
 func unpack(t *testing.T, s *Store, data []byte) (*Tree, error) {
 	t.Helper()
 	return s.build(t.Context(), "test", nil, func(u *unpacker) error {
-		if err := u.addAll(tar.NewReader(bytes.NewReader(data))); err != nil {
-			return err
-		}
-		return u.stripTop()
+		return u.addAll(tar.NewReader(bytes.NewReader(data)))
 	})
 }
 

@@ -25,7 +25,7 @@ func (s *Store) unlessMismatched(ctx context.Context, origin string, prepare fun
 	if err != nil {
 		return nil, err
 	}
-	if known != nil {
+	if known != nil && known.Want != known.Got {
 		return nil, known
 	}
 	t, err := prepare()

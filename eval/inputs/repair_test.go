@@ -87,7 +87,8 @@ func TestAMissingTreeOrNoteIsMadeAgainAtOnce(t *testing.T) {
 		b.wantRepairs(false, Repairs{Checked: 1})
 	}
 	for _, note := range []string{`{"Ha`, "null", "{}", "[]"} {
-		for _, name := range []string{"latest tarball " + b.tarball, "tarball " + b.tarball + " " + tree.Hash.String()} {
+		origin := "tarball " + b.tarball + " " + tree.Hash.String()
+		for _, name := range []string{"latest tarball " + b.tarball, origin, "mismatch: " + origin} {
 			testbed.Check(t, b.budget.Attach(t.Context(), tree.Hash.Base32(), name, note))
 		}
 		locked, err := b.Tarball(t.Context(), b.tarball, tree.Hash)

@@ -43,7 +43,8 @@ func newSite(tb testing.TB, maxBytes int64) *site {
 	s.url = server.URL
 	list, err := egress.ParseAllowlist([]string{server.Listener.Addr().String()})
 	testbed.Check(tb, err)
-	s.Store, err = Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Egress: egress.Policy{Allow: list}})
+	policy := egress.Policy{Allow: list}
+	s.Store, err = Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Egress: policy})
 	testbed.Check(tb, err)
 	tb.Cleanup(func() { testbed.Check(tb, s.Close()) })
 	return s

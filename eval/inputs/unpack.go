@@ -59,8 +59,11 @@ func (u *unpacker) add(entry *tar.Header, content io.Reader) error {
 		return err
 	}
 	err = u.create(name, entry, content)
-	if errors.Is(err, os.ErrExist) {
+	switch {
+	case errors.Is(err, os.ErrExist):
 		return fault.BadRequest.Errorf("the source has two entries at or above %.200q", name)
+	case errors.Is(err, unix.ENAMETOOLONG):
+		return fault.BadRequest.Errorf("the name or target of %.200q is too long for a file system; shorten it", name)
 	}
 	return err
 }
@@ -110,6 +113,9 @@ func (u *unpacker) leaf(name string, entry *tar.Header, content io.Reader) error
 	target := filepath.Join(u.dir, name)
 	switch entry.Typeflag {
 	case tar.TypeSymlink:
+		if entry.Linkname == "" {
+			return fault.BadRequest.Errorf("the source has a symbolic link, %.200q, with no target; remove it", name)
+		}
 		if err := u.admit(name, 0); err != nil {
 			return err
 		}
@@ -156,15 +162,6 @@ func (u *unpacker) file(target string, entry *tar.Header, content io.Reader) err
 	// The struct hides ReadFrom, which would allocate a buffer for each file.
 	_, err = io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(content, entry.Size), u.buf)
 	return errors.Join(err, f.Close())
-}
-
-// stripTop makes a lone top-level folder the tree, as Nix does with tarballs.
-func (u *unpacker) stripTop() error {
-	top, err := u.loneEntry()
-	if top == nil || !top.IsDir() {
-		return err
-	}
-	return u.promote(top.Name())
 }
 
 // loneEntry returns nil unless the tree's top folder has exactly one entry.

@@ -24,7 +24,8 @@ const (
 
 // zipHeader reads an entry as libarchive does for Nix. archive/zip takes modes and times from more places.
 func zipHeader(f *zip.File, withModes bool) *tar.Header {
-	entry := &tar.Header{Typeflag: tar.TypeReg, Name: zipName(f), Size: int64(f.UncompressedSize64), ModTime: zipTime(f)}
+	entry := &tar.Header{Typeflag: tar.TypeReg, Name: zipName(f), ModTime: zipTime(f)}
+	entry.Size = int64(f.UncompressedSize64)
 	var mode uint32
 	if withModes {
 		mode = zipMode(f)
@@ -86,7 +87,7 @@ func zipTime(f *zip.File) time.Time {
 	if field := zipExtra(f.Extra, extraOldUnix); len(field) >= 8 {
 		return time.Unix(int64(binary.LittleEndian.Uint32(field[4:])), 0)
 	}
-	return f.ModTime() //nolint:staticcheck // Modified also heeds fields that Nix does not
+	return f.ModTime() // Modified also heeds fields that Nix does not
 }
 
 // zipExtra returns the extra field with this id, or nil.
