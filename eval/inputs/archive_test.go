@@ -101,7 +101,7 @@ var usual = []member{
 func tarSamples(tb testing.TB) map[string][]byte {
 	tb.Helper()
 	of := func(members ...member) []byte { return tarOf(tb, nil, members...) }
-	long := "top/" + strings.Repeat("long/", 60)
+	long := "top/" + strings.Repeat(strings.Repeat("long", 40)+"/", 2) // Nix 2.26 crashes or hangs on a very deep one
 	pax := func(h *tar.Header) { h.Format, h.ModTime = tar.FormatPAX, h.ModTime.Add(900*time.Millisecond) }
 	gnu := func(h *tar.Header) { h.Format = tar.FormatGNU }
 	retype := func(kind byte) []byte {
@@ -187,10 +187,9 @@ func zipSamples(tb testing.TB) map[string][]byte {
 }
 
 // nixHash is the narHash that plain Nix gives a download, on any version.
-func nixHash(t *testing.T, plain testbed.Nix, url string) (hash nix.Hash, err error) {
-	t.Helper()
+func nixHash(plain testbed.Nix, url string) (hash nix.Hash, err error) {
 	expr := fmt.Sprintf(`(fetchTree { type = "tarball"; url = %q; }).narHash`, url)
-	out, err := runNix(t, plain, "eval", "--impure", "--raw", "--expr", expr)
+	out, err := runNix(plain, "eval", "--impure", "--raw", "--expr", expr)
 	if err != nil {
 		return hash, err
 	}
@@ -216,7 +215,7 @@ func TestArchivesAreReadAsNixReadsThem(t *testing.T) {
 	var accepted int
 	for name, data := range all {
 		url := s.serve("/"+name, page{body: data})
-		if hash, err := nixHash(t, plain, url); err == nil {
+		if hash, err := nixHash(plain, url); err == nil {
 			accepted++
 			tree, err := s.Tarball(t.Context(), url, hash)
 			if err != nil {

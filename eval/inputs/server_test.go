@@ -1,7 +1,6 @@
 package inputs
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"genie/eval/nix"
 	"genie/internal/testbed"
@@ -102,14 +100,10 @@ func (s *site) lock(tb testing.TB, url string, unpack bool) (lock, error) {
 	return lock{d, tree.Hash}, nil
 }
 
-// runNix runs a Nix that may refuse. The limit is there because 2.26 has been seen to hang on one of the archives.
-func runNix(t *testing.T, plain testbed.Nix, args ...string) ([]byte, error) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
-	unlimited := plain.Command(args...)
-	cmd := exec.CommandContext(ctx, unlimited.Path, unlimited.Args[1:]...)
-	cmd.Env = append(unlimited.Environ(), "TZ=UTC")
+// runNix runs a Nix that may refuse.
+func runNix(plain testbed.Nix, args ...string) ([]byte, error) {
+	cmd := plain.Command(args...)
+	cmd.Env = append(cmd.Env, "TZ=UTC")
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -124,7 +118,7 @@ func nixLock(t *testing.T, plain testbed.Nix, reference string) (lock, error) {
 	t.Helper()
 	flake := fmt.Sprintf(`{ inputs.it = { url = %q; flake = false; }; outputs = _: { }; }`, reference)
 	dir := testbed.Write(t, t.TempDir(), testbed.Files{"flake.nix": flake})
-	out, err := runNix(t, plain, "flake", "metadata", "--json", "--no-write-lock-file", "path:"+dir)
+	out, err := runNix(plain, "flake", "metadata", "--json", "--no-write-lock-file", "path:"+dir)
 	if err != nil {
 		return lock{}, err
 	}
