@@ -61,8 +61,8 @@ func (l *locker) fetchAll(ctx context.Context, steps []step) {
 // giveUp leaves an input to Nix, which must lock it before it evaluates anything. That will not
 // do for one that the request changes: Nix would take the old one, and give the old value.
 func (l *locker) giveUp(ctx context.Context, st step) error {
-	l.blind = true
-	err := errors.New("its url cannot be read")
+	l.blind = append(l.blind, st.path+"/")
+	err := errors.New("its name or url cannot be read")
 	if st.fetch != nil {
 		err = st.fetch.err
 	}
@@ -81,7 +81,7 @@ func (l *locker) giveUp(ctx context.Context, st step) error {
 // checkAllMatched refuses an override or update that would change nothing, as a misspelled one does.
 func (l *locker) checkAllMatched(ctx context.Context) error {
 	for _, name := range l.j.changes.Update {
-		if !l.visited[name] && !l.blind {
+		if !l.visited[name] && !l.mayHave(name) {
 			return l.noSuchInput("update", name)
 		}
 		if !l.visited[name] {
@@ -92,7 +92,7 @@ func (l *locker) checkAllMatched(ctx context.Context) error {
 		if l.visited[name] {
 			continue
 		}
-		if !l.blind {
+		if !l.mayHave(name) {
 			return l.noSuchInput("overrides", name)
 		}
 		// Nix may still find it.
@@ -103,6 +103,11 @@ func (l *locker) checkAllMatched(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// mayHave reports whether the input would be below a flake that could not be read.
+func (l *locker) mayHave(name string) bool {
+	return slices.ContainsFunc(l.blind, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // noSuchInput names the inputs of the nearest flake on the way that there is.

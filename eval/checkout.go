@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -47,28 +46,6 @@ func (j *job) readCheckout(ctx context.Context, w workingTree) (mirrors.Checkout
 		c.Absent = nil // older Nix fetches them only for a clean checkout
 	}
 	return c, nil
-}
-
-// addUntracked adds what lies in a folder of the checkout, though git does not know it.
-func addUntracked(c *mirrors.Checkout, top *os.Root, folder string) error {
-	known := map[string]bool{}
-	for _, name := range c.Files {
-		known[name] = true
-	}
-	return fs.WalkDir(top.FS(), path.Clean(folder), func(name string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fault.BadRequest.Errorf("cannot read the source: %w", err)
-		case d.Name() == ".git" && d.IsDir():
-			return fs.SkipDir
-		case len(c.Files) > inputs.MaxTreeEntries:
-			return fs.SkipAll // the copy refuses so many
-		case !known[name] && (d.Type().IsRegular() || d.Type() == fs.ModeSymlink):
-			c.Files = append(c.Files, name)
-			c.Dirty = true
-		}
-		return nil
-	})
 }
 
 func selfOf(c mirrors.Checkout, subdir string, submodules bool) nix.Self {

@@ -32,7 +32,9 @@ type Options struct {
 	Features []string // of the language, for every evaluation
 	// LockedFromAnyHost lets the worker, never the sandbox, fetch an input whose hash is locked from any public host.
 	LockedFromAnyHost bool
-	Warn              func(error) // hears of what stops nothing
+	// Private are files and folders on the host that are left out of the folder of a request's File.
+	Private []string
+	Warn    func(error) // hears of what stops nothing
 
 	Egress  egress.Policy   // the zero value allows no host; see [egress.NewPolicy]
 	Sandbox *sandbox.Runner // full isolation if nil

@@ -3,11 +3,8 @@ package eval
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-
-	"genie/eval/nix"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -97,25 +94,4 @@ func remark(ev evidence) string {
 		return fmt.Sprintf("; note that the input %q %s", input.Input, input.Reason)
 	}
 	return ""
-}
-
-var disabledFeature = regexp.MustCompile(`experimental Nix feature '([\w-]{1,60})' is disabled`)
-
-// warnings name what may set the value apart from the asker's own, and what would get further.
-func warnings(ev evidence) []string {
-	list := []string{} // never null in JSON
-	if !ev.failed() && len(ev.Denied) > 0 {
-		list = append(list, "Nix went on after it was refused access to "+refusedHosts(ev)+".")
-	}
-	if strings.Contains(ev.Stderr, "trace: "+nix.NoSecretsStubbed) {
-		list = append(list, "No secret was stubbed: the attribute must lead through a configuration, "+
-			"as nixosConfigurations.NAME.config does.")
-	}
-	if input := ev.lacked(); input.Needed && !input.wrongHash {
-		list = append(list, fmt.Sprintf("To do without the input %q, override it with stub or another source.", input.Input))
-	}
-	if match := disabledFeature.FindStringSubmatch(ev.Stderr + ev.FirstInValue.Message); match != nil {
-		list = append(list, "Nix wants the feature "+match[1]+"; ask for it in features.")
-	}
-	return list
 }

@@ -39,8 +39,16 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 		named := path.Join(cmp.Or(source.Dir, source.Worktree), source.Subdir)
 		return nil, nix.Self{}, fault.BadRequest.Errorf("there is no %.200s in %q", entry, named)
 	}
+	// Outside a flake, Nix does not ask git what is there. In a thread's checkouts every file counts anyway.
+	var listed []string
+	if !j.req.question().IsOfFlake() && source.Dir != "" {
+		listed, err = j.listFolder(folder, subdir)
+		if err != nil {
+			return nil, nix.Self{}, err
+		}
+	}
 	if !isCheckout {
-		tree, newest, err := j.inputs.Directory(ctx, folder, nil)
+		tree, newest, err := j.inputs.Directory(ctx, folder, listed)
 		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
 	}
 	w := workingTree{folder: folder, top: top, confined: source.Worktree != "", submodules: source.Submodules}
@@ -48,11 +56,9 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 	if err != nil {
 		return nil, nix.Self{}, err
 	}
-	if !j.req.question().IsOfFlake() && !w.confined {
-		// Outside a flake, Nix does not ask git what is there.
-		if err := addUntracked(&checkout, folder, subdir); err != nil {
-			return nil, nix.Self{}, err
-		}
+	if listed != nil {
+		checkout.Files = append(checkout.Files, listed...)
+		checkout.Dirty = true // it may be, and nothing outside a flake asks for its commit
 	}
 	tree, err := j.copyCheckout(ctx, w, checkout)
 	return tree, selfOf(checkout, subdir, w.submodules), err

@@ -62,6 +62,10 @@ func (e *Evaluator) accept(ctx context.Context, req Request) (*job, error) {
 	if !req.question().IsOfFlake() && !isolation.AnyCode {
 		return nil, errNeedsFullSandbox
 	}
+	if req.StubSecrets && n.IsOld() {
+		return nil, fault.BadRequest.Errorf("secrets: stub needs Nix 2.%d or later, and this is %s; "+
+			"install a newer one, or ask with secrets: none", nix.Recommended, n.Version)
+	}
 	source, err := e.opts.Registry.resolve(req.Source)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ type locker struct {
 	own       lock            // the flake's
 	overrides map[string]wish // what the flakes say of their inputs' inputs, by path
 	visited   map[string]bool // paths
-	blind     bool            // some flake's inputs could not be listed
+	blind     []string        // the prefixes of flakes whose inputs could not be listed
 
 	pins   []pin
 	kept   []keptNode
@@ -75,7 +75,7 @@ func (l *locker) lockFlake(ctx context.Context, declared flakefile.Flake, unders
 	}
 	top := l.declaredLevel("", l.s.root, declared, l.own.root)
 	if !understood {
-		l.blind = true
+		l.blind = append(l.blind, "")
 		top = lockedLevel("", l.s.root, l.own.root)
 	}
 	if err := l.walk(ctx, top); err != nil {
@@ -192,7 +192,9 @@ func (l *locker) decide(lv level, name string) (_ step, needed bool) {
 		return st, false
 	}
 	st.keep = st.old != nil && !l.isStale(st)
-	if !st.keep && st.ref != (flakeref.Ref{}) && !isRelative(st.ref) {
+	// Nix's command line cannot name every input that a flake can.
+	canPin := st.ref != flakeref.Ref{} && inputPath.MatchString(st.path)
+	if !st.keep && canPin && !isRelative(st.ref) {
 		st.fetch = l.attempt(wanted{ref: st.ref, isFlake: !st.notFlake})
 	}
 	return st, true
@@ -267,7 +269,7 @@ func (l *locker) lockAfresh(ctx context.Context, st step) error {
 	}
 	declared, understood := flake.declared()
 	if !understood || own.unreadable {
-		l.blind = true
+		l.blind = append(l.blind, st.path+"/")
 		return l.walk(ctx, lockedLevel(st.path+"/", flake, old))
 	}
 	return l.walk(ctx, l.declaredLevel(st.path+"/", flake, declared, old))

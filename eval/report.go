@@ -89,7 +89,7 @@ func report(p plan, ev evidence) Report {
 	rep := Report{
 		Result:        result,
 		OK:            !ev.failed() && ev.StdoutDropped == 0,
-		Warnings:      warnings(ev),
+		Warnings:      warnings(p, ev),
 		Finding:       printable.Line(finding(p, ev, verdict)),
 		Rev:           ev.Rev,
 		Usage:         Usage{WallMS: ev.Wall.Milliseconds(), CPUMS: ev.CPU.Milliseconds(), PeakBytes: ev.PeakBytes},

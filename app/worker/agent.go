@@ -11,24 +11,30 @@ import (
 // stores are the folders that the worker keeps in its state directory.
 var stores = []string{"audit", "bank", "eval", "gate", "mirrors", "programs", "queue", "recall", "scratch", "threads"}
 
+// hidden are the worker's own files and folders, which nothing in a sandbox may see.
+func (w *Worker) hidden() []string {
+	c := w.Config
+	key, _ := config.DefaultKeyFile() // with no home there is none
+	paths := []string{
+		c.Bank.Dir, c.Bank.QueueDir, key, c.Bank.KeyFile, c.Bank.Hindsight.TokenFile,
+		c.S3.AccessKeyFile, c.S3.SecretKeyFile, c.Guard.KeyFile, c.Distiller.KeyFile, c.Gate.AuthFile,
+	}
+	for _, store := range stores {
+		paths = append(paths, w.path(store))
+	}
+	// Its parts lie one folder deeper than any other store's, and may be links too.
+	return append(paths, w.path("eval/inputs"))
+}
+
 // Host confines any command as an evaluation is, and keeps it from the worker's own files.
 func (w *Worker) Host() agent.Host {
 	c := w.Config
-	key, _ := config.DefaultKeyFile() // with no home there is none
 	own := agent.Own{
 		State:     w.Dir,
 		Checkouts: filepath.Dir(w.Threads.CheckoutsDir("")),
 		Frozen:    []string{c.File, c.Gate.ConfigFile},
-		Hidden: []string{
-			c.Bank.Dir, c.Bank.QueueDir, key, c.Bank.KeyFile, c.Bank.Hindsight.TokenFile,
-			c.S3.AccessKeyFile, c.S3.SecretKeyFile, c.Guard.KeyFile, c.Distiller.KeyFile, c.Gate.AuthFile,
-		},
+		Hidden:    w.hidden(),
 	}
-	for _, store := range stores {
-		own.Hidden = append(own.Hidden, w.path(store))
-	}
-	// Its parts lie one folder deeper than any other store's, and may be links too.
-	own.Hidden = append(own.Hidden, w.path("eval/inputs"))
 	return agent.Host{Sandbox: w.Sandbox, Egress: w.Egress, Audit: w.Audit, Limits: Limits(c), Own: own}
 }
 

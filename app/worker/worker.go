@@ -165,6 +165,7 @@ func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err erro
 		Registry:          c.Eval.Registry,
 		Features:          c.Eval.Features,
 		LockedFromAnyHost: c.Egress.LockedFromAnyHost,
+		Private:           w.hidden(),
 
 		Warn:    w.warn,
 		Egress:  w.Egress,

@@ -136,7 +136,7 @@ func (n Nix) outsideTarget(e Evaluation) target {
 		for _, spelled := range spellings(pin.Name) {
 			search(spelled + "=" + path.Join(pin.Tree.Hash.StorePath(), pin.Self.Subdir))
 		}
-		t.register(pin.Name, n.lockedEntry(pin.Tree.Hash, pin.Self))
+		t.register(pin.Name, n.lockedEntry(pin))
 	}
 	unfetched := t.helpers + "/" + unfetchedDir
 	search(unfetched)

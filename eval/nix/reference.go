@@ -38,10 +38,10 @@ func (n Nix) flakeTarget(e Evaluation) target {
 	// A path: URL, where it can say all that the flake knows of itself, leaves Nix its own registry.
 	subdirNeedsEntry := e.Self.Subdir != "" && n.minor < Recommended
 	if subdirNeedsEntry || e.Self.isGit() {
-		t.flake = t.register("source", n.lockedEntry(e.Root.Hash, e.Self))
+		t.flake = t.register("source", n.lockedEntry(Pin{Name: "self", Tree: e.Root.Archive, Self: e.Self}))
 	}
 	for i, pin := range e.Pins {
-		ref := t.register("input-"+strconv.Itoa(i), n.lockedEntry(pin.Tree.Hash, pin.Self))
+		ref := t.register("input-"+strconv.Itoa(i), n.lockedEntry(pin))
 		t.options = append(t.options, "--override-input", pin.Name, ref)
 	}
 	if n.KeepsLockedInputs() {
@@ -50,15 +50,16 @@ func (n Nix) flakeTarget(e Evaluation) target {
 		}
 	}
 	if e.Lock != nil {
-		t.options = append(t.options, "--reference-lock-file", t.addFile("flake.lock", e.Lock))
+		const file = "reference.lock"
+		t.addFile(file, e.Lock)
+		t.options = append(t.options, "--reference-lock-file", file)
 	}
 	return t
 }
 
-// addFile puts a file in the working directory, and returns its path.
-func (t *target) addFile(name string, data []byte) string {
+// addFile puts a file in the working directory.
+func (t *target) addFile(name string, data []byte) {
 	t.files = append(t.files, sandbox.File{Path: sandbox.Home + "/" + name, Data: data})
-	return "/proc/self/cwd/" + name
 }
 
 // register gives a tree a name in the registry, and returns the reference to it.
@@ -79,8 +80,9 @@ func (t *target) addRegistry() error {
 	if err != nil {
 		return err
 	}
-	registry := fmt.Appendf(nil, `{"version":2,"flakes":%s}`, entries)
-	t.settings += "flake-registry = " + t.addFile("registry.json", registry) + "\n"
+	const file = "registry.json"
+	t.addFile(file, fmt.Appendf(nil, `{"version":2,"flakes":%s}`, entries))
+	t.settings += "flake-registry = /proc/self/cwd/" + file + "\n"
 	return nil
 }
 
@@ -140,7 +142,8 @@ type lockedEntry struct {
 	Final         bool   `json:"__final,omitempty"`
 }
 
-func (n Nix) lockedEntry(h Hash, self Self) lockedEntry {
+func (n Nix) lockedEntry(pin Pin) lockedEntry {
+	h, self := pin.Tree.Hash, pin.Self
 	entry := lockedEntry{
 		Dir: self.Subdir, NarHash: h, Rev: self.Rev, RevCount: self.RevCount, Final: n.minor >= finalInputs,
 	}
@@ -152,9 +155,9 @@ func (n Nix) lockedEntry(h Hash, self Self) lockedEntry {
 		entry.Path = h.StorePath()
 		return entry
 	}
-	// Nix finds the tree in the store by its hash, and never asks the URL.
+	// Nix finds the tree in the store by its hash, and only shows the URL in errors.
 	entry.Type = "git"
-	entry.URL = "prepared:///source"
+	entry.URL = "prepared:///" + strings.ReplaceAll(escape(pin.Name), "%2F", "/")
 	if self.Rev != "" {
 		entry.Ref = "HEAD"                 // Nix wants one beside a rev
 		entry.Shallow = self.RevCount == 0 // or an old Nix would go and count
