@@ -21,7 +21,7 @@ const (
 
 // Changes hold for one evaluation alone. They alter neither its source nor any other evaluation.
 type Changes struct {
-	// Files are texts by their paths: the whole source, or laid over it.
+	// Files are texts by their paths: the whole source, or laid over the folder that it names.
 	Files map[string]string
 	// Overrides replace a flake's inputs, by paths such as a/b. Outside a flake they replace or add a <name>.
 	Overrides map[string]Override

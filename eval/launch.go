@@ -23,7 +23,7 @@ type Arguments struct {
 	Repo           string            `json:"repo,omitempty"           jsonschema:"owner/name on GitHub, a link as a browser shows it (folder, file, commit, pull request, gist), a flake reference, a tarball's URL, or a name such as nixpkgs"`
 	Rev            string            `json:"rev,omitempty"            jsonschema:"a commit, branch or tag of repo; if left out, the one that repo names, or its default branch"`
 	WorktreeSubdir string            `json:"worktreeSubdir,omitempty" jsonschema:"what clone returned, in place of repo"`
-	Files          map[string]string `json:"files,omitempty"          jsonschema:"pasted texts by their paths: the whole source, or laid over the top folder of repo or of worktreeSubdir's checkout for this evaluation alone"`
+	Files          map[string]string `json:"files,omitempty"          jsonschema:"pasted texts by their paths: the whole source, or laid over the folder that repo or worktreeSubdir names, for this evaluation alone"`
 
 	Expr   string `json:"expr,omitempty"   jsonschema:"a Nix expression in place of any source; pkgs, lib and <nixpkgs> are at hand"`
 	File   string `json:"file,omitempty"   jsonschema:"a .nix file of the source to evaluate in place of its flake, such as default.nix"`

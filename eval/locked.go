@@ -24,14 +24,6 @@ type keptNode struct {
 	home placed // from which a relative path starts
 }
 
-// inputOfRef is for the names that Nix gives a locked input.
-func inputOfRef(ref flakeref.Ref) nix.Input {
-	return nix.Input{
-		Type: ref.Type, NarHash: ref.NarHash, Rev: ref.Rev, Host: ref.Host, Owner: ref.Owner, Repo: ref.Repo,
-		URL: ref.URL, Path: ref.Path, Submodules: ref.Submodules, LFS: ref.LFS, ExportIgnore: ref.ExportIgnore,
-	}
-}
-
 // outcome is what became of one distinct locked input.
 type outcome struct {
 	keptNode
@@ -44,7 +36,7 @@ func (l *locker) prepareKept(ctx context.Context) error {
 	var outcomes []*outcome
 	distinct := map[nix.Input]*outcome{}
 	for _, k := range l.kept {
-		in := inputOfRef(k.Locked)
+		in := nix.InputOf(k.Locked)
 		readInPlace := isRelative(k.Locked) && in.NarHash == ""
 		if distinct[in] == nil && !readInPlace {
 			distinct[in] = &outcome{keptNode: k}
@@ -71,7 +63,7 @@ func (l *locker) prepareKept(ctx context.Context) error {
 			l.s.unprepared = append(l.s.unprepared, explainUnprepared(o.Name, o.Locked, o.err, context.Cause(ctx)))
 		default:
 			source := o.placed.source()
-			source.Fingerprint = inputOfRef(o.Locked).Fingerprint(source.Hash)
+			source.Fingerprint = nix.InputOf(o.Locked).Fingerprint(source.Hash)
 			l.s.inputs = append(l.s.inputs, source)
 		}
 	}
@@ -84,7 +76,7 @@ func (l *locker) supplyHashes(outcomes map[nix.Input]*outcome) (err error) {
 	l.own.root.Below(own)
 	hashes := map[string]string{}
 	for _, k := range l.kept {
-		o := outcomes[inputOfRef(k.Locked)]
+		o := outcomes[nix.InputOf(k.Locked)]
 		if k.Locked.NarHash != "" || o == nil || o.err != nil {
 			continue
 		}
@@ -107,7 +99,7 @@ const errNoHash = unsupportedError("has no narHash in flake.lock")
 
 // checkFetchable refuses what the worker never fetches, locked or not.
 func checkFetchable(ref flakeref.Ref) error {
-	in := inputOfRef(ref)
+	in := nix.InputOf(ref)
 	isWeb := strings.HasPrefix(ref.URL, "https://") || strings.HasPrefix(ref.URL, "http://")
 	switch {
 	case ref.Type == "path":
@@ -136,11 +128,11 @@ func (j *job) placeLocked(ctx context.Context, k keptNode) (placed, error) {
 	if err := checkFetchable(ref); err != nil {
 		return placed{}, err
 	}
-	tree, err := j.fetchLocked(ctx, inputOfRef(ref))
+	tree, err := j.fetchLocked(ctx, nix.InputOf(ref))
 	if err != nil {
 		return placed{}, err
 	}
-	remote, _ := mirrors.ParseRemote(inputOfRef(ref).GitURL()) // a tarball's names no mirror
+	remote, _ := mirrors.ParseRemote(nix.InputOf(ref).GitURL()) // a tarball's names no mirror
 	j.hold(tree, remote)
 	return placed{tree: tree}.in(ref.Dir), nil
 }

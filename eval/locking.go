@@ -70,11 +70,8 @@ func (l *locker) lockFlake(ctx context.Context, declared flakefile.Flake, unders
 		return err
 	}
 	l.s.hasLock = l.own.text != nil
-	if l.own.unreadable {
-		return nil
-	}
 	top := l.declaredLevel("", l.s.root, declared, l.own.root)
-	if !understood {
+	if !understood || l.own.unreadable {
 		l.blind = append(l.blind, "")
 		top = lockedLevel("", l.s.root, l.own.root)
 	}

@@ -144,6 +144,15 @@ func TestPastedFilesLieOverARepository(t *testing.T) {
 	testbed.Check(t, err)
 	b.wantAnswer(over("tree", texts{"run": files["run"]}), `"`+edited.StorePath()+`"`)
 
+	// Paths start at the source's folder.
+	inFolder := eval.Arguments{Repo: "o/r?dir=a", Attr: "v", Files: texts{
+		"flake.nix": `{ outputs = _: { v = import ./n.nix + import ../up.nix; }; }`, "../up.nix": "10", "a/n.nix": "5"}}
+	if r := b.wantAnswer(inFolder, "11"); !strings.Contains(fmt.Sprint(r.Warnings), `new file "a/a/n.nix"`) {
+		t.Errorf("warnings: %q", r.Warnings)
+	}
+	b.wantAnswer(eval.Arguments{Repo: "https://github.com/o/r/tree/main/a", Attr: "n", Files: texts{"a/n.nix": "3"}}, "3")
+
+	b.wantRefusal(over("n", texts{"../a": ""}), "outside the source")
 	b.wantRefusal(over("n", texts{"a": ""}), `"a" is a folder`)
 	b.wantRefusal(over("n", texts{"link/n.nix": ""}), `"link" is a file or a link`)
 }

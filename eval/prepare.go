@@ -97,17 +97,7 @@ func (j *job) place(ctx context.Context, p *plan) (placed, error) {
 	if len(p.Files) == 0 {
 		return root, nil
 	}
-	tree, err := j.inputs.Overlay(ctx, root.tree, p.Files)
-	if err != nil {
-		return placed{}, err
-	}
-	j.hold(tree)
-	// As in a checkout with edits, the commit is then only what they lie on.
-	if root.self.Rev != "" && tree.Hash != root.tree.Hash {
-		root.self.DirtyRev, root.self.Rev, root.self.RevCount = root.self.Rev, "", 0
-	}
-	root.tree = tree
-	return root, nil
+	return j.overlay(ctx, root, p)
 }
 
 // placeFlake is [job.place], at the folder that has flake.nix.

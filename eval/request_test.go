@@ -108,7 +108,7 @@ func FuzzLaunchNeverNamesTheHost(f *testing.F) {
 			}
 		}
 		for _, e := range pastedEntries(req.changes().Files) {
-			if !filepath.IsLocal(e.Path) || !filepath.IsLocal("./"+req.File) {
+			if filepath.IsAbs(e.Path) || !filepath.IsLocal("./"+req.File) {
 				t.Errorf("accepted %q", e.Path)
 			}
 		}

@@ -2,13 +2,12 @@ package nix
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
+
+	"genie/internal/flakelock"
+	"genie/internal/flakeref"
 )
 
 // Limits on a lock file. The largest public ones have thousands of nodes, but few distinct sources.
@@ -38,52 +37,33 @@ type Input struct {
 	ExportIgnore bool `json:"exportIgnore"`
 }
 
-type lockNode struct {
-	// Each is a node's name, or a "follows" path to a node that is reached some other way.
-	Inputs map[string]json.RawMessage `json:"inputs"`
-	Locked *Input                     `json:"locked"`
-}
-
-// children are the nodes that n names directly, in the order of its inputs' names.
-func (n lockNode) children() (names []string) {
-	for _, input := range slices.Sorted(maps.Keys(n.Inputs)) {
-		var name string
-		if err := json.Unmarshal(n.Inputs[input], &name); err == nil {
-			names = append(names, name)
-		}
+// InputOf has those of a reference's attributes that say which tree it is.
+func InputOf(ref flakeref.Ref) Input {
+	return Input{
+		Type: ref.Type, NarHash: ref.NarHash, Rev: ref.Rev, Host: ref.Host, Owner: ref.Owner, Repo: ref.Repo,
+		URL: ref.URL, Path: ref.Path, Submodules: ref.Submodules, LFS: ref.LFS, ExportIgnore: ref.ExportIgnore,
 	}
-	return names
 }
 
 // ParseLock lists the distinct inputs that a lock file's root can reach, nearest first.
 func ParseLock(data []byte) ([]Input, error) {
-	var lock struct {
-		Root  string              `json:"root"`
-		Nodes map[string]lockNode `json:"nodes"`
-	}
-	if err := json.Unmarshal(data, &lock); err != nil {
+	root, err := flakelock.Parse(data)
+	if err != nil {
 		return nil, err
-	}
-	if _, ok := lock.Nodes[lock.Root]; !ok {
-		return nil, errors.New("it has no root node")
 	}
 	var inputs []Input
 	distinct := map[Input]bool{}
-	queue := []string{lock.Root}
-	for len(queue) > 0 {
-		name := queue[0]
-		node := lock.Nodes[name]
-		delete(lock.Nodes, name) // so that a cycle ends
-		queue = append(queue[1:], node.children()...)
-		if node.Locked == nil || name == lock.Root || distinct[*node.Locked] {
+	for _, node := range root.Below(map[*flakelock.Node]bool{}) {
+		in := InputOf(node.Locked)
+		if in == (Input{}) || distinct[in] {
 			continue
 		}
-		distinct[*node.Locked] = true
+		distinct[in] = true
 		if len(distinct) > MaxInputs {
 			return nil, ErrTooManyInputs
 		}
-		node.Locked.Name = name
-		inputs = append(inputs, *node.Locked)
+		in.Name = node.Name
+		inputs = append(inputs, in)
 	}
 	return inputs, nil
 }
