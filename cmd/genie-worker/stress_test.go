@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -93,7 +94,7 @@ func TestManyProcessesAndSIGKILL(t *testing.T) {
 		}
 	}
 	h.wantSound(quota)
-	if summary := h.run("mirrors", "maintain"); strings.Contains(summary, "damaged") {
+	if summary := h.run("mirrors", "maintain"); foundDamage.MatchString(summary) {
 		t.Errorf("maintenance found damage:\n%s", summary)
 	}
 	h.wantSound(quota)
@@ -119,7 +120,7 @@ func (h *host) attempt(args []string, value string, killAfter time.Duration) (ou
 	switch {
 	case cmd.ProcessState.ExitCode() < 0 && killAfter > 0:
 		return "killed"
-	case err == nil && !strings.Contains(said, "damaged") && rightValue:
+	case err == nil && !foundDamage.MatchString(said) && rightValue:
 		return args[0] + " ok"
 	case err != nil && excused:
 		return args[0] + " refused"
@@ -160,3 +161,6 @@ func (h *host) wantSound(quota int64) {
 		h.tb.Errorf("%d processes and the drafts %q are left", n, h.drafts())
 	}
 }
+
+// foundDamage is the word "damaged", unless it follows a count of zero.
+var foundDamage = regexp.MustCompile(`([^0]|\S0) damaged`)
