@@ -46,6 +46,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAPartialRegistryKeepsTheOtherNames(t *testing.T) {
+	want := Default().Eval.Registry
+	want["nixpkgs"], want["mine"] = "o/nixpkgs", "/srv/mine"
+	for _, text := range []string{
+		"[eval.registry]\nnixpkgs = 'o/nixpkgs'\nmine = '/srv/mine'",
+		"eval.registry.nixpkgs = 'o/nixpkgs'\neval.registry.mine = '/srv/mine'",
+	} {
+		got, err := load(t, text)
+		if err != nil || !reflect.DeepEqual(got.Eval.Registry, want) || len(want) != 4 {
+			t.Errorf("%q: %v, %v", text, got.Eval.Registry, err)
+		}
+	}
+	if Default().Eval.Registry["mine"] != "" {
+		t.Error("a file changed the defaults")
+	}
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	for text, words := range map[string][]string{
 		"[eval]\nmemory = 1":                             {"line 2", `"eval.memory"`},
@@ -68,6 +85,9 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"[eval]\nmaxConcurrent = 0":                      {"eval.maxConcurrent", "at least 1"},
 		"[eval]\nmaxConcurrent = \"2\"":                  {"eval.maxConcurrent", "string"},
 		"[eval]\ncpus =\u00a01":                          {"line 2", "no-break space"},
+		"[eval]\nfeatures = \"pipe-operators\"":          {"eval.features", "string"},
+		"[eval.registry]\nnixpkgs = 25":                  {"eval.registry.nixpkgs", "integer"},
+		"[egress]\nlockedFromAnyHost = \"yes\"":          {"egress.lockedFromAnyHost", "string"},
 		"[eval]\ncpus = nan":                             {"eval.cpus"},
 		"[egress]\nallow = \"a.test\"":                   {"egress.allow"},
 		"[egress]\nallow = [\"https://a.test\"]":         {"egress.allow", "https://a.test"},

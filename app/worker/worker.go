@@ -15,7 +15,9 @@ import (
 	"genie/app/config"
 	"genie/app/memory"
 	"genie/eval"
+	"genie/eval/nix"
 	"genie/internal/audit"
+	"genie/internal/fault"
 	"genie/mirrors"
 	"genie/quotas"
 	"genie/quotas/cgroup"
@@ -101,7 +103,10 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 	w.Memory = memory.Inbox(c, stateDir, o.Warn)
 	w.Guard = Guard(c, stateDir, w.Memory.Screen)
 	if err := w.openStores(ctx, o.Now); err != nil {
-		return nil, errors.Join(fmt.Errorf("the state directory %s (--state): %w", stateDir, err), w.Close())
+		return nil, errors.Join(w.ofState(err), w.Close())
+	}
+	if err := w.openEvaluator(ctx); err != nil {
+		return nil, errors.Join(err, w.Close())
 	}
 	w.Distiller = distill.Distiller{
 		Threads: w.Threads, Inbox: w.Memory, Model: modelClient(c.Distiller), Lock: w.path("distill.lock"),
@@ -111,6 +116,18 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 }
 
 func (w *Worker) path(name string) string { return filepath.Join(w.Dir, name) }
+
+func (w *Worker) ofState(err error) error {
+	return fmt.Errorf("the state directory %s (--state): %w", w.Dir, err)
+}
+
+// ofSettings is for the values that config cannot check, since it links nothing that the settings are for.
+func (w *Worker) ofSettings(err error) error {
+	if w.Config.File == "" {
+		return fault.BadRequest.Errorf("settings: %w", err)
+	}
+	return fault.BadRequest.Errorf("settings in %s: %w", w.Config.File, err)
+}
 
 func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err error) {
 	c := w.Config
@@ -153,7 +170,14 @@ func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err erro
 		return err
 	}
 	w.closers = append(w.closers, w.Mirrors.Close)
+	return nil
+}
 
+func (w *Worker) openEvaluator(ctx context.Context) (err error) {
+	if err := w.checkFeatures(ctx); err != nil {
+		return err
+	}
+	c := w.Config
 	w.Eval, err = eval.Open(ctx, eval.Options{
 		Dir:            w.path("eval"),
 		Limits:         Limits(c),
@@ -174,10 +198,30 @@ func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err erro
 		Threads: w.Threads,
 		Audit:   w.Audit,
 	})
+	if fault.KindOf(err) == fault.BadRequest {
+		return w.ofSettings(err)
+	}
 	if err != nil {
-		return err
+		return w.ofState(err)
 	}
 	w.closers = append(w.closers, w.Eval.Close)
+	return nil
+}
+
+// checkFeatures refuses at the start what would make every evaluation a bad request.
+func (w *Worker) checkFeatures(ctx context.Context) error {
+	if len(w.Config.Eval.Features) == 0 {
+		return nil
+	}
+	installed, err := nix.Find(ctx, w.Sandbox)
+	if err != nil {
+		return fmt.Errorf("check eval.features: %w", err)
+	}
+	for _, name := range w.Config.Eval.Features {
+		if _, err := installed.Feature(name); err != nil {
+			return w.ofSettings(fmt.Errorf("eval.features: %w", err))
+		}
+	}
 	return nil
 }
 
