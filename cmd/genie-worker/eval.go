@@ -19,19 +19,28 @@ func evalCommand(app *cli.App) *cobra.Command {
 	var f evalFlags
 	var target string
 	cmd := &cobra.Command{
-		Use:   "eval {SOURCE#ATTR | --expr EXPR [ATTR] | --file FILE [ATTR] | --request FILE}",
+		Use:   "eval {SOURCE#ATTR | --expr EXPR [ATTR] | --file FILE [[SOURCE#]ATTR] | --request FILE}",
 		Short: "Evaluate a flake, a file, a configuration or an expression",
 		Long: `Evaluate Nix code in a sandbox with memory, time and network limits.
 
 SOURCE is a directory, owner/repo, a flake reference, a name in eval.registry, or
 a link as a browser shows it. The attribute "checks" runs nix flake check --no-build.
-Inputs that are not locked are locked for this evaluation alone.`,
+Inputs that are not locked are locked for this evaluation alone.
+
+With no SOURCE, --file takes a file, a folder or <name/path>. To let a file import
+from above its folder, name a SOURCE that holds both: --file hosts/a.nix .#ATTR
+
+The PATH of --files starts at the top of SOURCE's repository, if it is in one.
+
+The REF of --override-input is a SOURCE, or stub for an empty flake. There,
+./folder is in the source, and ../folder and /folder are on this machine.`,
 		Example: `  genie-worker eval .#lib.version
   genie-worker eval numtide/flake-utils#lib --apply builtins.attrNames
   genie-worker eval --expr 'lib.versions.majorMinor "1.2.3"'
   genie-worker eval --module home-manager --file home.nix config.programs.git.enable
   genie-worker eval owner/dotfiles#nixosConfigurations.a.config.age.secrets \
     --override-input private stub --secrets stub
+  genie-worker eval owner/repo#lib.version --files lib/default.nix=fixed.nix
   genie-worker eval --request launch.json`,
 		Args: func(cmd *cobra.Command, args []string) (err error) {
 			target, err = f.target(cmd.Flags(), args)
@@ -45,7 +54,7 @@ Inputs that are not locked are locked for this evaluation alone.`,
 			if err != nil {
 				return err
 			}
-			app.JSON = app.JSON || f.launch != ""
+			app.JSON = app.JSON || f.launch != "" || cmd.Flags().Changed("offset")
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
 				report, err := w.Eval.Evaluate(cmd.Context(), req)
 				if err != nil {
