@@ -1,0 +1,148 @@
+package differential_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"genie/sandbox"
+)
+
+var (
+	// runner is shared, so that what nix and git need mounted is found once.
+	runner *sandbox.Runner
+	// nixMinor is the 34 of Nix 2.34.
+	nixMinor int
+)
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) error {
+	version, err := exec.Command("nix", "--version").Output() //nolint:noctx // no test has started
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Sscanf(string(version), "nix (Nix) 2.%d", &nixMinor); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "differential")
+	if err != nil {
+		return err
+	}
+	runner = sandbox.New(sandbox.Options{CacheDir: dir})
+	m.Run()
+	return os.RemoveAll(dir)
+}
+
+// excuse is what the worker must say, in a refusal, a failure or a warning, where it does not give Nix's value.
+// It holds only in a world that has its cause.
+type excuse string
+
+// These are all the accepted differences.
+const (
+	// The worker fetches nothing from Git LFS.
+	usesLFS excuse = "Git LFS is not supported"
+	// Nix takes a git reference's short ref for a branch's name and fails. The worker finds the tag.
+	tagAsBranch excuse = "has no branch"
+	// A forge's archive has no submodules, even if the flake asks for them. The worker fetches them.
+	selfSubmodulesOnForge excuse = "Nix ignores inputs.self.submodules"
+)
+
+func (w *world) excuse(e excuse) { w.excuses = append(w.excuses, e) }
+
+// outcome is how the two sides compare.
+type outcome string
+
+const (
+	sameValue outcome = "the same value"
+	bothFail  outcome = "both fail"
+	excused   outcome = "a difference that the worker names"
+	disagree  outcome = "a disagreement"
+)
+
+// compare asks both sides, and fails the test if they disagree.
+func (w *world) compare(q question) outcome {
+	w.t.Helper()
+	nix, worker := w.askNix(q), w.askWorker(q)
+	named := func(e excuse) bool { return strings.Contains(worker.says, string(e)) }
+	switch {
+	case nix.ok && worker.ok && nix.value == worker.value:
+		return sameValue
+	case !nix.ok && !worker.ok:
+		w.t.Logf("both fail on %s\nNix: %s\nthe worker: %s", q, lastError(nix.stderr+nix.value), worker.says)
+		return bothFail
+	case slices.ContainsFunc(w.excuses, named):
+		return excused
+	case !nix.ok:
+		w.t.Errorf("only the worker has a value for %s\nNix: %s\nwarnings: %s", q, lastError(nix.stderr+nix.value), worker.says)
+	case !worker.ok:
+		w.t.Errorf("only Nix has a value for %s\nthe worker: %s\n%s", q, worker.says, lastError(worker.stderr+worker.value))
+	default:
+		w.t.Errorf("the values differ for %s\n%s\nwarnings: %s", q, difference(nix.value, worker.value), worker.says)
+	}
+	return disagree
+}
+
+// want compares, and checks that the sides agree in the expected way.
+func (w *world) want(want outcome, q question) {
+	w.t.Helper()
+	if got := w.compare(q); got != want && got != disagree {
+		w.t.Errorf("%s: got %s, want %s", q, got, want)
+	}
+}
+
+func lastError(text string) string {
+	start := strings.Index(text, "fatal:") // git's words say more than Nix's about them
+	if start < 0 {
+		start = max(0, strings.LastIndex(text, "error:"))
+	}
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(text[start:]), " "))
+}
+
+// derived matches the lines that change with any file, or that repeat others.
+var derived = regexp.MustCompile(`(^|[ .])(copy|here|narHash|outPath|names|shortRev|lastModifiedDate|sourceInfo)[ .]`)
+
+// difference lists the first attributes that only one side has, and prefers causes to their effects.
+func difference(nixValue, workerValue string) string {
+	var lines []string
+	note := func(side string, own, other []string) {
+		for _, line := range own {
+			if !slices.Contains(other, line) {
+				lines = append(lines, fmt.Sprintf("%s %.300s", side, line))
+			}
+		}
+	}
+	nix, worker := outline(nixValue), outline(workerValue)
+	note("   Nix:", nix, worker)
+	note("worker:", worker, nix)
+	if causes := slices.DeleteFunc(slices.Clone(lines), derived.MatchString); len(causes) > 0 {
+		lines = causes
+	}
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[len("worker:"):], b[len("worker:"):]) })
+	return strings.Join(lines[:min(len(lines), 12)], "\n")
+}
+
+// outline gives each attribute of a printed value a line of its own, with its whole path.
+func outline(value string) (lines []string) {
+	var path []string
+	value = strings.ReplaceAll(strings.TrimPrefix(value, "{ "), " = { ", " = {; ")
+	for part := range strings.SplitSeq(value, "; ") {
+		if name, opens := strings.CutSuffix(part, " = {"); opens {
+			path = append(path, name+".")
+		} else if part == "}" && len(path) > 0 {
+			path = path[:len(path)-1]
+		} else {
+			lines = append(lines, strings.Join(path, "")+part)
+		}
+	}
+	return lines
+}

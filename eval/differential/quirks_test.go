@@ -1,0 +1,38 @@
+package differential_test
+
+import (
+	"testing"
+
+	"genie/internal/testbed"
+)
+
+// The generated worlds found these.
+
+func TestExportIgnoreConvertsNothing(t *testing.T) {
+	w := parallelWorld(t)
+	files := testbed.Files{".gitattributes": "a ident\nb export-ignore\nc eol=crlf\n", "a": "$Id$", "b": "", "c": "\n"}
+	r := w.publish("github.com/o/r", join(files, w.submodule("sub", nil), flake("")))
+	if nixMinor < 26 {
+		w.want(sameValue, question{source: "git+" + r.url() + "?ref=main"})
+		return
+	}
+	w.want(sameValue, question{source: "git+" + r.url() + "?exportIgnore=1"})
+	w.want(bothFail, question{source: "git+" + r.url() + "?exportIgnore=1&submodules=1"})
+}
+
+func TestAnUpdateThatChangesNothing(t *testing.T) {
+	w := parallelWorld(t)
+	w.publish("github.com/o/dep", flake(""))
+	w.publish("github.com/o/r", w.withLock(flake(`inputs.dep.url = "github:o/dep";`)))
+	w.want(sameValue, question{source: "github:o/r", update: []string{"dep"}})
+	w.want(sameValue, question{source: "github:o/r", overrides: map[string]string{"dep": "github:o/dep"}})
+}
+
+// Some of Nix's fetchers give the tag's own id as the rev.
+func TestAnAnnotatedTag(t *testing.T) {
+	w := parallelWorld(t)
+	r := w.publish("git.sr.ht/~o/r", flake(""))
+	r.Git("tag", "-m", "annotated", "v1", "main")
+	w.want(sameValue, question{source: "sourcehut:~o/r/v1"})
+	w.want(sameValue, question{source: "git+" + r.url() + "?ref=refs/tags/v1"})
+}
