@@ -19,6 +19,8 @@ const (
 	Archive Style = "archive"
 	// Raw is the blobs as they are stored.
 	Raw Style = "raw"
+	// Trimmed is Raw without what is marked export-ignore, as a git reference with exportIgnore has it.
+	Trimmed Style = "trimmed"
 	// CheckedOut obeys .gitattributes as git checkout does (eol, ident). Nix before 2.20 takes submodules so.
 	CheckedOut Style = "checked-out"
 )
@@ -26,6 +28,7 @@ const (
 // overriddenAttributes outrank every .gitattributes in the tree.
 var overriddenAttributes = map[Style]string{
 	Raw:        "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n",
+	Trimmed:    "* -export-subst -text -eol -ident -filter -working-tree-encoding\n",
 	CheckedOut: "* -export-ignore -export-subst\n",
 }
 
@@ -65,25 +68,7 @@ func (m *Mirror) inView(what, script string, args ...string) gitRun {
 }
 
 func (s *Store) export(ctx context.Context, run gitRun, read func(*tar.Reader) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, sink := io.Pipe()
-	run.stdout = sink
-	exited := make(chan error, 1)
-	go func() {
-		err := s.git(ctx, run)
-		sink.CloseWithError(err)
-		exited <- err
-	}()
-	err := read(tar.NewReader(stream))
-	if err == nil {
-		// Only git's exit says that the archive was whole.
-		_, err = io.Copy(io.Discard, stream)
-	}
-	cancel()
-	stream.CloseWithError(err)
-	<-exited //nolint:errcheck // the stream has carried it
-	return explainBadPath(err)
+	return explainBadPath(s.gitStream(ctx, run, func(stream io.Reader) error { return read(tar.NewReader(stream)) }))
 }
 
 func explainBadPath(err error) error {

@@ -217,15 +217,41 @@ func (s *Store) gitSpec(git sandbox.Program, run gitRun, stderr io.Writer) sandb
 
 // gitOutput runs git and returns what it printed.
 func (s *Store) gitOutput(ctx context.Context, run gitRun) (string, error) {
-	out := sandbox.Tail{Max: maxGitOutput}
-	run.stdout = &out
-	if err := s.git(ctx, run); err != nil {
+	var out strings.Builder
+	err := s.gitStream(ctx, run, func(stream io.Reader) error {
+		n, err := io.Copy(&out, io.LimitReader(stream, maxGitOutput+1))
+		if n > maxGitOutput {
+			return fault.Limit.Errorf("%s: git listed more than %s", run.what, humanize.IBytes(maxGitOutput))
+		}
+		return err
+	})
+	if err != nil {
 		return "", err
 	}
-	if out.Dropped() > 0 {
-		return "", fault.Limit.Errorf("%s: git listed more than %s", run.what, humanize.IBytes(maxGitOutput))
-	}
 	return out.String(), nil
+}
+
+// gitStream gives git's output to read, and stops git as soon as that fails. A small repository can list for ever.
+func (s *Store) gitStream(ctx context.Context, run gitRun, read func(io.Reader) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, sink := io.Pipe()
+	run.stdout = sink
+	exited := make(chan error, 1)
+	go func() {
+		err := s.git(ctx, run)
+		sink.CloseWithError(err)
+		exited <- err
+	}()
+	err := read(stream)
+	if err == nil {
+		// Only git's exit says that the output was whole.
+		_, err = io.Copy(io.Discard, stream)
+	}
+	cancel()
+	stream.CloseWithError(err)
+	<-exited //nolint:errcheck // the stream has carried it
+	return err
 }
 
 // progressWriter passes on the latest line of git's progress.

@@ -1,13 +1,20 @@
 package mirrors
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math/bits"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
+	"genie/internal/fault"
 	"genie/sandbox"
 )
 
@@ -31,10 +38,41 @@ var (
 
 type commitFormats struct{ id, text string }
 
+// maxListed is the most files and folders that a prepared tree may have.
+const maxListed = 500_000
+
+// hasAttributes also refuses a commit that is too large to search. A few objects can name billions of files.
+func (m *Mirror) hasAttributes(ctx context.Context, c Commit) (found bool, err error) {
+	run := m.inView("list", `exec git ls-tree -r -t --name-only "$1"`, c.ID)
+	err = m.s.gitStream(ctx, run, func(stream io.Reader) error {
+		names := bufio.NewScanner(stream)
+		for n := 0; names.Scan(); n++ {
+			if n == maxListed {
+				return fault.Limit.Errorf("the source has more than the limit of %s files and folders",
+					humanize.Comma(maxListed))
+			}
+			found = found || bytes.Contains(names.Bytes(), []byte(".gitattributes"))
+		}
+		if errors.Is(names.Err(), bufio.ErrTooLong) {
+			return fault.Limit.Errorf("the source has a path that is far over the limit")
+		}
+		return names.Err()
+	})
+	return found, err
+}
+
 // placeholders returns the format strings in a commit's export-subst files, joined.
 func (m *Mirror) placeholders(ctx context.Context, c Commit) (string, error) {
 	if m.formats.id == c.ID {
 		return m.formats.text, nil
+	}
+	found, err := m.hasAttributes(ctx, c)
+	if err != nil {
+		return "", explainBadPath(err)
+	}
+	if !found {
+		m.formats = commitFormats{id: c.ID}
+		return "", nil
 	}
 	out, err := m.s.gitOutput(ctx, m.inView("read the attributes of", placeholdersScript, c.ID))
 	if err != nil {
