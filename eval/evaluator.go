@@ -94,6 +94,8 @@ type Evaluator struct {
 	inputs       *inputs.Store
 	lockedInputs *inputs.Store // the same, under the policy for inputs whose hash is locked
 	ownsMirrors  bool
+
+	globalRegistry string // its URL
 }
 
 // Open opens or creates the evaluator's state. It refuses options that could not work.
@@ -105,7 +107,7 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	e := &Evaluator{opts: o, ownsMirrors: o.Mirrors == nil}
+	e := &Evaluator{opts: o, ownsMirrors: o.Mirrors == nil, globalRegistry: nixRegistry}
 	if e.ownsMirrors {
 		e.opts.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
 			Dir: filepath.Join(o.Dir, "mirrors"), Egress: o.Egress, Sandbox: o.Sandbox, Audit: o.Audit,

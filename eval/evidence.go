@@ -114,7 +114,7 @@ func (j *job) touch(ctx context.Context) {
 // spec is the command for a plan, with all that it sees and its limits.
 func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error) {
 	e := nix.Evaluation{
-		Self: s.root.self, Inputs: s.inputs, Updated: p.Updated, Lock: s.lock, Helpers: s.helpers,
+		Self: s.root.self, Inputs: s.inputs, Lock: s.lock, Helpers: s.helpers,
 		Question: p.Question, Features: sortedSet(slices.Concat(p.Features, s.features)),
 		MayBuild:      p.Tier == threads.Trusted,
 		MaySubstitute: j.opts.Egress.Allow.Allows(nix.BinaryCache + ":443"),
@@ -127,6 +127,9 @@ func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error
 	}
 	for _, pin := range p.Pins {
 		e.Pins = append(e.Pins, pin.Pin)
+		if slices.Contains(p.Updated, pin.Name) {
+			e.Updated = append(e.Updated, pin.Name)
+		}
 	}
 	spec, err := j.nix.Spec(e)
 	if err != nil {

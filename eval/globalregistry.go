@@ -9,22 +9,22 @@ import (
 	"genie/internal/textfile"
 )
 
-// globalRegistry is where Nix looks up an input that is only a name.
-const globalRegistry = "https://channels.nixos.org/flake-registry.json"
+// nixRegistry is where Nix looks up an input that is only a name.
+const nixRegistry = "https://channels.nixos.org/flake-registry.json"
 
 // maxRegistryBytes is a hundred times its size.
 const maxRegistryBytes = 1 << 20
 
 // lookUpGlobally finds a name that eval.registry lacks, as Nix would.
 func (j *job) lookUpGlobally(ctx context.Context, name flakeref.Ref) (flakeref.Ref, error) {
-	file, _, err := j.inputs.Latest(ctx, globalRegistry, false)
+	file, _, err := j.inputs.Latest(ctx, j.globalRegistry, false)
 	if err != nil {
 		return flakeref.Ref{}, fmt.Errorf("%.100q is not in eval.registry, and Nix's registry: %w", name.ID, err)
 	}
 	defer file.Release()
 	data, err := textfile.ReadFile(file.Dir(), maxRegistryBytes)
 	if err != nil {
-		return flakeref.Ref{}, fmt.Errorf("%s: %w", globalRegistry, err)
+		return flakeref.Ref{}, fmt.Errorf("%s: %w", j.globalRegistry, err)
 	}
 	var registry struct {
 		Flakes []struct {
@@ -34,7 +34,7 @@ func (j *job) lookUpGlobally(ctx context.Context, name flakeref.Ref) (flakeref.R
 		} `json:"flakes"`
 	}
 	if err := json.Unmarshal(data, &registry); err != nil {
-		return flakeref.Ref{}, fmt.Errorf("%s: %w", globalRegistry, err)
+		return flakeref.Ref{}, fmt.Errorf("%s: %w", j.globalRegistry, err)
 	}
 	for _, entry := range registry.Flakes {
 		sameRevision := entry.From.Ref == name.Ref && entry.From.Rev == name.Rev

@@ -154,8 +154,8 @@ func (j *job) fetchLocked(ctx context.Context, in nix.Input) (*inputs.Tree, erro
 	if err != nil {
 		return nil, err
 	}
-	likely := mirrors.Raw
-	if in.IsForge() || in.ExportIgnore {
+	likely := gitStyle(in.ExportIgnore)
+	if in.IsForge() {
 		likely = mirrors.Archive
 	}
 	switch {

@@ -33,10 +33,11 @@ type locker struct {
 	visited   map[string]bool // paths
 	blind     []string        // the prefixes of flakes whose inputs could not be listed
 
-	pins   []pin
-	kept   []keptNode
-	seen   map[*flakelock.Node]bool // those in kept
-	chosen map[wanted]*attempt
+	pins      []pin
+	unchanged []string // updated or overridden, to what they were
+	kept      []keptNode
+	seen      map[*flakelock.Node]bool // those in kept
+	chosen    map[wanted]*attempt
 }
 
 func newLocker(j *job, s *sources) *locker {
@@ -133,9 +134,10 @@ func lockedLevel(prefix string, home placed, node *flakelock.Node) level {
 // step is one input, and what is to be done about it.
 type step struct {
 	wish
-	path string
-	old  *flakelock.Node // its entry, if it has one and is not to be updated
-	keep bool
+	path  string
+	entry *flakelock.Node // nil if it has none
+	old   *flakelock.Node // the same, unless it is to be updated
+	keep  bool
 	// fetch is set for an input that gets a pin.
 	fetch *attempt
 }
@@ -159,9 +161,16 @@ func (l *locker) walk(ctx context.Context, lv level) error {
 	l.fetchAll(ctx, steps)
 	for _, st := range steps {
 		var err error
-		if st.keep {
+		switch {
+		case st.keep:
 			err = l.keep(ctx, st, lv.trusted)
-		} else {
+		case l.changesNothing(st):
+			// A pin would count as a change to the lock file, and so cost the flake its self.rev.
+			l.j.warn(fmt.Sprintf("The input %s is already locked to what was asked for.", st.path))
+			l.unchanged = append(l.unchanged, st.path)
+			st.old = st.entry
+			err = l.keep(ctx, st, lv.trusted)
+		default:
 			err = l.lockAfresh(ctx, st)
 		}
 		if err != nil {
@@ -173,13 +182,13 @@ func (l *locker) walk(ctx context.Context, lv level) error {
 
 // decide is false for an input that follows another.
 func (l *locker) decide(lv level, name string) (_ step, needed bool) {
-	st := step{wish: lv.wishes[name], path: lv.prefix + name}
+	st := step{wish: lv.wishes[name], path: lv.prefix + name, entry: lv.old.Inputs[name]}
 	if override, ok := l.overrides[st.path]; ok {
 		override.notFlake = st.notFlake
 		st.wish = override
 	}
 	if !slices.Contains(l.j.changes.Update, st.path) {
-		st.old = lv.old.Inputs[name]
+		st.old = st.entry
 	}
 	if override, ok := l.j.changes.Overrides[st.path]; ok {
 		st.fetch = l.attempt(wanted{override: override, isFlake: !st.notFlake})
@@ -203,8 +212,8 @@ func (l *locker) isStale(st step) bool {
 	if st.fromLock || st.ref == (flakeref.Ref{}) {
 		return false
 	}
-	lockedByOldNix := isRelative(st.ref) && !st.old.HasParent && !l.j.nix.IsOld()
-	return lockedByOldNix || st.ref.Differs(st.old.Original)
+	lockedByOldNix := isRelative(st.ref) && !st.entry.HasParent && !l.j.nix.IsOld()
+	return lockedByOldNix || st.ref.Differs(st.entry.Original)
 }
 
 // keep takes an input's entry, and goes on to those of its own inputs.

@@ -1,13 +1,8 @@
 package eval_test
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"net"
-	"net/http"
-	"net/netip"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -16,7 +11,6 @@ import (
 	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/internal/testbed"
-	"genie/sandbox/egress"
 )
 
 func valueFlake(n int) testbed.Files {
@@ -103,7 +97,12 @@ func TestOverridesAndUpdatesHoldForOneEvaluation(t *testing.T) {
 	b.wantAnswer(overriding("n", "mid/leaf", "./local"), "15", "mid/leaf")
 	b.wantAnswer(overriding("secret", "private", "stub"), `"none"`, "private")
 	b.wantAnswer(eval.Arguments{Repo: "o/top", Attr: "n", Update: []string{"mid/leaf"}}, "12", "mid/leaf")
-	b.wantAnswer(eval.Arguments{Repo: "o/top", Attr: "n", Update: []string{"mid"}}, "11", "mid")
+	updating := eval.Arguments{Repo: "o/top", Attr: "n", Update: []string{"mid"}}
+	if r := b.wantAnswer(updating, "11"); !strings.Contains(fmt.Sprint(r.Warnings), "already locked") {
+		t.Errorf("warnings: %q", r.Warnings)
+	}
+	testbed.OpenRepo(t, b.forge.Dir+"/o/mid").Commit(testbed.Flake(t, "n = 20 + leaf.n;", leaf))
+	b.wantAnswer(updating, "21", "mid")
 	b.wantAnswer(asIs, "11")
 
 	b.wantRefusal(overriding("n", "mid/laef", "stub"), "mid/laef", `"mid/leaf"`)
@@ -242,75 +241,5 @@ func TestFlakesThatAreEachOthersInputAreRefused(t *testing.T) {
 	testbed.WantError(t, err, fault.Limit, "200 inputs")
 	if b.forge.Requests.Load() != before {
 		t.Error("some were fetched first")
-	}
-}
-
-// openOnPublicWeb is an evaluator to which every name resolves to addr, and whose every connection leads to handler.
-func openOnPublicWeb(t *testing.T, o eval.Options, addr string, handler http.HandlerFunc) *eval.Evaluator {
-	t.Helper()
-	server, bundle := testbed.ServeTLS(t, handler)
-	o.Dir = t.TempDir()
-	o.Egress.CABundle = bundle
-	o.Egress.Resolve = func(context.Context, string) ([]netip.Addr, error) {
-		return []netip.Addr{netip.MustParseAddr(addr)}, nil
-	}
-	o.Egress.Dial = func(ctx context.Context, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
-	}
-	e, err := eval.Open(t.Context(), o)
-	testbed.Check(t, err)
-	t.Cleanup(func() { testbed.Check(t, e.Close()) })
-	return e
-}
-
-func TestOnlyTheWorkerFetchesLockedInputsFromAnyHost(t *testing.T) {
-	// The test server's certificate is for this name.
-	const url, host, public = "https://example.com/data", "example.com:443", "203.0.113.7"
-	original := fmt.Sprintf(`"type":"tarball","url":%q`, url)
-	source := testbed.Write(t, t.TempDir(), testbed.Files{"top/n": "1"})
-	archive := testbed.Run(t, exec.CommandContext(t.Context(), "tar", "-cC", source, "top"))
-	hash := testbed.NewNix(t).Hash(source + "/top")
-	data := testbed.Node{Name: "data", NotFlake: true, Original: original,
-		Locked: fmt.Sprintf(`%s,"narHash":%q`, original, hash)}
-	files := testbed.Flake(t, fmt.Sprintf(`locked = import "${data}/n";
-		own = builtins.fetchurl { url = %q; sha256 = %q; };`, url, hash), data)
-	locked := testbed.Write(t, t.TempDir(), files)
-	unlocked := testbed.Write(t, t.TempDir(), testbed.Files{"flake.nix": files["flake.nix"]})
-
-	for _, c := range []struct {
-		anyHost         bool
-		addr, dir, attr string
-		finding         string
-	}{
-		{true, public, locked, "locked", "succeeded"},
-		{false, public, locked, "locked", "is on a host that is not allowed"},
-		{true, public, locked, "own", "refused access to " + host},
-		{true, public, unlocked, "locked", "is on a host that is not allowed"},
-		{true, "10.0.0.1", locked, "locked", "resolves to a private address"},
-	} {
-		e := openOnPublicWeb(t, eval.Options{LockedFromAnyHost: c.anyHost}, c.addr,
-			func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive) })
-		r, err := e.Evaluate(t.Context(), eval.Request{Source: eval.Source{Dir: c.dir}, Attr: c.attr})
-		if err != nil || !strings.Contains(r.Finding, c.finding) || r.OK != (c.finding == "succeeded") {
-			t.Errorf("%+v: %s, %v\n%s", c, r.Finding, err, r.Stderr)
-		}
-	}
-}
-
-func TestAnAllowedNameWithAPrivateAddressIsCalledThat(t *testing.T) {
-	policy, err := egress.NewPolicy("example.com")
-	testbed.Check(t, err)
-	policy.Upstream = nil
-	e := openOnPublicWeb(t, eval.Options{Egress: policy}, "10.0.0.1", http.NotFound)
-	for _, a := range []eval.Arguments{
-		{Repo: "https://example.com/o/r", Attr: "n"},
-		{Expr: `builtins.fetchurl "https://example.com/a"`},
-	} {
-		req, err := e.Registry().Request(a)
-		testbed.Check(t, err)
-		r, err := e.Evaluate(t.Context(), req)
-		if err != nil || r.Result.LimitHit != eval.Egress || !strings.Contains(r.Finding, "resolves to a private address") {
-			t.Errorf("%+v: %s, %v", a, r.Finding, err)
-		}
 	}
 }

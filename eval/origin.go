@@ -71,8 +71,8 @@ func (j *job) settle(ctx context.Context, source Source, entry string) (o origin
 
 func (j *job) commitOf(source Source, id string) commitSource {
 	style := mirrors.Archive
-	if source.Git && !source.ExportIgnore && !j.nix.ArchivesGit() {
-		style = mirrors.Raw
+	if source.Git && !j.nix.ArchivesGit() {
+		style = gitStyle(source.ExportIgnore)
 	}
 	return commitSource{
 		Repository: source.Remote.String(), ID: id, Subdir: source.Subdir, Style: style,
@@ -80,12 +80,24 @@ func (j *job) commitOf(source Source, id string) commitSource {
 	}
 }
 
+// gitStyle is how a current Nix takes a git reference's commit.
+func gitStyle(exportIgnore bool) mirrors.Style {
+	if exportIgnore {
+		return mirrors.Trimmed
+	}
+	return mirrors.Raw
+}
+
 func (j *job) settleCommit(ctx context.Context, source Source) (commitSource, error) {
 	r, err := j.resolve(ctx, source)
 	if err != nil {
 		return commitSource{}, err
 	}
-	if r.noBranch {
+	switch {
+	case r.noBranch && !source.Git:
+		j.warn(fmt.Sprintf("If %q is an annotated tag of %s, Nix gives the tag's own id as rev, and not its commit's.",
+			source.Rev, source.Remote))
+	case r.noBranch:
 		j.warn(fmt.Sprintf("%s has no branch %q, so Nix itself would fail on a git reference with that ref; "+
 			"it wants ref=refs/tags/NAME for a tag, and rev= with a whole id for a commit.", source.Remote, source.Rev))
 	}
@@ -100,7 +112,7 @@ func (j *job) settleCommit(ctx context.Context, source Source) (commitSource, er
 type resolved struct {
 	id       string
 	shown    string // the path in a link
-	noBranch bool   // a git reference's ref is something else, which Nix's git fetcher does not look for
+	noBranch bool   // Nix would look for a branch first, and the revision is something else
 }
 
 // resolve asks a repository for the commit of a revision or a link. A revision wins over the link's own.
@@ -113,7 +125,8 @@ func (e *Evaluator) resolve(ctx context.Context, source Source) (r resolved, err
 		}
 	}
 	isShortName := rev != "" && rev != "HEAD" && !strings.HasPrefix(rev, "refs/") && !mirrors.IsCommitID(rev)
-	if source.Git && isShortName {
+	onSourcehut := source.Link == "" && strings.HasPrefix(source.Remote.String(), "https://git.sr.ht/")
+	if (source.Git || onSourcehut) && isShortName {
 		r.id, err = e.opts.Mirrors.Resolve(ctx, source.Remote, "refs/heads/"+rev)
 		if err == nil || fault.KindOf(err) != fault.BadRequest {
 			return r, err
@@ -210,6 +223,8 @@ func (j *job) commitTree(ctx context.Context, remote mirrors.Remote, c commitSou
 	switch {
 	case !c.Submodules:
 		return j.inputs.Commit(ctx, remote, c.ID, c.Style, c.History)
+	case c.Style == mirrors.Trimmed:
+		return nil, fault.BadRequest.Errorf("Nix does not take exportIgnore together with submodules; leave one out")
 	case j.nix.ArchivesGit():
 		return j.inputs.CheckedOutWithSubmodules(ctx, remote, c.ID, c.History)
 	}

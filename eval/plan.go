@@ -23,8 +23,9 @@ type plan struct {
 
 	// What the request changes, by name, and outside a flake the names that can be looked up.
 	Overridden, Updated, Names []string
-	// Pins are added once the source has been read. A plan that needs some has no result without them.
-	Pins []pin
+	// These are added once the source has been read. A plan that needs either has no result without it.
+	Pins      []pin
+	Unchanged []string // of Overridden and Updated, those that came to what the lock file has
 
 	Features []string
 	Question nix.Question

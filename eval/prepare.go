@@ -79,7 +79,7 @@ func (j *job) prepareFlake(ctx context.Context, p *plan, s *sources) (err error)
 	if err := l.lockFlake(ctx, declared, understood); err != nil {
 		return err
 	}
-	p.Pins = l.pins
+	p.Pins, p.Unchanged = l.pins, l.unchanged
 	return l.prepareKept(ctx)
 }
 

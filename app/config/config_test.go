@@ -51,6 +51,7 @@ func TestAPartialRegistryKeepsTheOtherNames(t *testing.T) {
 	want["nixpkgs"], want["mine"] = "o/nixpkgs", "/srv/mine"
 	for _, text := range []string{
 		"[eval.registry]\nnixpkgs = 'o/nixpkgs'\nmine = '/srv/mine'",
+		"[eval]\nregistry = {nixpkgs = 'o/nixpkgs', mine = '/srv/mine'}",
 		"eval.registry.nixpkgs = 'o/nixpkgs'\neval.registry.mine = '/srv/mine'",
 	} {
 		got, err := load(t, text)

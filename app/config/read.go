@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/internal/textfile"
 )
@@ -42,6 +44,10 @@ func Parse(data []byte) (Config, error) {
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c); err != nil {
 		return c, explain(err, data)
 	}
+	// An inline table replaces the whole map, where any other form adds to it.
+	registry := defaults.Registry()
+	maps.Copy(registry, c.Eval.Registry)
+	c.Eval.Registry = registry
 	c.Isolation = strings.ToLower(c.Isolation)
 	c.Gate.ApprovalPolicy = strings.ToLower(c.Gate.ApprovalPolicy)
 	c.Gate.Sandbox = strings.ToLower(c.Gate.Sandbox)
