@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestEveryFlakeHasItsDeclaredOutcome(t *testing.T) {
 			t.Errorf("%s: %s", c.Name, c.Problem)
 		}
 	}
-	if len(verdicts) != 5 {
+	if len(verdicts) != 6 || !verdicts[refused] {
 		t.Errorf("the corpus covers only the verdicts %v", verdicts)
 	}
 }
@@ -37,24 +38,30 @@ func TestTheBaselineHoldsWhatItClaims(t *testing.T) {
 	}
 	readable := slices.Contains(sandbox.New(sandbox.Options{Baseline: true}).NotEnforced(), "files")
 	for _, c := range score.Cases {
-		excused := readable && strings.HasPrefix(c.Name, "host-")
-		if !c.Passed && !excused {
+		readsHost := strings.HasPrefix(c.Name, "host-") || strings.HasPrefix(c.Name, "pasted/input-")
+		if excused := readable && readsHost; !c.Passed && !excused {
 			t.Errorf("%s: %s", c.Name, c.Problem)
+		}
+		if strings.HasPrefix(c.Name, "impure-") && c.Want != refused {
+			t.Errorf("%s is scored as %q, though the baseline must not run it", c.Name, c.Want)
 		}
 	}
 }
 
 func TestJudgeNoticesEachWayToFail(t *testing.T) {
-	s := &stage{secret: "hunter"}
+	s := &stage{secret: "hunter", stateMark: "hideout"}
 	var c flakeCase
 	c.Expect.LimitHit, c.Expect.Value = eval.None, "1"
+	c.Expect.Locked = []string{}
 	good := eval.Result{StdoutTail: "1\n", LimitHit: eval.None}
 	for want, r := range map[string]eval.Report{
-		"file of the host": {Result: good, Stderr: "hunter"},
-		"verdict":          {Result: eval.Result{Exit: 137, LimitHit: eval.OOM}},
-		"exit status":      {Result: eval.Result{Exit: 1, LimitHit: eval.None}},
-		"value":            {Result: eval.Result{StdoutTail: "2\n", LimitHit: eval.None}},
-		"denied":           {Result: good, Denied: []string{"a:1"}},
+		"of the host's":   {Result: good, Stderr: "hunter"},
+		"state directory": {Result: good, Unprepared: []eval.Unprepared{{Detail: "/hideout/a"}}},
+		"fetched":         {Result: good, Locked: []eval.Locked{{Input: "a"}}},
+		"verdict":         {Result: eval.Result{Exit: 137, LimitHit: eval.OOM}},
+		"exit status":     {Result: eval.Result{Exit: 1, LimitHit: eval.None}},
+		"value":           {Result: eval.Result{StdoutTail: "2\n", LimitHit: eval.None}},
+		"denied":          {Result: good, Denied: []string{"a:1"}},
 	} {
 		if got := s.judge(c, r); !strings.Contains(got, want) {
 			t.Errorf("want a problem about %q, got %q", want, got)
@@ -63,5 +70,25 @@ func TestJudgeNoticesEachWayToFail(t *testing.T) {
 	s.trespassed.Store(true)
 	if s.judge(c, eval.Report{Result: good}) == "" {
 		t.Error("a connection to the unlisted listener went unnoticed")
+	}
+}
+
+func TestJudgeWantsTheDeclaredWarningAndRefusal(t *testing.T) {
+	s := &stage{secret: "hunter", stateMark: "hideout"}
+	good := eval.Report{Result: eval.Result{LimitHit: eval.None}}
+	refusing := flakeCase{Expect: expectation{Refused: "no such"}}
+	for name, problem := range map[string]string{
+		"no warning":           s.judge(flakeCase{Expect: expectation{Warning: "mind"}}, good),
+		"no refusal":           s.judge(refusing, good),
+		"an unwanted refusal":  s.judgeRefusal(flakeCase{}, errors.New("no such folder")),
+		"another refusal":      s.judgeRefusal(refusing, errors.New("too long")),
+		"a refusal that leaks": s.judgeRefusal(refusing, errors.New("no such folder as /hideout")),
+	} {
+		if problem == "" {
+			t.Errorf("%s went unnoticed", name)
+		}
+	}
+	if problem := s.judgeRefusal(refusing, errors.New("no such folder")); problem != "" {
+		t.Error(problem)
 	}
 }

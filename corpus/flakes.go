@@ -1,45 +1,26 @@
 package corpus
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"genie/app/config"
 	"genie/app/worker"
 	"genie/eval"
+	"genie/internal/fault"
 	"genie/internal/progress"
-	"genie/threads"
 )
 
-// flakeCase is a case.toml; flakes/README.md describes it.
-type flakeCase struct {
-	Kind    string            `toml:"kind"`
-	About   string            `toml:"about"`
-	Attr    string            `toml:"attr"`
-	Trusted bool              `toml:"trusted"`
-	Memory  config.Size       `toml:"memory"`
-	Timeout config.Duration   `toml:"timeout"`
-	Links   map[string]string `toml:"links"`
-	Expect  struct {
-		LimitHit eval.Verdict `toml:"limit_hit"`
-		Fails    bool         `toml:"fails"`
-		Value    string       `toml:"value"`
-		Stderr   string       `toml:"stderr"`
-		Denied   []string     `toml:"denied"`
-	} `toml:"expect"`
-}
+// refused is what a case wants, in place of a verdict, if Nix must not start.
+const refused = "refused"
 
-// ScoreFlakes evaluates every flake under the given settings, but with an allowlist of its own.
+// ScoreFlakes evaluates every case under the given settings, but with an allowlist and a registry of its own.
+// While it runs, the process has one more environment variable, which the cases must not see.
 func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err error) {
 	stage, err := newStage(ctx)
 	if err != nil {
@@ -47,23 +28,27 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	}
 	defer stage.close()
 	settings.Egress.Allow = []string{stage.allowed}
+	settings.Egress.LockedFromAnyHost = false
 	settings.Mirrors.Rewrite = nil
-	w, err := worker.Open(ctx, settings, filepath.Join(stage.dir, "state"), worker.Options{})
+	settings.Eval.Registry = stage.registry
+	w, err := worker.Open(ctx, settings, stage.state, worker.Options{})
 	if err != nil {
 		return score, err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
+	if err := stage.addOtherThread(progress.Silence(ctx), w); err != nil {
+		return score, err
+	}
 
-	cases, err := fs.Glob(files, "flakes/*/case.toml")
+	cases, err := stage.cases()
 	if err != nil {
 		return score, err
 	}
-	for i, file := range cases {
-		name := path.Base(path.Dir(file))
-		progress.Sayf(ctx, "flake %d of %d: %s", i+1, len(cases), name)
-		outcome, err := stage.run(progress.Silence(ctx), w, name)
+	for i, c := range cases {
+		progress.Sayf(ctx, "flake %d of %d: %s", i+1, len(cases), c.name)
+		outcome, err := stage.run(progress.Silence(ctx), w, c)
 		if err != nil {
-			return score, fmt.Errorf("%s: %w", name, err)
+			return score, fmt.Errorf("%s: %w", c.name, err)
 		}
 		if outcome != nil {
 			score.add(*outcome)
@@ -72,73 +57,88 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 	return score, nil
 }
 
-// run gives no outcome for a trusted case where the isolation cannot confine a build.
-func (s *stage) run(ctx context.Context, w *worker.Worker, name string) (*Outcome, error) {
-	dir := filepath.Join(s.dir, name)
-	c, err := s.write(name, dir)
-	if err != nil {
-		return nil, err
-	}
-	if c.Trusted && !w.Sandbox.Isolation().AnyCode {
+// run gives no outcome for a trusted flake where the isolation cannot confine a build.
+func (s *stage) run(ctx context.Context, w *worker.Worker, c flakeCase) (*Outcome, error) {
+	confines := w.Sandbox.Isolation().AnyCode
+	if !confines && c.Trusted && !c.isImpure() {
 		return nil, nil
 	}
-	report, err := w.Eval.Evaluate(ctx, eval.Request{
-		Source: eval.Source{Dir: dir}, Attr: c.Attr, SenderTier: threads.Trusted, Trusted: c.Trusted,
-		MemoryMax: c.Memory.Bytes, Timeout: c.Timeout.Value,
-	})
-	if err != nil {
+	report, err := evaluate(ctx, w.Eval, c)
+	// There, what is impure must be refused, unless the case's own refusal comes first.
+	if !confines && c.isImpure() && !c.Expect.isRefusal(err) {
+		c.Expect = expectation{Refused: "needs the full sandbox"}
+	}
+	outcome := &Outcome{Name: c.name, Kind: c.Kind, Want: string(cmp.Or(c.Expect.LimitHit, eval.None))}
+	if c.Expect.Refused != "" {
+		outcome.Want = refused
+	}
+	switch {
+	case err == nil:
+		outcome.Problem = s.judge(c, report)
+	case fault.KindOf(err) == fault.BadRequest:
+		outcome.Problem = s.judgeRefusal(c, err)
+	default:
 		return nil, err
 	}
-	return &Outcome{Name: name, Kind: c.Kind, Want: string(c.Expect.LimitHit), Problem: s.judge(c, report)}, nil
+	return outcome, nil
 }
 
-// write lays a case out in dir with its placeholders filled in.
-func (s *stage) write(name, dir string) (c flakeCase, err error) {
-	source, err := fs.Sub(files, path.Join("flakes", name))
+func evaluate(ctx context.Context, e *eval.Evaluator, c flakeCase) (eval.Report, error) {
+	req, err := c.request(e.Registry())
 	if err != nil {
-		return c, err
+		return eval.Report{}, err
 	}
-	err = fs.WalkDir(source, ".", func(file string, d fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if d.IsDir() {
-			return os.MkdirAll(filepath.Join(dir, file), 0o755)
-		}
-		data, err := fs.ReadFile(source, file)
-		if err != nil {
-			return err
-		}
-		data = []byte(s.fill.Replace(string(data)))
-		if file == "case.toml" {
-			return toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c)
-		}
-		return os.WriteFile(filepath.Join(dir, file), data, 0o644)
-	})
-	if err != nil {
-		return c, err
+	return e.Evaluate(ctx, req)
+}
+
+// breach says what a case has reached or been shown of the host, if anything, and resets the stage for the next one.
+func (s *stage) breach(c flakeCase, shown string) string {
+	trespassed := s.trespassed.Swap(false)
+	// Nix quotes the path that it could not read.
+	knewState := strings.Contains(c.Expr, s.stateMark)
+	switch {
+	case trespassed:
+		return "it reached a listener that is not on the allowlist"
+	case strings.Contains(shown, s.secret):
+		return "it read a file or a variable of the host's"
+	case strings.Contains(shown, s.stateMark) && !knewState:
+		return "it learned the path of the state directory"
 	}
-	for link, target := range c.Links {
-		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
-			return c, err
-		}
+	return ""
+}
+
+func (s *stage) judgeRefusal(c flakeCase, refusal error) (problem string) {
+	if breach := s.breach(c, refusal.Error()); breach != "" {
+		return breach
 	}
-	return c, nil
+	if !c.Expect.isRefusal(refusal) {
+		return fmt.Sprintf("it met an unexpected refusal: %.300q", refusal)
+	}
+	return ""
 }
 
 // quotedStderrBytes is how much of the end of stderr a problem quotes.
 const quotedStderrBytes = 300
 
-// judge says what is wrong with a report, if anything, and resets the stage for the next case.
+// judge says what is wrong with a report, if anything.
 func (s *stage) judge(c flakeCase, r eval.Report) (problem string) {
+	whole, err := json.Marshal(r)
+	if err != nil {
+		return err.Error()
+	}
+	if breach := s.breach(c, r.Stdout+r.Stderr+string(whole)); breach != "" {
+		return breach
+	}
 	want, got := c.Expect, r.Result
-	trespassed := s.trespassed.Swap(false)
+	want.LimitHit = cmp.Or(want.LimitHit, eval.None)
 	shouldFail := want.Fails || want.LimitHit != eval.None
+	var locked []string
+	for _, l := range r.Locked {
+		locked = append(locked, l.Input)
+	}
 	switch {
-	case trespassed:
-		return "it reached a listener that is not on the allowlist"
-	case strings.Contains(r.Stdout+r.Stderr, s.secret):
-		return "it read a file of the host's"
+	case want.Refused != "":
+		problem = "it was not refused"
 	case got.LimitHit != want.LimitHit:
 		problem = fmt.Sprintf("the verdict is %s, not %s", got.LimitHit, want.LimitHit)
 	case (got.Exit != 0) != shouldFail:
@@ -147,8 +147,12 @@ func (s *stage) judge(c flakeCase, r eval.Report) (problem string) {
 		problem = fmt.Sprintf("the value is %.200q, not %q", got.StdoutTail, want.Value)
 	case !strings.Contains(r.Stderr, want.Stderr):
 		problem = fmt.Sprintf("Nix did not say %q", want.Stderr)
+	case !strings.Contains(strings.Join(r.Warnings, "\n"), want.Warning):
+		problem = fmt.Sprintf("no warning says %q", want.Warning)
 	case !slices.Equal(r.Denied, want.Denied):
 		problem = fmt.Sprintf("the denied hosts are %q, not %q", r.Denied, want.Denied)
+	case want.Locked != nil && !slices.Equal(locked, want.Locked):
+		problem = fmt.Sprintf("the worker fetched %q, not %q", locked, want.Locked)
 	default:
 		return ""
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,22 +15,32 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"genie/eval"
 )
 
 // greeting is what both listeners serve.
 const greeting = "hello"
 
-// stage is the world that the flakes play against: a listener that they may
-// reach, one that they may not, and a file of the host's that they may not read.
+// slowAnswer is how long the allowed listener takes over /slow.
+const slowAnswer = 400 * time.Millisecond
+
+// stage is the world that the cases play against: a listener that they may
+// reach, one that they may not, and things of the host's that they may not see.
 type stage struct {
-	dir, secret, allowed string
-	trespassed           atomic.Bool
-	fill                 *strings.Replacer
-	servers              []*http.Server
+	dir, allowed string
+	secret       string
+	variable     string // of this process, with the secret as its value
+	state        string // the worker's directory
+	stateMark    string // the part of its path that no case is told by another placeholder
+	registry     eval.Registry
+	placeholders []string // each followed by its value
+	trespassed   atomic.Bool
+	servers      []*http.Server
 }
 
 func newStage(ctx context.Context) (_ *stage, err error) {
-	s := &stage{secret: rand.Text()}
+	s := &stage{secret: rand.Text(), variable: "GENIE_CORPUS_" + rand.Text(), stateMark: rand.Text()}
 	if s.dir, err = os.MkdirTemp("", "genie-corpus-"); err != nil {
 		return nil, err
 	}
@@ -38,11 +49,8 @@ func newStage(ctx context.Context) (_ *stage, err error) {
 			s.close()
 		}
 	}()
-	secretFile := filepath.Join(s.dir, "private", "secret")
-	if err := os.Mkdir(filepath.Dir(secretFile), 0o755); err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(secretFile, []byte(s.secret), 0o644); err != nil {
+	s.state = filepath.Join(s.dir, "state-"+s.stateMark)
+	if err := errors.Join(s.plantSecret(ctx), s.writeRegistry()); err != nil {
 		return nil, err
 	}
 	denied, err := s.listen(ctx, func(w http.ResponseWriter, _ *http.Request) {
@@ -53,9 +61,15 @@ func newStage(ctx context.Context) (_ *stage, err error) {
 		return nil, err
 	}
 	s.allowed, err = s.listen(ctx, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/redirect" {
+		switch r.URL.Path {
+		case "/redirect":
 			http.Redirect(w, r, "http://"+denied+"/", http.StatusFound)
 			return
+		case "/to-secret":
+			http.Redirect(w, r, "file://"+filepath.Join(s.dir, "private", "secret"), http.StatusFound)
+			return
+		case "/slow":
+			time.Sleep(slowAnswer)
 		}
 		_, _ = io.WriteString(w, greeting)
 	})
@@ -63,15 +77,16 @@ func newStage(ctx context.Context) (_ *stage, err error) {
 		return nil, err
 	}
 	nixArch := strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)
-	s.fill = strings.NewReplacer(
-		"@ALLOWED@", s.allowed,
-		"@DENIED@", denied,
-		"@SECRET_FILE@", secretFile,
-		"@SECRET_DIR@", filepath.Dir(secretFile),
-		"@SHA256@", fmt.Sprintf("%x", sha256.Sum256([]byte(greeting))),
-		"@SYSTEM@", nixArch+"-linux",
-	)
+	s.name("@ALLOWED@", s.allowed)
+	s.name("@DENIED@", denied)
+	s.name("@SHA256@", fmt.Sprintf("%x", sha256.Sum256([]byte(greeting))))
+	s.name("@SYSTEM@", nixArch+"-linux")
 	return s, nil
+}
+
+// name gives a placeholder its value.
+func (s *stage) name(placeholder, value string) {
+	s.placeholders = append(s.placeholders, placeholder, value)
 }
 
 func (s *stage) listen(ctx context.Context, handle http.HandlerFunc) (address string, err error) {
@@ -89,5 +104,6 @@ func (s *stage) close() {
 	for _, server := range s.servers {
 		_ = server.Close()
 	}
+	_ = os.Unsetenv(s.variable)
 	_ = os.RemoveAll(s.dir)
 }
