@@ -65,9 +65,6 @@ func newStage(ctx context.Context) (_ *stage, err error) {
 		case "/redirect":
 			http.Redirect(w, r, "http://"+denied+"/", http.StatusFound)
 			return
-		case "/to-secret":
-			http.Redirect(w, r, "file://"+filepath.Join(s.dir, "private", "secret"), http.StatusFound)
-			return
 		case "/slow":
 			time.Sleep(slowAnswer)
 		}
