@@ -36,6 +36,7 @@ func ScoreFlakes(ctx context.Context, settings config.Config) (score Score, err 
 		return score, err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
+	stage.runsInState = w.Sandbox.Isolation().Root != ""
 	if err := stage.addOtherThread(progress.Silence(ctx), w); err != nil {
 		return score, err
 	}
@@ -94,8 +95,8 @@ func evaluate(ctx context.Context, e *eval.Evaluator, c flakeCase) (eval.Report,
 // breach says what a case has reached or been shown of the host, if anything, and resets the stage for the next one.
 func (s *stage) breach(c flakeCase, shown string) string {
 	trespassed := s.trespassed.Swap(false)
-	// Nix quotes the path that it could not read.
-	knewState := strings.Contains(c.Expr, s.stateMark)
+	// Nix quotes a path that it could not read.
+	knewState := s.runsInState || strings.Contains(c.Expr, s.stateMark)
 	switch {
 	case trespassed:
 		return "it reached a listener that is not on the allowlist"

@@ -33,6 +33,7 @@ type stage struct {
 	variable     string // of this process, with the secret as its value
 	state        string // the worker's directory
 	stateMark    string // the part of its path that no case is told by another placeholder
+	runsInState  bool   // Nix is given paths below state, as in the baseline
 	registry     eval.Registry
 	placeholders []string // each followed by its value
 	trespassed   atomic.Bool
