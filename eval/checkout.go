@@ -32,6 +32,9 @@ func (j *job) readCheckout(ctx context.Context, w workingTree) (mirrors.Checkout
 	}
 	if _, err := w.folder.Lstat(".git/shallow"); err == nil && !j.nix.CountsShallowCommits() {
 		c.Head.Count = 0
+		if j.nix.ArchivesGit() && !w.confined {
+			j.warn("The checkout is shallow, which a Nix as old as this refuses without ?shallow=1.")
+		}
 	}
 	if c.Moved && j.nix.ArchivesGit() {
 		c.Dirty = true

@@ -17,7 +17,7 @@ func TestAnErrorInsideAValueIsAFailure(t *testing.T) {
 		{`{ a = throw "boom"; }`, "boom", "a"},
 		{`{ a = "} ]"; b."c d" = [ { } (x: x) (throw "one\ntwo") ]; }`, "one\ntwo", `b."c d"[2]`},
 		{`{ me.config = let x = x; in x; }`, "infinite recursion encountered", "me.config"},
-		{`{ a = throw "first"; z = builtins.genList (_: "${toString (builtins.genList (n: n) 999)}") 1200; }`, "first", "a"},
+		{`{ a = throw "first"; z = builtins.genList (n: 1000000000) 500000; }`, "first", "a"},
 	} {
 		r := b.eval(b.dir("v = "+c.value+";") + "#v")
 		if b.nix().IsOld() {

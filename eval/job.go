@@ -135,7 +135,7 @@ func (j *job) warn(text string) {
 	j.warnings = append(j.warnings, printable.Line(text))
 }
 
-// want notes a name for the next run. The run that asked for it counts against the evaluation's time, not the fetching's.
+// want notes a name for the next run. The run that asked counts against the time to evaluate, not that to fetch.
 func (j *job) want(name string, took time.Duration) {
 	j.wanted = append(j.wanted, name)
 	j.spent += took

@@ -17,8 +17,6 @@ const MaxLaunchBytes = 512 << 10
 
 // Arguments are a request in words, as a launch and the MCP tool spell it. They cannot name
 // a directory on the host, or raise a limit. A model reads the descriptions.
-//
-//nolint:lll // a tag cannot be wrapped
 type Arguments struct {
 	Repo           string            `json:"repo,omitempty"           jsonschema:"owner/name on GitHub, a link as a browser shows it (folder, file, commit, pull request, gist), a flake reference, a tarball's URL, or a name such as nixpkgs"`
 	Rev            string            `json:"rev,omitempty"            jsonschema:"a commit, branch or tag of repo; if left out, the one that repo names, or its default branch"`

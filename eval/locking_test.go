@@ -40,7 +40,9 @@ func unlockedInputsComeFromTheMirrors(t *testing.T, b *bed) {
 	locked := []string{"data", "mid", "mid/leaf", "nixpkgs"}
 
 	r := b.wantAnswer(pasted, `[ 11 1 "test" ]`, locked...)
-	want := eval.Locked{Input: "mid/leaf", Source: "https://github.com/o/leaf", Rev: first, NarHash: leaf.ArchiveHash(first)}
+	want := eval.Locked{
+		Input: "mid/leaf", Source: "https://github.com/o/leaf", Rev: first, NarHash: leaf.ArchiveHash(first),
+	}
 	if len(r.Locked) != len(locked) || r.Locked[2] != want || strings.Contains(r.Stderr, "/nix/store") {
 		t.Errorf("locked %+v\n%s", r.Locked, r.Stderr)
 	}
@@ -79,7 +81,8 @@ func TestOverridesAndUpdatesHoldForOneEvaluation(t *testing.T) {
 	b.forge.Repo(t, "o/other").Commit(valueFlake(7))
 	const ssh = `"type":"git","url":"ssh://git@private.invalid/me/secrets"`
 	private := testbed.Node{Name: "private", Original: ssh, Locked: fmt.Sprintf(
-		`%s,"ref":"main","rev":%q,"narHash":%q,"revCount":1,"lastModified":1`, ssh, strings.Repeat("a", 40), nix.Hash{1})}
+		`%s,"ref":"main","rev":%q,"narHash":%q,"revCount":1,"lastModified":1`,
+		ssh, strings.Repeat("a", 40), nix.Hash{1})}
 	files := testbed.Flake(t, `n = mid.n; secret = private.n or "none"; typo = 1 + "";`, mid, private)
 	files["flake.lock"] = strings.Replace(files["flake.lock"], `"mid":{`, fmt.Sprintf(
 		`"leaf":{"original":{%s},"locked":{%s}},"mid":{"inputs":{"leaf":"leaf"},`, leaf.Original, leaf.Locked), 1)
@@ -145,11 +148,15 @@ func TestPastedFilesLieOverARepository(t *testing.T) {
 
 	// Paths start at the source's folder.
 	inFolder := eval.Arguments{Repo: "o/r?dir=a", Attr: "v", Files: texts{
-		"flake.nix": `{ outputs = _: { v = import ./n.nix + import ../up.nix; }; }`, "../up.nix": "10", "a/n.nix": "5"}}
+		"flake.nix": `{ outputs = _: { v = import ./n.nix + import ../up.nix; }; }`, "../up.nix": "10",
+		"a/n.nix": "5",
+	}}
 	if r := b.wantAnswer(inFolder, "11"); !strings.Contains(fmt.Sprint(r.Warnings), `new file "a/a/n.nix"`) {
 		t.Errorf("warnings: %q", r.Warnings)
 	}
-	b.wantAnswer(eval.Arguments{Repo: "https://github.com/o/r/tree/main/a", Attr: "n", Files: texts{"a/n.nix": "3"}}, "3")
+	linked := over("n", texts{"a/n.nix": "3"})
+	linked.Repo = "https://github.com/o/r/tree/main/a"
+	b.wantAnswer(linked, "3")
 
 	b.wantRefusal(over("n", texts{"../a": ""}), "outside the source")
 	b.wantRefusal(over("n", texts{"a": ""}), `"a" is a folder`)
@@ -193,7 +200,9 @@ func TestALockEntryWithoutAHashComesFromTheMirror(t *testing.T) {
 	target := b.dir("n = dep.n;", dep) + "#n"
 	if b.nix().TakesOtherLock() {
 		b.wantValue(target, "1")
-	} else if r := b.eval(target); r.OK || len(r.Unprepared) != 1 || !strings.Contains(r.Unprepared[0].Reason, "no narHash") {
+		return
+	}
+	if r := b.eval(target); r.OK || len(r.Unprepared) != 1 || !strings.Contains(r.Unprepared[0].Reason, "no narHash") {
 		t.Errorf("%+v", r)
 	}
 }
@@ -237,7 +246,8 @@ func TestFlakesThatAreEachOthersInputAreRefused(t *testing.T) {
 		fmt.Fprintf(&inputs, "inputs.a%d.url = \"github:o/r%[1]d\";\n", i)
 	}
 	before := b.forge.Requests.Load()
-	_, err := b.tryAsking(eval.Arguments{Attr: "n", Files: texts{"flake.nix": "{" + inputs.String() + "outputs = _: { }; }"}})
+	flake := "{" + inputs.String() + "outputs = _: { }; }"
+	_, err := b.tryAsking(eval.Arguments{Attr: "n", Files: texts{"flake.nix": flake}})
 	testbed.WantError(t, err, fault.Limit, "200 inputs")
 	if b.forge.Requests.Load() != before {
 		t.Error("some were fetched first")

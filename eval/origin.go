@@ -94,8 +94,8 @@ func (j *job) settleCommit(ctx context.Context, source Source) (commitSource, er
 		return commitSource{}, err
 	}
 	switch {
-	case r.noBranch && !source.Git:
-		j.warn(fmt.Sprintf("If %q is an annotated tag of %s, Nix gives the tag's own id as rev, and not its commit's.",
+	case r.noBranch && !source.Git, source.Git && strings.HasPrefix(source.Rev, "refs/tags/") && !j.nix.PeelsTags():
+		j.warn(fmt.Sprintf("If %q is an annotated tag of %s, Nix gives the tag's own id as rev, not its commit's.",
 			source.Rev, source.Remote))
 	case r.noBranch:
 		j.warn(fmt.Sprintf("%s has no branch %q, so Nix itself would fail on a git reference with that ref; "+
@@ -143,6 +143,9 @@ func (j *job) download(ctx context.Context, source Source) (folderSource, error)
 		return folderSource{}, err
 	}
 	j.hold(tree)
+	if j.nix.ArchivesGit() {
+		j.warn("A tarball has the lastModified that current Nix gives it, though a Nix as old as this may give none.")
+	}
 	self := nix.Self{
 		Subdir: source.Subdir, Rev: cmp.Or(source.Rev, d.Rev), RevCount: d.RevCount, LastModified: d.LastModified,
 	}

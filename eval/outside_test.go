@@ -44,7 +44,8 @@ func (b *bed) publishRegistry() testbed.Repo {
 			modules = modules ++ [ ../../base.nix ]; pkgs = import ../.. { inherit system; }; }`,
 	})
 	b.forge.Repo(b.t, "nix-community/home-manager").Commit(testbed.Files{"modules/default.nix": `
-		{ configuration, pkgs }: pkgs.lib.evalModules { inherit pkgs; modules = [ configuration <nixpkgs/base.nix> ]; }`})
+		{ configuration, pkgs }: pkgs.lib.evalModules {
+			inherit pkgs; modules = [ configuration <nixpkgs/base.nix> ]; }`})
 	b.forge.Repo(b.t, "nix-darwin/nix-darwin").Commit(testbed.Files{"default.nix": `
 		{ configuration, lib }: lib.evalModules {
 			pkgs = import <nixpkgs> { }; modules = [ configuration <nixpkgs/base.nix> ]; }`})

@@ -133,3 +133,5 @@ func linkedFolder(shown placed, q nix.Question) placed {
 	}
 	return shown.in("..")
 }
+
+func isFlakeFile(e nix.Entry) bool { return e.Path == flakeFile }

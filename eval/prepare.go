@@ -100,6 +100,8 @@ func (j *job) place(ctx context.Context, p *plan) (placed, error) {
 	return j.overlay(ctx, root, p)
 }
 
+const notAFlake = "for what is no flake, give file, and module if it is a configuration"
+
 // placeFlake is [job.place], at the folder that has flake.nix.
 func (j *job) placeFlake(ctx context.Context, p *plan) (placed, error) {
 	root, err := j.place(ctx, p)
@@ -112,11 +114,8 @@ func (j *job) placeFlake(ctx context.Context, p *plan) (placed, error) {
 	if root.has(flakeFile) {
 		return root, nil
 	}
-	const notAFlake = "for what is no flake, give file, and module if it is a configuration"
 	file := path.Join(root.self.Subdir, flakeFile)
 	switch {
-	case p.Source == origin{}:
-		return placed{}, fault.BadRequest.Errorf("files has no flake.nix at its top; %s", notAFlake)
 	case root.self.Rev != "":
 		return placed{}, fault.BadRequest.Errorf("commit %s has no %q; a flake in a subfolder needs ?dir=FOLDER, "+
 			"a new one needs git add, and .gitattributes must not mark it export-ignore; %s",
@@ -136,8 +135,9 @@ func followLink(shown placed) (placed, error) {
 	}
 	flake, found := shown.nearest(flakeFile)
 	if !found {
-		return placed{}, fault.BadRequest.Errorf("there is no flake.nix at or above %.200q; link to the flake's "+
-			"folder or, for what is no flake, give file, and module if it is a configuration", "/"+shown.self.Subdir)
+		return placed{}, fault.BadRequest.Errorf(
+			"there is no flake.nix at or above %.200q; link to the flake's folder or, %s",
+			"/"+shown.self.Subdir, notAFlake)
 	}
 	return flake, nil
 }

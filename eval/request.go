@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -72,6 +73,8 @@ func (r Request) checkSource() error {
 			"or put the expression in files and name it as file")
 	case r.Expr == "" && !hasSource && !hasFiles:
 		return errors.New("the request needs one source: repo, worktreeSubdir, files or expr")
+	case !hasSource && r.question().IsOfFlake() && !slices.ContainsFunc(pastedEntries(r.changes().Files), isFlakeFile):
+		return fmt.Errorf("files has no flake.nix at its top; %s", notAFlake)
 	case hasSource:
 		return cmp.Or(r.Source.check(), checkSubdir("file", r.File))
 	}

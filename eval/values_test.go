@@ -281,7 +281,8 @@ func TestInputsThatCannotBePreparedAreNamed(t *testing.T) {
 	b.wantFailure(dir+"#n", eval.Egress, `the input "dep" could not be fetched`, host)
 	b.wantValue(dir+"#other", "2")
 
-	mismatch := fmt.Sprintf(`the input "dep" does not match its narHash in flake.lock, %s, but has %s`, otherHash, goodHash)
+	mismatch := fmt.Sprintf(`the input "dep" does not match its narHash in flake.lock, %s, but has %s`,
+		otherHash, goodHash)
 	for _, extra := range []string{"", `,"submodules":true`} {
 		b.wantFailure(b.dir("n = dep.n;", git(url, otherHash, extra))+"#n", eval.None, mismatch, host)
 	}

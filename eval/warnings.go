@@ -22,7 +22,7 @@ func warnings(p plan, ev evidence) []string {
 	if !ev.failed() && len(ev.Denied) > 0 {
 		list = append(list, "Nix went on after it was refused access to "+refusedHosts(ev)+".")
 	}
-	if strings.Contains(ev.Stderr, "trace: "+nix.NoSecretsStubbed) {
+	if strings.Contains(ev.Stderr, "trace: "+nix.NothingStubbed) {
 		list = append(list, "No secret was stubbed: the attribute must lead through a configuration, "+
 			"as nixosConfigurations.NAME.config does.")
 	}

@@ -29,7 +29,8 @@ func (s *Store) Overlay(ctx context.Context, base *Tree, entries []nix.Entry) (*
 				return err
 			}
 			for _, e := range entries {
-				header := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Size: int64(len(e.Text)), Mode: modes[e.Path]}
+				size := int64(len(e.Text))
+				header := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Size: size, Mode: modes[e.Path]}
 				if e.IsLink {
 					header = &tar.Header{Typeflag: tar.TypeSymlink, Name: e.Path, Linkname: e.Text}
 				}
@@ -71,7 +72,8 @@ func copyBeneath(ctx context.Context, u *unpacker, base *Tree, entries []nix.Ent
 			return nil
 		case folders[old.Name] && !isFolder:
 			return fault.BadRequest.Errorf(
-				"files: %.200q is a file or a link in the source, so nothing can go below it; use another path", old.Name)
+				"files: %.200q is a file or a link in the source, so nothing can go below it; use another path",
+				old.Name)
 		}
 		return u.add(old, content)
 	})

@@ -32,6 +32,7 @@ const (
 	// Recommended reads every current lock file.
 	Recommended = 26
 	selfInputs  = 27 // inputs.self, and Git LFS
+	peeledTags  = 31 // a git reference to an annotated tag has its commit's id
 	ownLocks    = 31 // a changed input's own inputs always come from its own lock file
 )
 
@@ -79,3 +80,6 @@ func (n Nix) KeepsLockedInputs() bool { return n.minor < ownLocks }
 
 // HasSelfInputs reports whether a flake may set inputs.self.
 func (n Nix) HasSelfInputs() bool { return n.minor >= selfInputs }
+
+// PeelsTags reports whether a git reference to an annotated tag has the commit's id as its rev, and not the tag's.
+func (n Nix) PeelsTags() bool { return n.minor >= peeledTags }

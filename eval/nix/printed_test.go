@@ -66,10 +66,12 @@ func TestFinalErrorIsTheMessageAlone(t *testing.T) {
 }
 
 func TestLixIsRefusedByName(t *testing.T) {
-	if _, err := identify(sandbox.Program{Version: "nix (Lix, like Nix) 2.93.3"}); err == nil || !strings.Contains(err.Error(), "is Lix") {
+	_, err := identify(sandbox.Program{Version: "nix (Lix, like Nix) 2.93.3"})
+	if err == nil || !strings.Contains(err.Error(), "is Lix") {
 		t.Errorf("Lix: %v", err)
 	}
-	if n, err := identify(sandbox.Program{Version: "nix (Determinate Nix 3.11.2) 2.31.1"}); err != nil || n.minor != 31 {
+	n, err := identify(sandbox.Program{Version: "nix (Determinate Nix 3.11.2) 2.31.1"})
+	if err != nil || n.minor != 31 {
 		t.Errorf("%+v, %v", n, err)
 	}
 }

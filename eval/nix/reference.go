@@ -86,12 +86,12 @@ func (t *target) addRegistry() error {
 	return nil
 }
 
-func (self Self) isGit() bool { return self.Git || self.DirtyRev != "" }
+func (s Self) isGit() bool { return s.Git || s.DirtyRev != "" }
 
 // Fingerprint is the name under which Nix's fetcher cache knows a flake's or a pin's tree.
-func (self Self) Fingerprint(h Hash) string {
-	if self.isGit() && self.Rev != "" {
-		return Input{Type: "git", Rev: self.Rev, Submodules: self.Submodules}.Fingerprint(h)
+func (s Self) Fingerprint(h Hash) string {
+	if s.isGit() && s.Rev != "" {
+		return Input{Type: "git", Rev: s.Rev, Submodules: s.Submodules}.Fingerprint(h)
 	}
 	return fmt.Sprintf("path:%x:", h[:])
 }

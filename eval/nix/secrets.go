@@ -9,8 +9,8 @@ import (
 //go:embed secrets.nix
 var stubSecrets string
 
-// NoSecretsStubbed is traced if the attribute did not lead through a configuration.
-const NoSecretsStubbed = "secrets: stub found no configuration"
+// NothingStubbed is traced if the attribute did not lead through a configuration.
+const NothingStubbed = "secrets: stub found no configuration"
 
 // withSecretsStubbed has Nix select no more than a flake's output, and leaves the rest of the attribute to
 // a function. Only there can the configuration be extended before anything in it is evaluated.
@@ -34,7 +34,7 @@ func (q Question) withSecretsStubbed() (attr, apply string) {
 	}
 	each := len(names) == 0 && strings.HasSuffix(attr, `Configurations"`)
 	stub := fmt.Sprintf("(%s) { path = [ %s ]; each = %t; unchanged = %s; }",
-		stubSecrets, strings.Join(quoted, " "), each, quote(NoSecretsStubbed))
+		stubSecrets, strings.Join(quoted, " "), each, quote(NothingStubbed))
 	if q.Apply == "" {
 		return attr, stub
 	}
