@@ -73,6 +73,8 @@ func (f faces) byCommand(stdin string, args ...string) (_ eval.Report, status in
 	return f.report(string(out) + stderr.String()), cmd.ProcessState.ExitCode()
 }
 
+func isOldestNix(r eval.Report) bool { return strings.HasPrefix(r.NixVersion, "2.8.") }
+
 func inThread(request string) string { return `{"thread":"$t","request":` + request + `}` }
 
 // byHTTP names no thread, so that MCP does not answer from its result.
@@ -182,11 +184,24 @@ func TestEveryFaceGivesTheSameReport(t *testing.T) {
 		}
 	}
 
-	// Every Nix has this feature, and it changes what an expression may say.
-	r, _ := f.byAll(`{"expr":"a:b","features":["no-url-literals"]}`,
-		"--expr", "a:b", "--extra-experimental-features", "no-url-literals")
-	wantAll(t, r.Result.StderrTail, "URL literal")
-	r, _ = f.byAll(`{"repo":"o/r","attr":"n","secrets":"stub"}`, "o/r#n", "--secrets", "stub")
+	// Of the features, this one works on every Nix.
+	const addressed = `(derivation { name = "a"; system = "s"; builder = "b";
+		__contentAddressed = true; outputHashAlgo = "sha256"; outputHashMode = "recursive"; }).drvPath`
+	wantAll(t, fmt.Sprint(f.byHTTP(fmt.Sprintf(`{"expr":%q}`, addressed)).Failure), "'ca-derivations' is disabled")
+	r, _ := f.byAll(fmt.Sprintf(`{"expr":%q,"features":["ca-derivations"]}`, addressed),
+		"--expr", addressed, "--extra-experimental-features", "ca-derivations")
+	wantAll(t, r.Result.StdoutTail, "-a.drv")
+
+	const stubbed = `{"repo":"o/r","attr":"n","secrets":"stub"}`
+	if isOldestNix(r) {
+		said, _ := f.command("eval", "o/r#n", "--secrets", "stub").CombinedOutput()
+		_, answer := f.service.call("POST /v1/evals", inThread(stubbed))
+		for _, refusal := range []string{string(said), answer, f.tool("eval", stubbed)} {
+			wantAll(t, refusal, "stub needs Nix 2.26")
+		}
+		return
+	}
+	r, _ = f.byAll(stubbed, "o/r#n", "--secrets", "stub")
 	wantAll(t, fmt.Sprint(r.Warnings), "No secret was stubbed")
 }
 
@@ -216,7 +231,7 @@ func TestAnErrorInsideAValueIsNowhereASuccess(t *testing.T) {
 	}
 	// Nix 2.8 fails. The newer ones print the error in the value's place, and exit with 0.
 	exit, inValue, audited := 0, "b", "with an error in the value"
-	if strings.HasPrefix(r.NixVersion, "2.8.") {
+	if isOldestNix(r) {
 		exit, inValue, audited = 1, "", "exit 1"
 	}
 	if r.Result.Exit != exit || r.Failure.InValue != inValue {
