@@ -320,7 +320,7 @@ components:
             repo: {type: string, description: "owner/name on GitHub, a link as a browser shows it, a flake reference, a tarball's URL, or a name in eval.registry."}
             rev: {type: string, description: "A commit, branch or tag of repo. If left out, the one that repo names, or its default branch."}
             worktreeSubdir: {type: string, description: In place of repo and rev.}
-            files: {type: object, additionalProperties: {type: string}, maxProperties: 500, description: "Texts by their paths. They are the whole source, or are laid over the top folder of repo or of the checkout, for this evaluation alone."}
+            files: {type: object, additionalProperties: {type: string}, maxProperties: 500, description: "Texts by their paths. They are the whole source, or are laid over the folder that repo or worktreeSubdir names, for this evaluation alone."}
             expr: {type: string, description: "A Nix expression in place of a source. pkgs, lib and <nixpkgs> come from eval.registry, only if used."}
             file: {type: string, description: "A .nix file of the source, to evaluate in place of its flake."}
             module: {type: string, enum: [nixos, home-manager, darwin], description: "file is such a configuration, and attr starts at config, options or pkgs."}

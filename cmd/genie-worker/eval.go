@@ -30,7 +30,7 @@ Inputs that are not locked are locked for this evaluation alone.
 With no SOURCE, --file takes a file, a folder or <name/path>. To let a file import
 from above its folder, name a SOURCE that holds both: --file hosts/a.nix .#ATTR
 
-The PATH of --files starts at the top of SOURCE's repository, if it is in one.
+The PATH of --files starts at the folder that SOURCE names.
 
 The REF of --override-input is a SOURCE, or stub for an empty flake. There,
 ./folder is in the source, and ../folder and /folder are on this machine.`,
