@@ -96,7 +96,10 @@ func TestExportSubstDoesNotDependOnTheMirror(t *testing.T) {
 func TestAShallowClone(t *testing.T) {
 	w := parallelWorld(t)
 	r := w.publish("github.com/o/r", flakeOf("", `{ v = self.revCount or "absent"; }`))
-	w.compare(question{source: r.clone("--depth=1").Dir})
+	dir := r.clone("--depth=1").Dir
+	w.excuseOld(shallowCheckout)
+	w.compare(question{source: dir})
+	w.compare(question{source: "git+file://" + dir})
 }
 
 func TestTheRegistry(t *testing.T) {
@@ -138,8 +141,9 @@ func TestAnEditedLockFile(t *testing.T) {
 		return join(files, testbed.Files{"flake.lock": lock})
 	}
 	w.want(bothFail, ask("wrong", withHash(`"narHash": "`+wrongHash+`",`)))
-	w.compare(ask("hashless", withHash("")))
 	w.want(sameValue, ask("pinned", pinned))
+	w.excuseOld(hashlessEntry)
+	w.compare(ask("hashless", withHash("")))
 }
 
 func TestReferences(t *testing.T) {
@@ -162,10 +166,13 @@ func TestReferences(t *testing.T) {
 	} {
 		w.want(sameValue, question{source: source})
 	}
-	w.compare(question{source: "github:o/r?ref=1.0+b"})
+	if nixMinor >= 26 {
+		w.want(sameValue, question{source: "github:o/r?ref=1.0+b"})
+	}
 	r.branch("refs/tags/v1")
 	w.excuse(tagAsBranch)
 	w.compare(question{source: "git+https://github.com/o/r?ref=v1"})
+	w.excuseOld(wrongReferenceHash)
 	w.compare(question{source: exact + url.QueryEscape(wrongHash)})
 }
 

@@ -55,9 +55,29 @@ const (
 	tagAsBranch excuse = "has no branch"
 	// A forge's archive has no submodules, even if the flake asks for them. The worker fetches them.
 	selfSubmodulesOnForge excuse = "Nix ignores inputs.self.submodules"
+	// Some of Nix's fetchers give the tag's own id as the rev. The worker gives the commit's.
+	annotatedTag excuse = "is an annotated tag"
+
+	// The rest are for Nix 2.8 alone.
+
+	// It gives a tarball no lastModified.
+	undatedTarball excuse = "may give none"
+	// It fails in a shallow checkout.
+	shallowCheckout excuse = "The checkout is shallow"
+	// It cannot be given a lock file in place of the flake's own, so it would have to fetch such an input itself.
+	hashlessEntry excuse = "has no narHash in flake.lock"
+	// It ignores a reference's narHash, and the worker does not.
+	wrongReferenceHash excuse = "the reference says that the narHash is"
 )
 
 func (w *world) excuse(e excuse) { w.excuses = append(w.excuses, e) }
+
+// excuseOld accepts a difference on Nix 2.8.
+func (w *world) excuseOld(e excuse) {
+	if nixMinor < 26 {
+		w.excuse(e)
+	}
+}
 
 // outcome is how the two sides compare.
 type outcome string
@@ -73,14 +93,13 @@ const (
 func (w *world) compare(q question) outcome {
 	w.t.Helper()
 	nix, worker := w.askNix(q), w.askWorker(q)
-	named := func(e excuse) bool { return strings.Contains(worker.says, string(e)) }
 	switch {
 	case nix.ok && worker.ok && nix.value == worker.value:
 		return sameValue
 	case !nix.ok && !worker.ok:
 		w.t.Logf("both fail on %s\nNix: %s\nthe worker: %s", q, lastError(nix.stderr+nix.value), worker.says)
 		return bothFail
-	case slices.ContainsFunc(w.excuses, named):
+	case w.isExcused(nix, worker):
 		return excused
 	case !nix.ok:
 		w.t.Errorf("only the worker has a value for %s\nNix: %s\nwarnings: %s", q, lastError(nix.stderr+nix.value), worker.says)
@@ -90,6 +109,25 @@ func (w *world) compare(q question) outcome {
 		w.t.Errorf("the values differ for %s\n%s\nwarnings: %s", q, difference(nix.value, worker.value), worker.says)
 	}
 	return disagree
+}
+
+// reach is all that an excuse lets differ between two values. One that is not here lets anything differ.
+var reach = map[excuse]*regexp.Regexp{
+	annotatedTag:   regexp.MustCompile(`(rev|shortRev) = "\w+"; `),
+	undatedTarball: regexp.MustCompile(`"?lastModified(Date)?("| = [^;]+;) `),
+}
+
+func (w *world) isExcused(nix, worker answer) bool {
+	for _, e := range w.excuses {
+		if !strings.Contains(worker.says, string(e)) {
+			continue
+		}
+		if reach[e] == nil {
+			return true
+		}
+		nix.value, worker.value = reach[e].ReplaceAllString(nix.value, ""), reach[e].ReplaceAllString(worker.value, "")
+	}
+	return nix.ok && worker.ok && nix.value == worker.value
 }
 
 // want compares, and checks that the sides agree in the expected way.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -42,8 +43,6 @@ func TestGeneratedWorlds(t *testing.T) {
 
 // questions fills the world, and asks about one flake as it is published, as it is on a disk, and with changes.
 func (g *generator) questions() []question {
-	g.online = g.oneIn(3)
-	g.t.Logf("the worker's Nix is online: %t", g.online)
 	root := g.project("root", 3)
 	remote := withParameter(g.remote("root", root.files), "dir", root.subdir)
 	local := g.local(root)
@@ -73,6 +72,9 @@ func (g *generator) local(p *project) string {
 	}
 	options := pick(g, nil, []string{"--recurse-submodules"}, []string{"--recurse-submodules"}, []string{"--depth=1"})
 	checkout := g.publish("git.example.test/local", p.files).clone(options...)
+	if slices.Contains(options, "--depth=1") {
+		g.excuseOld(shallowCheckout)
+	}
 	state := pick(g, "clean", "clean", "detached", "untracked", "edited", "staged", "intended", "deleted", "executable")
 	g.t.Logf("the checkout, cloned with %q, is %s", options, state)
 	stamp := filepath.Join(checkout.Dir, "stamp")

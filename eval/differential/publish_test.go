@@ -155,7 +155,7 @@ func (w *world) tarball(top string, files testbed.Files, more ...tar.Header) str
 
 // serve puts content on the file server, and returns its URL.
 func (w *world) serve(name, content string) string {
-	url := "https://" + testbed.HubFiles + "/" + name
+	url := w.hub.FileURL(name)
 	w.hub.Put(url, content)
 	return url
 }

@@ -28,11 +28,11 @@ func TestAnUpdateThatChangesNothing(t *testing.T) {
 	w.want(sameValue, question{source: "github:o/r", overrides: map[string]string{"dep": "github:o/dep"}})
 }
 
-// Some of Nix's fetchers give the tag's own id as the rev.
 func TestAnAnnotatedTag(t *testing.T) {
 	w := parallelWorld(t)
 	r := w.publish("git.sr.ht/~o/r", flake(""))
 	r.Git("tag", "-m", "annotated", "v1", "main")
-	w.want(sameValue, question{source: "sourcehut:~o/r/v1"})
-	w.want(sameValue, question{source: "git+" + r.url() + "?ref=refs/tags/v1"})
+	w.excuse(annotatedTag)
+	w.want(excused, question{source: "sourcehut:~o/r/v1"})
+	w.compare(question{source: "git+" + r.url() + "?ref=refs/tags/v1"})
 }

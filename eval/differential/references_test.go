@@ -44,6 +44,7 @@ func (g *generator) ref(r *repo) (short, full string) {
 		return "main", "refs/heads/main"
 	case 1:
 		r.Git("tag", "-m", "annotated", "v1.0", r.head)
+		g.excuse(annotatedTag)
 		return "v1.0", "refs/tags/v1.0"
 	case 2:
 		r.branch("refs/tags/light")
@@ -106,6 +107,7 @@ func (g *generator) onGit(name string, files testbed.Files) string {
 }
 
 func (g *generator) inArchive(name string, files testbed.Files) string {
+	g.excuseOld(undatedTarball)
 	if g.oneIn(2) {
 		format := pick(g, "tar", "tar.gz", "zip")
 		archive := g.publish("git.example.test/"+name, files).Git("archive", "--format="+format, "--prefix=top/", "main")
@@ -126,7 +128,7 @@ func (g *generator) inArchive(name string, files testbed.Files) string {
 
 // channel is a URL that leads to the latest tarball, and names it as the one to lock.
 func (g *generator) channel(name, tarball string) string {
-	url := "https://" + testbed.HubFiles + "/latest/" + name + ".tar.gz"
+	url := g.hub.FileURL("latest/" + name + ".tar.gz")
 	g.hub.Handle(url, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Link", fmt.Sprintf(`<%s?rev=%040d&revCount=7>; rel="immutable"`, tarball, 1))
 		http.Redirect(w, r, tarball, http.StatusFound)

@@ -3,13 +3,10 @@ package differential_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,10 +24,8 @@ type world struct {
 	t        *testing.T
 	hub      *testbed.Hub
 	registry eval.Registry
-	// online lets the worker's Nix reach the forges. Otherwise it has only what the mirrors and the file server give.
-	online bool
-	worker *eval.Evaluator
-	clock  int64
+	worker   *eval.Evaluator
+	clock    int64
 	// excuses are those that what is in this world calls for.
 	excuses []excuse
 }
@@ -60,34 +55,20 @@ func (q question) String() string {
 	return fmt.Sprint(q.target(q.source), " ", q.overrides, q.update, q.features)
 }
 
-// policy allows the hosts, and leads every connection to the hub.
-func (w *world) policy(hosts ...string) egress.Policy {
-	allow, err := egress.ParseAllowlist(hosts)
-	testbed.Check(w.t, err)
-	return egress.Policy{
-		Allow:    allow,
-		CABundle: w.hub.Bundle,
-		Upstream: func(*url.URL) (*url.URL, error) { return url.Parse(w.hub.Proxy.URL) },
-		Resolve:  func(context.Context, string) ([]netip.Addr, error) { return nil, errors.New("ask the proxy") },
-		Dial:     w.hub.Dial,
-	}
-}
-
+// openWorker gives the worker's Nix no forge, so what comes from one has come through the mirrors.
 func (w *world) openWorker() {
 	t, dir := w.t, w.t.TempDir()
-	everywhere := w.policy(testbed.HubHosts...)
+	allow, err := egress.ParseAllowlist([]string{w.hub.Address()})
+	testbed.Check(t, err)
+	policy := egress.Policy{Allow: allow, CABundle: w.hub.Bundle}
 	store, err := mirrors.Open(t.Context(), mirrors.Options{
-		Dir: filepath.Join(dir, "mirrors"), Egress: everywhere, Sandbox: runner,
+		Dir: filepath.Join(dir, "mirrors"), Rewrite: w.hub.Rewrites(), Egress: policy, Sandbox: runner,
 	})
 	testbed.Check(t, err)
 	t.Cleanup(func() { testbed.Check(t, store.Close()) })
-	options := eval.Options{
-		Dir: dir, Egress: w.policy(testbed.HubFiles), Sandbox: runner, Mirrors: store, Registry: w.registry,
-	}
-	if w.online {
-		options.Egress = everywhere
-	}
-	w.worker, err = eval.Open(t.Context(), options)
+	w.worker, err = eval.Open(t.Context(), eval.Options{
+		Dir: dir, Egress: policy, Sandbox: runner, Mirrors: store, Registry: w.registry,
+	})
 	testbed.Check(t, err)
 	t.Cleanup(func() { testbed.Check(t, w.worker.Close()) })
 }

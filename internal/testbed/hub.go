@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -22,30 +21,27 @@ import (
 	"time"
 )
 
-// HubHosts are the names that a [Hub] has a certificate for.
-var HubHosts = []string{
-	"github.com", "api.github.com", "gitlab.com", "git.sr.ht", "git.example.test", "api.git.example.test", HubFiles,
+// hubHosts are the names that a [Hub] has a certificate for.
+var hubHosts = []string{
+	"github.com", "api.github.com", "gitlab.com", "git.sr.ht", "git.example.test", "api.git.example.test",
 }
 
-// HubFiles is the host for what is in no repository.
-const HubFiles = "files.example.test"
-
 // Hub plays GitHub, GitLab, sourcehut and plain servers on loopback: git over HTTPS, archives, the API calls that
-// Nix makes, and files. Clients reach it by a proxy that leads every name to it, so none is ever looked up.
+// Nix makes, and files. Plain Nix reaches it by a proxy that leads every name to it, so none is ever looked up.
+// The worker reaches it by its own address, where /HOST/PATH stands for https://HOST/PATH.
 type Hub struct {
-	tb     testing.TB
-	dir    string
-	pages  sync.Map // of http.HandlerFunc, by host and path
-	site   *httptest.Server
-	Proxy  *httptest.Server
-	Bundle string // the file with the certificate that a client must trust
+	tb          testing.TB
+	dir         string
+	pages       sync.Map // of http.HandlerFunc, by host and path
+	site, proxy *httptest.Server
+	Bundle      string // the file with the certificate that a client must trust
 }
 
 // NewHub starts a hub with nothing on it.
 func NewHub(tb testing.TB) *Hub {
 	tb.Helper()
 	h := &Hub{tb: tb, dir: tb.TempDir()}
-	certificate := selfSigned(tb, HubHosts)
+	certificate := selfSigned(tb, hubHosts)
 	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
 	h.Bundle = filepath.Join(Write(tb, tb.TempDir(), Files{"ca.pem": string(text)}), "ca.pem")
 
@@ -54,8 +50,8 @@ func NewHub(tb testing.TB) *Hub {
 	h.site.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	h.site.StartTLS()
 	tb.Cleanup(h.site.Close)
-	h.Proxy = httptest.NewServer(http.HandlerFunc(h.tunnel))
-	tb.Cleanup(h.Proxy.Close)
+	h.proxy = httptest.NewServer(http.HandlerFunc(h.tunnel))
+	tb.Cleanup(h.proxy.Close)
 	return h
 }
 
@@ -64,7 +60,7 @@ func selfSigned(tb testing.TB, hosts []string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Check(tb, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "hub"}, DNSNames: hosts,
+		Subject: pkix.Name{CommonName: "hub"}, DNSNames: hosts, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
 	}
@@ -79,7 +75,7 @@ func (h *Hub) tunnel(w http.ResponseWriter, r *http.Request) {
 		h.serve(w, r)
 		return
 	}
-	site, err := new(net.Dialer).DialContext(r.Context(), "tcp", h.site.Listener.Addr().String())
+	site, err := new(net.Dialer).DialContext(r.Context(), "tcp", h.Address())
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
@@ -99,15 +95,25 @@ func (h *Hub) tunnel(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(client, site)
 }
 
-// Dial connects to the proxy, whichever address is asked for.
-func (h *Hub) Dial(ctx context.Context, _ string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", h.Proxy.Listener.Addr().String())
+// Address is the hub's own address and port.
+func (h *Hub) Address() string { return h.site.Listener.Addr().String() }
+
+// Rewrites lead the mirrors to the hub.
+func (h *Hub) Rewrites() map[string]string {
+	rewrites := map[string]string{}
+	for _, host := range hubHosts {
+		rewrites["https://"+host+"/"] = h.site.URL + "/" + host + "/"
+	}
+	return rewrites
 }
+
+// FileURL is a URL at the hub's own address, for [Hub.Put] or [Hub.Handle].
+func (h *Hub) FileURL(name string) string { return h.site.URL + "/files/" + name }
 
 // Env leads Nix and git to the hub.
 func (h *Hub) Env() []string {
 	return []string{
-		"https_proxy=" + h.Proxy.URL, "http_proxy=" + h.Proxy.URL,
+		"https_proxy=" + h.proxy.URL, "http_proxy=" + h.proxy.URL,
 		"NIX_SSL_CERT_FILE=" + h.Bundle, "GIT_SSL_CAINFO=" + h.Bundle,
 	}
 }
@@ -117,7 +123,7 @@ func (n Nix) Online(h *Hub, args ...string) *exec.Cmd {
 	cmd := n.Command()
 	// The arguments replace --offline. The options only save time.
 	cmd.Args = append([]string{"nix", "--option", "download-attempts", "1", "--no-fsync-metadata"}, args...)
-	cmd.Env = append(cmd.Env, h.Env()...)
+	cmd.Env = append(append(cmd.Env, h.Env()...), "LC_ALL=C.UTF-8")
 	return cmd
 }
 
@@ -132,7 +138,7 @@ func (h *Hub) Repo(name string) Repo {
 
 // Handle answers an https URL, in place of anything else that is there.
 func (h *Hub) Handle(url string, page http.HandlerFunc) {
-	h.pages.Store(strings.TrimPrefix(url, "https://"), page)
+	h.pages.Store(h.place(strings.TrimPrefix(url, "https://")), page)
 }
 
 // Put serves content at an https URL.
@@ -141,3 +147,6 @@ func (h *Hub) Put(url, content string) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
 	})
 }
+
+// place is the HOST/PATH that a URL with no scheme stands for.
+func (h *Hub) place(url string) string { return strings.TrimPrefix(url, h.Address()+"/") }

@@ -38,12 +38,13 @@ var hubRoutes = []struct {
 }
 
 func (h *Hub) serve(w http.ResponseWriter, r *http.Request) {
-	host := strings.ToLower(r.Host)
-	if page, found := h.pages.Load(host + r.URL.Path); found {
+	place := h.place(r.Host + r.URL.Path)
+	if page, found := h.pages.Load(place); found {
 		page.(http.HandlerFunc)(w, r)
 		return
 	}
-	target := strings.TrimSuffix(r.URL.Path+"?"+r.URL.RawQuery, "?")
+	host, rest, _ := strings.Cut(place, "/")
+	target := strings.TrimSuffix("/"+rest+"?"+r.URL.RawQuery, "?")
 	for _, route := range hubRoutes {
 		match := route.pattern.FindStringSubmatch(target)
 		if match == nil {
