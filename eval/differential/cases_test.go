@@ -97,7 +97,7 @@ func TestAShallowClone(t *testing.T) {
 	w := parallelWorld(t)
 	r := w.publish("github.com/o/r", flakeOf("", `{ v = self.revCount or "absent"; }`))
 	dir := r.clone("--depth=1").Dir
-	w.excuseOld(shallowCheckout)
+	w.excuseBefore(26, shallowCheckout)
 	w.compare(question{source: dir})
 	w.compare(question{source: "git+file://" + dir})
 }
@@ -142,7 +142,7 @@ func TestAnEditedLockFile(t *testing.T) {
 	}
 	w.want(bothFail, ask("wrong", withHash(`"narHash": "`+wrongHash+`",`)))
 	w.want(sameValue, ask("pinned", pinned))
-	w.excuseOld(hashlessEntry)
+	w.excuseBefore(34, hashlessEntry)
 	w.compare(ask("hashless", withHash("")))
 }
 
@@ -172,7 +172,7 @@ func TestReferences(t *testing.T) {
 	r.branch("refs/tags/v1")
 	w.excuse(tagAsBranch)
 	w.compare(question{source: "git+https://github.com/o/r?ref=v1"})
-	w.excuseOld(wrongReferenceHash)
+	w.excuseBefore(26, wrongReferenceHash)
 	w.compare(question{source: exact + url.QueryEscape(wrongHash)})
 }
 
@@ -192,6 +192,17 @@ func TestLinks(t *testing.T) {
 	} {
 		w.want(sameValue, question{source: link, nixSource: reference})
 	}
+}
+
+func TestPastedFilesAreLikeEdits(t *testing.T) {
+	w := parallelWorld(t)
+	w.publish("github.com/o/dep", flake(""))
+	r := w.publish("github.com/o/r", w.withLock(flake(`inputs.dep.url = "github:o/dep";`)))
+	pasted := testbed.Files{"stamp": "edited\r\n", "new/file": ""}
+	edited := r.clone()
+	testbed.Write(t, edited.Dir, pasted)
+	edited.Git("add", "new")
+	w.want(sameValue, question{source: r.clone().Dir, files: pasted, nixSource: edited.Dir})
 }
 
 func TestPipeOperators(t *testing.T) {

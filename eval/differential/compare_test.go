@@ -57,6 +57,8 @@ const (
 	selfSubmodulesOnForge excuse = "Nix ignores inputs.self.submodules"
 	// Some of Nix's fetchers give the tag's own id as the rev. The worker gives the commit's.
 	annotatedTag excuse = "is an annotated tag"
+	// A lock entry has no narHash. Nix 2.26 then gives the input none, and 2.8 would have to fetch it itself.
+	hashlessEntry excuse = "has no narHash in flake.lock"
 
 	// The rest are for Nix 2.8 alone.
 
@@ -64,17 +66,15 @@ const (
 	undatedTarball excuse = "may give none"
 	// It fails in a shallow checkout.
 	shallowCheckout excuse = "The checkout is shallow"
-	// It cannot be given a lock file in place of the flake's own, so it would have to fetch such an input itself.
-	hashlessEntry excuse = "has no narHash in flake.lock"
 	// It ignores a reference's narHash, and the worker does not.
 	wrongReferenceHash excuse = "the reference says that the narHash is"
 )
 
 func (w *world) excuse(e excuse) { w.excuses = append(w.excuses, e) }
 
-// excuseOld accepts a difference on Nix 2.8.
-func (w *world) excuseOld(e excuse) {
-	if nixMinor < 26 {
+// excuseBefore accepts a difference on a Nix older than 2.minor.
+func (w *world) excuseBefore(minor int, e excuse) {
+	if nixMinor < minor {
 		w.excuse(e)
 	}
 }
@@ -111,9 +111,10 @@ func (w *world) compare(q question) outcome {
 	return disagree
 }
 
-// reach is all that an excuse lets differ between two values. One that is not here lets anything differ.
+// reach is all that a warning lets differ between two values. One that is not here lets anything differ.
 var reach = map[excuse]*regexp.Regexp{
 	annotatedTag:   regexp.MustCompile(`(rev|shortRev) = "\w+"; `),
+	hashlessEntry:  regexp.MustCompile(`"?narHash("| = [^;]+;) `),
 	undatedTarball: regexp.MustCompile(`"?lastModified(Date)?("| = [^;]+;) `),
 }
 
@@ -122,7 +123,7 @@ func (w *world) isExcused(nix, worker answer) bool {
 		if !strings.Contains(worker.says, string(e)) {
 			continue
 		}
-		if reach[e] == nil {
+		if reach[e] == nil || e == hashlessEntry && !worker.ok {
 			return true
 		}
 		nix.value, worker.value = reach[e].ReplaceAllString(nix.value, ""), reach[e].ReplaceAllString(worker.value, "")

@@ -182,7 +182,7 @@ func (g *generator) edit(text string) string {
 	} else if locked[attribute] != nil {
 		locked[attribute] = json.RawMessage(value)
 	}
-	g.excuseOld(hashlessEntry)
+	g.excuseBefore(34, hashlessEntry)
 	g.t.Logf("the locked %s of %s becomes %q", attribute, name, value)
 	var err error
 	lock.Nodes[name]["locked"], err = json.Marshal(locked)

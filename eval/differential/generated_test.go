@@ -73,7 +73,7 @@ func (g *generator) local(p *project) string {
 	options := pick(g, nil, []string{"--recurse-submodules"}, []string{"--recurse-submodules"}, []string{"--depth=1"})
 	checkout := g.publish("git.example.test/local", p.files).clone(options...)
 	if slices.Contains(options, "--depth=1") {
-		g.excuseOld(shallowCheckout)
+		g.excuseBefore(26, shallowCheckout)
 	}
 	state := pick(g, "clean", "clean", "detached", "untracked", "edited", "staged", "intended", "deleted", "executable")
 	g.t.Logf("the checkout, cloned with %q, is %s", options, state)
@@ -95,6 +95,7 @@ func (g *generator) local(p *project) string {
 	case "executable":
 		testbed.Check(g.t, os.Chmod(stamp, 0o755))
 	}
+	g.age(checkout.Dir)
 	switch g.IntN(6) {
 	case 0:
 		return withParameter("git+file://"+checkout.Dir, "dir", p.subdir)

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	_ "embed"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -82,7 +83,20 @@ func (r *repo) clone(options ...string) testbed.Repo {
 	cmd := testbed.GitCommand(r.w.t, dir, slices.Concat([]string{"clone", "-q"}, options, []string{r.url(), "."})...)
 	cmd.Env = append(cmd.Env, r.w.hub.Env()...)
 	testbed.Run(r.w.t, cmd)
+	r.w.age(dir)
 	return testbed.OpenRepo(r.w.t, dir)
+}
+
+// age makes each index of a checkout newer than its files, as an asker's is. Otherwise it would
+// depend on the clock whether git and Nix read the files again, and they convert them differently.
+func (w *world) age(dir string) {
+	later := time.Now().Add(time.Minute)
+	testbed.Check(w.t, filepath.WalkDir(filepath.Join(dir, ".git"), func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.Name() != "index" {
+			return err
+		}
+		return os.Chtimes(path, later, later)
+	}))
 }
 
 // submodule publishes files, and returns what makes them a submodule at dir.

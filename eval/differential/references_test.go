@@ -107,7 +107,7 @@ func (g *generator) onGit(name string, files testbed.Files) string {
 }
 
 func (g *generator) inArchive(name string, files testbed.Files) string {
-	g.excuseOld(undatedTarball)
+	g.excuseBefore(26, undatedTarball)
 	if g.oneIn(2) {
 		format := pick(g, "tar", "tar.gz", "zip")
 		archive := g.publish("git.example.test/"+name, files).Git("archive", "--format="+format, "--prefix=top/", "main")

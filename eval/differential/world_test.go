@@ -40,7 +40,8 @@ type question struct {
 	source, attr     string
 	overrides        map[string]string
 	update, features []string
-	// nixSource stands for a source that only the worker can read, such as a link.
+	files            testbed.Files
+	// nixSource stands for what only the worker can read, such as a link or pasted files.
 	nixSource string
 }
 
@@ -89,7 +90,7 @@ func (w *world) askWorker(q question) answer {
 	if err != nil {
 		return answer{says: err.Error()}
 	}
-	changes := &eval.Changes{Overrides: map[string]eval.Override{}, Update: q.update, Features: q.features}
+	changes := &eval.Changes{Files: q.files, Overrides: map[string]eval.Override{}, Update: q.update, Features: q.features}
 	for name, reference := range q.overrides {
 		if changes.Overrides[name], err = w.registry.ParseOverride(reference); err != nil {
 			return answer{says: err.Error()}
