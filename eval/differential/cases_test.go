@@ -71,7 +71,8 @@ func TestLFS(t *testing.T) {
 	w.publish("github.com/o/pointer", join(files, flake("")))
 	w.want(sameValue, question{source: "github:o/pointer"})
 
-	r := w.publish("github.com/o/r", join(files, flakeOf("inputs.self.lfs = true;", "{ v = builtins.readFile ./a.bin; }")))
+	reader := flakeOf("inputs.self.lfs = true;", "{ v = builtins.readFile ./a.bin; }")
+	r := w.publish("github.com/o/r", join(files, reader))
 	batch := fmt.Sprintf(`{"objects":[{"oid":%q,"size":%d,"actions":{"download":{"href":%q}}}]}`,
 		id, len(content), w.serve(id, content))
 	w.hub.Put(r.url()+".git/info/lfs/objects/batch", batch)
@@ -118,8 +119,8 @@ func TestTheRegistry(t *testing.T) {
 func TestAnInputThatCannotBeHad(t *testing.T) {
 	w := parallelWorld(t)
 	private := w.publish("github.com/o/private", flake(""))
-	files := w.withLock(flakeOf(`inputs.private.url = "github:o/private";`, "{ v = 1; used = private.rev; }", "private"))
-	w.publish("github.com/o/r", files)
+	files := flakeOf(`inputs.private.url = "github:o/private";`, "{ v = 1; used = private.rev; }", "private")
+	w.publish("github.com/o/r", w.withLock(files))
 	private.Git("update-ref", "-d", "refs/heads/main")
 	private.Git("prune")
 	w.want(sameValue, question{source: "github:o/r"})

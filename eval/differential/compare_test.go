@@ -97,14 +97,14 @@ func (w *world) compare(q question) outcome {
 	case nix.ok && worker.ok && nix.value == worker.value:
 		return sameValue
 	case !nix.ok && !worker.ok:
-		w.t.Logf("both fail on %s\nNix: %s\nthe worker: %s", q, lastError(nix.stderr+nix.value), worker.says)
+		w.t.Logf("both fail on %s\nNix: %s\nthe worker: %s", q, nix.lastError(), worker.says)
 		return bothFail
 	case w.isExcused(nix, worker):
 		return excused
 	case !nix.ok:
-		w.t.Errorf("only the worker has a value for %s\nNix: %s\nwarnings: %s", q, lastError(nix.stderr+nix.value), worker.says)
+		w.t.Errorf("only the worker has a value for %s\nNix: %s\nwarnings: %s", q, nix.lastError(), worker.says)
 	case !worker.ok:
-		w.t.Errorf("only Nix has a value for %s\nthe worker: %s\n%s", q, worker.says, lastError(worker.stderr+worker.value))
+		w.t.Errorf("only Nix has a value for %s\nthe worker: %s\n%s", q, worker.says, worker.lastError())
 	default:
 		w.t.Errorf("the values differ for %s\n%s\nwarnings: %s", q, difference(nix.value, worker.value), worker.says)
 	}
@@ -139,7 +139,8 @@ func (w *world) want(want outcome, q question) {
 	}
 }
 
-func lastError(text string) string {
+func (a answer) lastError() string {
+	text := a.stderr + a.value
 	start := strings.Index(text, "fatal:") // git's words say more than Nix's about them
 	if start < 0 {
 		start = max(0, strings.LastIndex(text, "error:"))
@@ -166,7 +167,8 @@ func difference(nixValue, workerValue string) string {
 	if causes := slices.DeleteFunc(slices.Clone(lines), derived.MatchString); len(causes) > 0 {
 		lines = causes
 	}
-	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[len("worker:"):], b[len("worker:"):]) })
+	const side = len("worker:")
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[side:], b[side:]) })
 	return strings.Join(lines[:min(len(lines), 12)], "\n")
 }
 

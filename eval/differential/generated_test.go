@@ -49,8 +49,8 @@ func (g *generator) questions() []question {
 	questions := []question{{source: remote}, {source: local}}
 	if len(root.inputs) > 0 {
 		changed, input := question{source: pick(g, remote, local)}, pick(g, root.inputs...)
-		// For a relative path there is nothing to update, and --update-input differs from nix flake update.
-		if g.oneIn(2) || strings.HasSuffix(input, relativeMark) {
+		// At or below a relative path, --update-input leaves out what nix flake update would give that input.
+		if g.oneIn(2) || strings.Contains(input, relativeMark) {
 			changed.overrides = map[string]string{input: g.replacement()}
 		} else {
 			changed.update = []string{input}

@@ -91,11 +91,14 @@ func (r *repo) clone(options ...string) testbed.Repo {
 // depend on the clock whether git and Nix read the files again, and they convert them differently.
 func (w *world) age(dir string) {
 	later := time.Now().Add(time.Minute)
-	testbed.Check(w.t, filepath.WalkDir(filepath.Join(dir, ".git"), func(path string, d fs.DirEntry, err error) error {
+	top, err := os.OpenRoot(dir)
+	testbed.Check(w.t, err)
+	defer top.Close()
+	testbed.Check(w.t, fs.WalkDir(top.FS(), ".git", func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.Name() != "index" {
 			return err
 		}
-		return os.Chtimes(path, later, later)
+		return top.Chtimes(path, later, later)
 	}))
 }
 
@@ -121,7 +124,7 @@ func (w *world) folder(files testbed.Files) string {
 func (w *world) locked(files testbed.Files, subdir string) testbed.Files {
 	dir := w.folder(files)
 	if a := w.nix("flake", "lock", filepath.Join(dir, subdir)); !a.ok {
-		w.t.Logf("Nix cannot lock it: %s", lastError(a.stderr))
+		w.t.Logf("Nix cannot lock it: %s", a.lastError())
 		return nil
 	}
 	name := filepath.Join(subdir, "flake.lock")

@@ -110,8 +110,8 @@ func (g *generator) inArchive(name string, files testbed.Files) string {
 	g.excuseBefore(26, undatedTarball)
 	if g.oneIn(2) {
 		format := pick(g, "tar", "tar.gz", "zip")
-		archive := g.publish("git.example.test/"+name, files).Git("archive", "--format="+format, "--prefix=top/", "main")
-		return g.serve(name+"."+format, archive)
+		r := g.publish("git.example.test/"+name, files)
+		return g.serve(name+"."+format, r.Git("archive", "--format="+format, "--prefix=top/", "main"))
 	}
 	top := pick(g, "top/", "top/", "top/", "top/", "./top/", "")
 	more := pick(g, nil,

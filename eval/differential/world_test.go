@@ -90,7 +90,8 @@ func (w *world) askWorker(q question) answer {
 	if err != nil {
 		return answer{says: err.Error()}
 	}
-	changes := &eval.Changes{Files: q.files, Overrides: map[string]eval.Override{}, Update: q.update, Features: q.features}
+	changes := &eval.Changes{Files: q.files, Update: q.update, Features: q.features}
+	changes.Overrides = map[string]eval.Override{}
 	for name, reference := range q.overrides {
 		if changes.Overrides[name], err = w.registry.ParseOverride(reference); err != nil {
 			return answer{says: err.Error()}

@@ -40,7 +40,8 @@ func TestOddFlakesAreReadAsNixReadsThem(t *testing.T) {
 	}
 	expr := fmt.Sprintf("map (import %s) [ %s ]", declared, strings.Join(dirs, " "))
 	var wants []flakefile.Flake
-	testbed.Check(t, json.Unmarshal([]byte(testbed.NewNix(t).Run("eval", "--json", "--impure", "--expr", expr)), &wants))
+	printed := testbed.NewNix(t).Run("eval", "--json", "--impure", "--expr", expr)
+	testbed.Check(t, json.Unmarshal([]byte(printed), &wants))
 	for i, text := range texts {
 		flake, err := flakefile.Parse([]byte(text))
 		if got, want := encoded(t, flake), encoded(t, wants[i]); err != nil || got != want {

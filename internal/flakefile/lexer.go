@@ -17,7 +17,7 @@ var errTooDeep = fmt.Errorf("it is nested over %d deep", maxDepth)
 const (
 	nameToken     = "a name"
 	stringToken   = "a string"
-	unquotedToken = "a URI or an indented string" // a string that cannot be a name
+	unquotedToken = "a text" // a URI or an indented string, which cannot be a name
 	pathToken     = "a path"
 	integerToken  = "an integer"
 	otherToken    = "a constant" // a float, <path>, or an indented string that Nix joins from parts
