@@ -53,9 +53,11 @@ func TestAttributeNames(t *testing.T) {
 func TestSubmodulesOfSelf(t *testing.T) {
 	w := parallelWorld(t)
 	sub := w.submodule("sub", testbed.Files{"x": "1"})
-	asks := w.publish("github.com/o/asks", join(sub, flake("inputs.self.submodules = true;")))
+	converted := testbed.Files{".gitattributes": "dos eol=crlf\n", "dos": "\n"}
+	asks := w.publish("github.com/o/asks", join(sub, converted, flake("inputs.self.submodules = true;")))
 	w.want(since(27), question{source: "git+" + asks.url()})
 	w.want(since(27), question{source: asks.clone("--recurse-submodules").Dir})
+	w.want(since(27), question{source: asks.clone().Dir})
 	silent := w.publish("github.com/o/silent", join(sub, flake("")))
 	w.want(sameValue, question{source: "git+" + silent.url() + "?ref=main&submodules=1"})
 	w.excuse(selfSubmodulesOnForge)

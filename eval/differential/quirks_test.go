@@ -10,7 +10,10 @@ import (
 
 func TestExportIgnoreConvertsNothing(t *testing.T) {
 	w := parallelWorld(t)
-	files := testbed.Files{".gitattributes": "a ident\nb export-ignore\nc eol=crlf\n", "a": "$Id$", "b": "", "c": "\n"}
+	files := testbed.Files{
+		".gitattributes": "a ident\nb export-ignore\nc eol=crlf\nd/ export-ignore\n",
+		"a":              "$Id$", "b": "", "c": "\n", "d/x": "",
+	}
 	r := w.publish("github.com/o/r", join(files, w.submodule("sub", nil), flake("")))
 	if nixMinor < 26 {
 		w.want(sameValue, question{source: "git+" + r.url() + "?ref=main"})
