@@ -47,6 +47,7 @@ type evidence struct {
 	NarHash    string
 	HasLock    bool
 	Unprepared []Unprepared
+	Warnings   []string
 }
 
 // failed is true for an error inside the value too, after which Nix exits with 0.
@@ -81,7 +82,7 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 		Outcome: outcome,
 		Stdout:  stdout.String(), Stderr: stderr.String(), StdoutDropped: stdout.Dropped(),
 		UsedNetwork: network.Used(),
-		Rev:         s.root.self.Rev, HasLock: s.hasLock, Unprepared: s.unprepared,
+		Rev:         s.root.self.Rev, HasLock: s.hasLock, Unprepared: s.unprepared, Warnings: s.warnings,
 	}
 	ev.FirstInValue, ev.ErrorsInValue = value.Errors()
 	if ev.failed() && !ev.TimedOut {

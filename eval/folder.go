@@ -51,7 +51,7 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 		tree, newest, err := j.inputs.Directory(ctx, folder, listed)
 		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
 	}
-	w := workingTree{folder: folder, top: top, confined: source.Worktree != "", submodules: source.Submodules}
+	w := workingTree{folder: folder, top: top, source: source}
 	checkout, err := j.readCheckout(ctx, w)
 	if err != nil {
 		return nil, nix.Self{}, err
@@ -61,7 +61,7 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 		checkout.Dirty = true // it may be, and nothing outside a flake asks for its commit
 	}
 	tree, err := j.copyCheckout(ctx, w, checkout)
-	return tree, selfOf(checkout, subdir, w.submodules), err
+	return tree, selfOf(checkout, subdir, source.Submodules), err
 }
 
 // locate returns the real paths of the folder that the source may not leave, and of the source.

@@ -65,9 +65,19 @@ func (l *locker) prepareKept(ctx context.Context) error {
 			source := o.placed.source()
 			source.Fingerprint = nix.InputOf(o.Locked).Fingerprint(source.Hash)
 			l.s.inputs = append(l.s.inputs, source)
+			l.compareWithCommit(o)
 		}
 	}
 	return l.supplyHashes(distinct)
+}
+
+// compareWithCommit warns of an entry that Nix believes if it has the tree, and refuses if it must fetch it.
+func (l *locker) compareWithCommit(o *outcome) {
+	said, commit := o.Locked.LastModified, o.placed.tree.Commit
+	if said != 0 && commit.ID != "" && commit.ID == o.Locked.Rev && said != commit.Time {
+		l.s.warnings = append(l.s.warnings, fmt.Sprintf("The lastModified of the input %.60q in flake.lock is not "+
+			"its commit's, so Nix would fail unless it has the input already.", o.Name))
+	}
 }
 
 // supplyHashes gives Nix a lock file with the narHash that an entry lacks, since only then does Nix look in the store.
@@ -82,6 +92,8 @@ func (l *locker) supplyHashes(outcomes map[nix.Input]*outcome) (err error) {
 		}
 		if own[k.Node] && l.j.nix.TakesOtherLock() {
 			hashes[k.Name] = o.placed.tree.Hash.String()
+			l.s.warnings = append(l.s.warnings, fmt.Sprintf("The input %.60q %s. It was given its content's, "+
+				"where some versions of Nix give it none.", k.Name, errNoHash))
 		} else {
 			l.s.unprepared = append(l.s.unprepared, explainUnprepared(k.Name, k.Locked, errNoHash, nil))
 		}

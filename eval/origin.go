@@ -74,6 +74,9 @@ func (j *job) commitOf(source Source, id string) commitSource {
 	if source.Git && !j.nix.ArchivesGit() {
 		style = gitStyle(source.ExportIgnore)
 	}
+	if style == mirrors.Trimmed {
+		j.warn("With exportIgnore, a folder is left out even if its pattern ends in a slash, where Nix keeps it.")
+	}
 	return commitSource{
 		Repository: source.Remote.String(), ID: id, Subdir: source.Subdir, Style: style,
 		Git: source.Git || source.Submodules, History: source.Git && !source.Shallow, Submodules: source.Submodules,
@@ -239,6 +242,7 @@ func (j *job) withSubmodules(ctx context.Context, source Source, o origin) (orig
 	if o.Commit == (commitSource{}) {
 		source.Submodules = true
 		source.NarHash = ""
+		source.committed = o.Folder.Self.Rev != ""
 		return j.settle(ctx, source, "")
 	}
 	c := o.Commit

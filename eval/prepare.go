@@ -21,6 +21,7 @@ type sources struct {
 
 	hasLock    bool
 	unprepared []Unprepared
+	warnings   []string // they follow from the source, so they are cached with the result
 }
 
 // prepare brings the plan's source and its inputs into the input store, where the job holds them.
@@ -71,7 +72,7 @@ func (j *job) prepareFlake(ctx context.Context, p *plan, s *sources) (err error)
 	for _, asked := range declared.Features[:min(len(declared.Features), maxFeatures)] {
 		name, err := j.nix.Feature(asked)
 		if err != nil {
-			j.warn(fmt.Sprintf("In nixConfig, %s.", err))
+			s.warnings = append(s.warnings, fmt.Sprintf("In nixConfig, %s.", err))
 		}
 		s.features = append(s.features, name)
 	}

@@ -34,12 +34,15 @@ type Source struct {
 	NarHash string // what the tree must hash to, if set
 
 	// Git makes Remote a git+https reference rather than a forge's, so the
-	// flake gets revCount, for which the whole history is fetched unless Shallow.
+	// flake gets revCount, for which the whole history is fetched unless Shallow. It makes Dir a git+file one.
 	Git, Shallow bool
 	// Submodules, LFS and ExportIgnore are the parameters of a git reference that change its tree.
 	Submodules, LFS, ExportIgnore bool
 	// Plain takes every file of Dir even in a git checkout, as path: does.
 	Plain bool
+
+	// committed means that Nix would take a checkout's commit and fetch its submodules, and not read its files.
+	committed bool
 }
 
 func (s Source) isRepository() bool { return s.Remote != mirrors.Remote{} }

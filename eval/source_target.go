@@ -91,6 +91,7 @@ func parseDirectoryURL(location, query string) (Source, error) {
 		return Source{}, errors.New("the directory has a malformed escape; write a percent sign as %25")
 	}
 	s := Source{Dir: dir, Plain: match[1] == "path"}
+	s.Git = !s.Plain
 	if !s.Plain && !exists(filepath.Join(dir, ".git")) {
 		return Source{}, fmt.Errorf("%.200q is not the top of a git checkout; name that, with ?dir= for a "+
 			"folder in it, or write path: for a plain directory", dir)

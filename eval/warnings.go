@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"genie/eval/nix"
+	"genie/internal/printable"
 )
 
 var (
@@ -19,6 +20,9 @@ var (
 // warnings name what may set the value apart from the asker's own, and what would get further.
 func warnings(p plan, ev evidence) []string {
 	list := []string{} // never null in JSON
+	for _, text := range sortedSet(ev.Warnings) {
+		list = append(list, printable.Line(text))
+	}
 	if !ev.failed() && len(ev.Denied) > 0 {
 		list = append(list, "Nix went on after it was refused access to "+refusedHosts(ev)+".")
 	}

@@ -26,13 +26,16 @@ type Checkout struct {
 
 // checkoutScript prints three parts with NUL between them: the head commit, "dirty" or nothing, and
 // the files. Like Nix it ignores untracked files, unless $2 is true.
+//
+// In the sandbox every file has another owner. If git looked at that, it would read them all again,
+// and call one changed that .gitattributes would convert.
 const checkoutScript = `cd "$1"
 with_untracked=$2
 if git rev-parse --quiet --verify HEAD >/dev/null; then
 	git rev-list -1 --timestamp HEAD --
 	git rev-list --count HEAD --
 	printf '\0'
-	git diff --quiet --no-ext-diff --no-textconv --ignore-submodules HEAD -- || printf dirty
+	git -c core.checkStat=minimal diff --quiet --no-ext-diff --no-textconv --ignore-submodules HEAD -- || printf dirty
 else
 	printf '\0dirty'
 fi

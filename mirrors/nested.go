@@ -14,7 +14,7 @@ import (
 const declaredScript = `cd "$1"
 [ -f .gitmodules ] || exit 0
 git config -z remote.origin.url || printf '\0'
-git diff --quiet --no-ext-diff --no-textconv --ignore-submodules=dirty HEAD -- || printf moved
+git -c core.checkStat=minimal diff --quiet --no-ext-diff --no-textconv --ignore-submodules=dirty HEAD -- || printf moved
 printf '\0'
 git config -z --no-includes --file .gitmodules --list`
 

@@ -54,14 +54,21 @@ func TestSubmodulesOfSelf(t *testing.T) {
 	w := parallelWorld(t)
 	sub := w.submodule("sub", testbed.Files{"x": "1"})
 	converted := testbed.Files{".gitattributes": "dos eol=crlf\n", "dos": "\n"}
-	asks := w.publish("github.com/o/asks", join(sub, converted, flake("inputs.self.submodules = true;")))
+	asks := w.publish("github.com/o/asks", join(sub, flake("inputs.self.submodules = true;")))
 	w.want(since(27), question{source: "git+" + asks.url()})
 	w.want(since(27), question{source: asks.clone("--recurse-submodules").Dir})
 	w.want(since(27), question{source: asks.clone().Dir})
 	silent := w.publish("github.com/o/silent", join(sub, flake("")))
 	w.want(sameValue, question{source: "git+" + silent.url() + "?ref=main&submodules=1"})
+	converts := w.publish("github.com/o/converts", join(asks.files, converted))
+	w.want(since(27), question{source: "git+" + converts.url()})
 	w.excuse(selfSubmodulesOnForge)
 	w.compare(question{source: "github:o/asks"})
+	w.excuse(committedCheckout)
+	w.compare(question{source: converts.clone("--recurse-submodules").Dir})
+	edited := asks.clone("--recurse-submodules").Dir
+	testbed.Write(t, edited, testbed.Files{"sub/x": "edited"})
+	w.compare(question{source: edited})
 }
 
 func TestLFS(t *testing.T) {
@@ -103,6 +110,8 @@ func TestAShallowClone(t *testing.T) {
 	w.excuseBefore(26, shallowCheckout)
 	w.compare(question{source: dir})
 	w.compare(question{source: "git+file://" + dir})
+	w.want(sameValue, question{source: "git+file://" + dir + "?shallow=1"})
+	w.want(sameValue, question{source: "git+file://" + r.clone().Dir + "?shallow=1"})
 }
 
 func TestTheRegistry(t *testing.T) {
@@ -147,6 +156,9 @@ func TestAnEditedLockFile(t *testing.T) {
 	w.want(sameValue, ask("pinned", pinned))
 	w.excuseBefore(34, hashlessEntry)
 	w.compare(ask("hashless", withHash("")))
+	misdated := regexp.MustCompile(`"lastModified": \d+`).ReplaceAllString(files["flake.lock"], `"lastModified": 5`)
+	w.excuse(misdatedEntry)
+	w.compare(ask("misdated", join(files, testbed.Files{"flake.lock": misdated})))
 }
 
 func TestReferences(t *testing.T) {

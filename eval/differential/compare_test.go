@@ -59,6 +59,12 @@ const (
 	annotatedTag excuse = "is an annotated tag"
 	// A lock entry has no narHash. Nix 2.26 then gives the input none, and 2.8 would have to fetch it itself.
 	hashlessEntry excuse = "has no narHash in flake.lock"
+	// A lock entry's lastModified is false. Nix notices only with an empty store.
+	misdatedEntry excuse = "so Nix would fail unless it has the input already"
+	// With inputs.self.submodules Nix reads a clean checkout's commit. The worker reads its files.
+	committedCheckout excuse = "Nix reads a clean checkout's commit"
+	// With exportIgnore, Nix matches no pattern that ends in a slash. git does.
+	ignoredFolder excuse = "even if its pattern ends in a slash"
 
 	// The rest are for Nix 2.8 alone.
 
@@ -66,6 +72,8 @@ const (
 	undatedTarball excuse = "may give none"
 	// It fails in a shallow checkout.
 	shallowCheckout excuse = "The checkout is shallow"
+	// It locks an input's input afresh if flake.nix overrides it, and keeps self.rev if nothing came of that.
+	relockedOverride excuse = "costs the flake its self.rev"
 	// It ignores a reference's narHash, and the worker does not.
 	wrongReferenceHash excuse = "the reference says that the narHash is"
 )

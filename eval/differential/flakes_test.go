@@ -39,6 +39,7 @@ func (g *generator) project(name string, most int) *project {
 	if p.files[".gitmodules"] != "" && name == "root" && nixMinor >= 27 && g.oneIn(3) {
 		p.declare("inputs.self.submodules = true;")
 		g.excuse(selfSubmodulesOnForge)
+		g.excuse(committedCheckout)
 	}
 	p.write()
 	if len(p.declarations)+len(p.formals) > 0 {
@@ -84,6 +85,7 @@ func (g *generator) adopt(p *project, name string, child *project) {
 		case 2:
 			p.declare("inputs.%s.inputs.%s.url = %q;", name, own, g.replacement())
 			child.inputs = []string{own}
+			g.excuseBefore(20, relockedOverride)
 		}
 	}
 	p.inputs = append(p.inputs, name)
@@ -183,6 +185,9 @@ func (g *generator) edit(text string) string {
 		locked[attribute] = json.RawMessage(value)
 	}
 	g.excuseBefore(34, hashlessEntry)
+	if attribute == "lastModified" {
+		g.excuse(misdatedEntry)
+	}
 	g.t.Logf("the locked %s of %s becomes %q", attribute, name, value)
 	var err error
 	lock.Nodes[name]["locked"], err = json.Marshal(locked)

@@ -11,7 +11,7 @@ import (
 func TestExportIgnoreConvertsNothing(t *testing.T) {
 	w := parallelWorld(t)
 	files := testbed.Files{
-		".gitattributes": "a ident\nb export-ignore\nc eol=crlf\nd/ export-ignore\n",
+		".gitattributes": "a ident\nb export-ignore\nc eol=crlf\nd export-ignore\n",
 		"a":              "$Id$", "b": "", "c": "\n", "d/x": "",
 	}
 	r := w.publish("github.com/o/r", join(files, w.submodule("sub", nil), flake("")))
@@ -21,6 +21,28 @@ func TestExportIgnoreConvertsNothing(t *testing.T) {
 	}
 	w.want(sameValue, question{source: "git+" + r.url() + "?exportIgnore=1"})
 	w.want(bothFail, question{source: "git+" + r.url() + "?exportIgnore=1&submodules=1"})
+	slash := w.publish("github.com/o/slash", join(r.files, testbed.Files{".gitattributes": "d/ export-ignore\n"}))
+	w.excuse(ignoredFolder)
+	w.want(excused, question{source: "git+" + slash.url() + "?exportIgnore=1"})
+}
+
+func TestACleanCheckoutWithAFileThatGitWouldConvert(t *testing.T) {
+	w := parallelWorld(t)
+	r := w.publish("github.com/o/r", join(flake(""), testbed.Files{".gitattributes": "a text\n", "a": "a\r\n"}))
+	w.want(sameValue, question{source: r.clone().Dir})
+}
+
+func TestAnInputsInputThatTheFlakeOverrides(t *testing.T) {
+	w := parallelWorld(t)
+	w.publish("github.com/o/old", flake(""))
+	other := w.publish("github.com/o/other", flake(""))
+	w.publish("github.com/o/dep", flake(`inputs.own.url = "github:o/old";`))
+	declarations := `inputs.dep.url = "github:o/dep"; inputs.dep.inputs.own.url = "github:o/other";`
+	w.publish("github.com/o/r", w.withLock(flake(declarations)))
+	w.excuseBefore(20, relockedOverride)
+	w.compare(question{source: "github:o/r"})
+	other.advance()
+	w.want(sameValue, question{source: "github:o/r"})
 }
 
 func TestAnUpdateThatChangesNothing(t *testing.T) {

@@ -28,10 +28,12 @@ const (
 	otherLocks  = 15 // --reference-lock-file
 	dirtyRevs   = 17 // a dirty checkout has dirtyRev
 	rawGitTrees = 20 // git inputs stop obeying .gitattributes
+	keptNested  = 20 // an override in flake.nix of an input's input stays locked
 	finalInputs = 25 // only inputs marked __final are taken from the store
 	// Recommended reads every current lock file.
 	Recommended = 26
 	selfInputs  = 27 // inputs.self, and Git LFS
+	shallowDirs = 30 // a checkout with ?shallow=1 again has no revCount
 	peeledTags  = 31 // a git reference to an annotated tag has its commit's id
 	ownLocks    = 31 // a changed input's own inputs always come from its own lock file
 )
@@ -77,6 +79,13 @@ func (n Nix) TakesOtherLock() bool { return n.minor >= otherLocks }
 // KeepsLockedInputs reports whether this Nix, when an input has changed, still takes that
 // input's own inputs from the flake's lock file.
 func (n Nix) KeepsLockedInputs() bool { return n.minor < ownLocks }
+
+// KeepsOverridesLocked reports whether this Nix takes the lock file's entry for an input's input
+// that flake.nix overrides. Otherwise it locks that afresh each time.
+func (n Nix) KeepsOverridesLocked() bool { return n.minor >= keptNested }
+
+// CountsShallowCommits reports whether this Nix gives every checkout a revCount, even with ?shallow=1.
+func (n Nix) CountsShallowCommits() bool { return n.minor >= rawGitTrees && n.minor < shallowDirs }
 
 // HasSelfInputs reports whether a flake may set inputs.self.
 func (n Nix) HasSelfInputs() bool { return n.minor >= selfInputs }
