@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/internal/flakelock"
 	"genie/internal/flakeref"
@@ -107,6 +108,17 @@ func (l *locker) giveUp(ctx context.Context, st step) error {
 		u.unlocked = true
 		l.s.unprepared = append(l.s.unprepared, u)
 	}
+	return nil
+}
+
+// leaveToOldNix is for an input that is to be locked afresh, and that a flake.nix overrides.
+func (l *locker) leaveToOldNix(st step) error {
+	why := fmt.Sprintf("Nix before 2.%d takes no other word for an input that flake.nix overrides", nix.Recommended)
+	if _, overridden := l.j.changes.Overrides[st.path]; overridden {
+		return fault.BadRequest.Errorf("overrides names %s, but %s; change flake.nix in files", st.path, why)
+	}
+	l.blind = append(l.blind, st.path+"/")
+	l.s.warnings = append(l.s.warnings, fmt.Sprintf("%s, so it has to fetch %.100q itself.", why, st.path))
 	return nil
 }
 

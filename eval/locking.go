@@ -138,8 +138,8 @@ type step struct {
 	entry *flakelock.Node // nil if it has none
 	old   *flakelock.Node // the same, unless it is to be updated
 	keep  bool
-	// neverKept means that Nix would fetch the input whatever its entry says.
-	neverKept bool
+	// unpinnable means that this Nix would ignore a pin, since a flake.nix overrides the input.
+	unpinnable bool
 	// fetch is set for an input that gets a pin.
 	fetch *attempt
 }
@@ -166,10 +166,8 @@ func (l *locker) walk(ctx context.Context, lv level) error {
 		switch {
 		case st.keep:
 			err = l.keep(ctx, st, lv.trusted)
-		case l.changesNothing(st) && st.neverKept:
-			l.j.warn(fmt.Sprintf("A Nix as old as this locks %s afresh each time, "+
-				"which here costs the flake its self.rev.", st.path))
-			err = l.lockAfresh(ctx, st)
+		case st.unpinnable:
+			err = l.leaveToOldNix(st)
 		case l.changesNothing(st):
 			// A pin would count as a change to the lock file, and so cost the flake its self.rev.
 			l.j.warn(fmt.Sprintf("The input %s is already locked to what was asked for.", st.path))
@@ -192,7 +190,7 @@ func (l *locker) decide(lv level, name string) (_ step, needed bool) {
 	if override, ok := l.overrides[st.path]; ok {
 		override.notFlake = st.notFlake
 		st.wish = override
-		st.neverKept = !l.j.nix.KeepsOverridesLocked()
+		st.unpinnable = l.j.nix.IsOld()
 	}
 	if !slices.Contains(l.j.changes.Update, st.path) {
 		st.old = st.entry
@@ -204,9 +202,10 @@ func (l *locker) decide(lv level, name string) (_ step, needed bool) {
 	if st.follows {
 		return st, false
 	}
-	st.keep = st.old != nil && !l.isStale(st) && !st.neverKept
+	neverKept := st.unpinnable && !l.j.nix.KeepsOverridesLocked()
+	st.keep = st.old != nil && !l.isStale(st) && !neverKept
 	// Nix's command line cannot name every input that a flake can.
-	canPin := st.ref != flakeref.Ref{} && inputPath.MatchString(st.path)
+	canPin := st.ref != flakeref.Ref{} && inputPath.MatchString(st.path) && !st.unpinnable
 	if !st.keep && canPin && !isRelative(st.ref) {
 		st.fetch = l.attempt(wanted{ref: st.ref, isFlake: !st.notFlake})
 	}

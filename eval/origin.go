@@ -74,9 +74,6 @@ func (j *job) commitOf(source Source, id string) commitSource {
 	if source.Git && !j.nix.ArchivesGit() {
 		style = gitStyle(source.ExportIgnore)
 	}
-	if style == mirrors.Trimmed {
-		j.warn("With exportIgnore, a folder is left out even if its pattern ends in a slash, where Nix keeps it.")
-	}
 	return commitSource{
 		Repository: source.Remote.String(), ID: id, Subdir: source.Subdir, Style: style,
 		Git: source.Git || source.Submodules, History: source.Git && !source.Shallow, Submodules: source.Submodules,
@@ -147,7 +144,8 @@ func (j *job) download(ctx context.Context, source Source) (folderSource, error)
 	}
 	j.hold(tree)
 	if j.nix.ArchivesGit() {
-		j.warn("A tarball has the lastModified that current Nix gives it, though a Nix as old as this may give none.")
+		j.warn("A tarball is taken as current Nix takes it. A Nix as old as this may give it no lastModified or rev, " +
+			"or refuse it for having several top folders.")
 	}
 	self := nix.Self{
 		Subdir: source.Subdir, Rev: cmp.Or(source.Rev, d.Rev), RevCount: d.RevCount, LastModified: d.LastModified,

@@ -37,17 +37,29 @@ var badPath = regexp.MustCompile(`(?i)invalid path`)
 // Export streams a commit's files to read, which must not trust their names. For an [Archive]
 // it first fetches whatever the placeholders in export-subst files need.
 func (m *Mirror) Export(ctx context.Context, c Commit, style Style, read func(*tar.Reader) error) error {
-	files := []sandbox.File{viewFile("info/attributes", overriddenAttributes[style])}
-	if style == Archive {
-		var err error
-		files, err = m.forgeView(ctx, c)
-		if err != nil {
-			return err
-		}
+	files, err := m.styleView(ctx, c, style)
+	if err != nil {
+		return err
 	}
 	run := m.inView("export", `exec git archive --format=tar --end-of-options "$1"`, c.ID)
 	run.files = files
 	return m.s.export(ctx, run, read)
+}
+
+// styleView returns the files that make git archive in [viewDir] give the style.
+func (m *Mirror) styleView(ctx context.Context, c Commit, style Style) ([]sandbox.File, error) {
+	if style == Archive {
+		return m.forgeView(ctx, c)
+	}
+	attributes := overriddenAttributes[style]
+	if style == Trimmed {
+		folders, err := m.ignoredFolders(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		attributes += folders
+	}
+	return []sandbox.File{viewFile("info/attributes", attributes)}, nil
 }
 
 // viewDir is a repository that lives for one run. It has the mirror's objects but not its refs or

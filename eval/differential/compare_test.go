@@ -63,17 +63,15 @@ const (
 	misdatedEntry excuse = "so Nix would fail unless it has the input already"
 	// With inputs.self.submodules Nix reads a clean checkout's commit. The worker reads its files.
 	committedCheckout excuse = "Nix reads a clean checkout's commit"
-	// With exportIgnore, Nix matches no pattern that ends in a slash. git does.
-	ignoredFolder excuse = "even if its pattern ends in a slash"
 
 	// The rest are for Nix 2.8 alone.
 
-	// It gives a tarball no lastModified.
-	undatedTarball excuse = "may give none"
+	// It gives a tarball no lastModified or rev, and wants one top folder.
+	undatedTarball excuse = "A tarball is taken as current Nix takes it"
 	// It fails in a shallow checkout.
 	shallowCheckout excuse = "The checkout is shallow"
-	// It locks an input's input afresh if flake.nix overrides it, and keeps self.rev if nothing came of that.
-	relockedOverride excuse = "costs the flake its self.rev"
+	// If flake.nix overrides an input's input, it takes no other word for that, and fetches it each time.
+	declaredOverride excuse = "takes no other word for"
 	// It ignores a reference's narHash, and the worker does not.
 	wrongReferenceHash excuse = "the reference says that the narHash is"
 )
@@ -123,7 +121,7 @@ func (w *world) compare(q question) outcome {
 var reach = map[excuse]*regexp.Regexp{
 	annotatedTag:   regexp.MustCompile(`(rev|shortRev) = "\w+"; `),
 	hashlessEntry:  regexp.MustCompile(`"?narHash("| = [^;]+;) `),
-	undatedTarball: regexp.MustCompile(`"?lastModified(Date)?("| = [^;]+;) `),
+	undatedTarball: regexp.MustCompile(`"?(lastModified(Date)?|rev|shortRev|revCount)("| = [^;]+;) `),
 }
 
 func (w *world) isExcused(nix, worker answer) bool {
@@ -131,7 +129,7 @@ func (w *world) isExcused(nix, worker answer) bool {
 		if !strings.Contains(worker.says, string(e)) {
 			continue
 		}
-		if reach[e] == nil || e == hashlessEntry && !worker.ok {
+		if reach[e] == nil || e == hashlessEntry && !worker.ok || e == undatedTarball && !nix.ok {
 			return true
 		}
 		nix.value, worker.value = reach[e].ReplaceAllString(nix.value, ""), reach[e].ReplaceAllString(worker.value, "")

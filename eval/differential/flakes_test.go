@@ -77,6 +77,7 @@ func (g *generator) addInput(p *project, most int) {
 // adopt notes a new input, and may replace one of its own.
 func (g *generator) adopt(p *project, name string, child *project) {
 	if len(child.inputs) > 0 {
+		g.excuseBefore(26, declaredOverride)
 		own, _, _ := strings.Cut(pick(g, child.inputs...), "/")
 		switch g.IntN(4) {
 		case 0, 1:
@@ -85,7 +86,6 @@ func (g *generator) adopt(p *project, name string, child *project) {
 		case 2:
 			p.declare("inputs.%s.inputs.%s.url = %q;", name, own, g.replacement())
 			child.inputs = []string{own}
-			g.excuseBefore(20, relockedOverride)
 		}
 	}
 	p.inputs = append(p.inputs, name)

@@ -11,8 +11,8 @@ import (
 func TestExportIgnoreConvertsNothing(t *testing.T) {
 	w := parallelWorld(t)
 	files := testbed.Files{
-		".gitattributes": "a ident\nb export-ignore\nc eol=crlf\nd export-ignore\n",
-		"a":              "$Id$", "b": "", "c": "\n", "d/x": "",
+		".gitattributes": "a ident\nb export-ignore\nc eol=crlf\nd/ export-ignore\n*.odd export-ignore\n",
+		"a":              "$Id$", "b": "", "c": "\n", "d/x": "", "in/[a]*? \\\"\n.odd/x": "", "in/kept": "",
 	}
 	r := w.publish("github.com/o/r", join(files, w.submodule("sub", nil), flake("")))
 	if nixMinor < 26 {
@@ -21,9 +21,6 @@ func TestExportIgnoreConvertsNothing(t *testing.T) {
 	}
 	w.want(sameValue, question{source: "git+" + r.url() + "?exportIgnore=1"})
 	w.want(bothFail, question{source: "git+" + r.url() + "?exportIgnore=1&submodules=1"})
-	slash := w.publish("github.com/o/slash", join(r.files, testbed.Files{".gitattributes": "d/ export-ignore\n"}))
-	w.excuse(ignoredFolder)
-	w.want(excused, question{source: "git+" + slash.url() + "?exportIgnore=1"})
 }
 
 func TestACleanCheckoutWithAFileThatGitWouldConvert(t *testing.T) {
@@ -39,10 +36,10 @@ func TestAnInputsInputThatTheFlakeOverrides(t *testing.T) {
 	w.publish("github.com/o/dep", flake(`inputs.own.url = "github:o/old";`))
 	declarations := `inputs.dep.url = "github:o/dep"; inputs.dep.inputs.own.url = "github:o/other";`
 	w.publish("github.com/o/r", w.withLock(flake(declarations)))
-	w.excuseBefore(20, relockedOverride)
-	w.compare(question{source: "github:o/r"})
 	other.advance()
-	w.want(sameValue, question{source: "github:o/r"})
+	w.excuseBefore(26, declaredOverride)
+	w.compare(question{source: "github:o/r"})
+	w.compare(question{source: "github:o/r", overrides: map[string]string{"dep/own": "github:o/old"}})
 }
 
 func TestAnUpdateThatChangesNothing(t *testing.T) {

@@ -103,9 +103,6 @@ func (g *generator) onGit(name string, files testbed.Files) string {
 	if nixMinor >= 26 {
 		reference = withParameter(reference, "exportIgnore", pick(g, "1", "", "", "", "", ""))
 	}
-	if strings.Contains(reference, "exportIgnore") && files["ignore/slash/x"] != "" {
-		g.excuse(ignoredFolder)
-	}
 	return withParameter(reference, "shallow", pick(g, "1", "", "", ""))
 }
 
