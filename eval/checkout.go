@@ -43,8 +43,8 @@ func (j *job) readCheckout(ctx context.Context, w workingTree) (mirrors.Checkout
 		// A clone checks no submodule out, so the mirrors stand in for that.
 	case w.source.committed:
 		if c.Dirty || c.Moved || slices.ContainsFunc(c.Files, isAttributes) {
-			j.warn("The checkout's files were read. With inputs.self.submodules, Nix reads a clean checkout's commit, " +
-				"and so misses a change inside a submodule, and what .gitattributes converts.")
+			j.warn("The checkout's files were read. With inputs.self.submodules, Nix reads a clean checkout's " +
+				"commit, and so misses a change inside a submodule, and what .gitattributes converts.")
 		}
 	case len(c.Absent) == 0:
 	case !j.nix.ArchivesGit():

@@ -67,20 +67,23 @@ func (b baseline) run(ctx context.Context, spec Spec, sh Program) (_ Outcome, er
 	cmd := limitedCommand(spec, s, proxy)
 
 	// Landlock binds a thread and its children for good, so the command gets a thread that is then thrown away.
-	var out Outcome
-	ended := make(chan error)
+	// It is watched from this one, which can still read /proc.
+	started, ended := make(chan error), make(chan struct{})
+	defer close(ended)
 	sidethread.Go(func() (reusable bool) {
 		err := restrictThread(s.visible(spec, sh))
 		if err == nil {
 			err = cmd.Start()
 		}
-		if err == nil {
-			out = supervise(ctx, cmd, spec, s)
-		}
-		ended <- err
+		started <- err
+		<-ended // the command would die with this thread
 		return false
 	})
-	err = <-ended
+	var out Outcome
+	err = <-started
+	if err == nil {
+		out = supervise(ctx, cmd, spec, s)
+	}
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}

@@ -41,19 +41,14 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup",
 		"--uid", id, "--gid", id, "--hostname", "genie", "--cap-drop", "ALL", "--seccomp", filterFD,
 		"--die-with-parent", "--chdir", cmp.Or(spec.Dir, Home),
-		"--proc", "/proc",
 	}
+	args = append(args, procArgs(spec)...)
 	scratch, seal := scratchArgs(spec)
 	args = append(args, scratch...)
 	if spec.Devices {
 		args = append(args, "--dev", "/dev")
 	} else {
 		args = append(args, "--dev-bind", "/dev/null", "/dev/null", "--dev-bind", "/dev/urandom", "/dev/urandom")
-	}
-	for _, path := range maskedProc {
-		if _, err := os.Lstat(path); err == nil {
-			args = append(args, "--ro-bind", "/dev/null", path)
-		}
 	}
 	args = append(args, programArgs(append([]Program{sh}, spec.Programs...))...)
 	for _, m := range spec.Mounts {
@@ -89,6 +84,22 @@ func bwrapArgs(spec Spec, sh Program, data func([]byte) (string, error)) ([]stri
 		return nil, err
 	}
 	return slices.Concat(args, seal, []string{"--args", variablesFD}), nil
+}
+
+func procArgs(spec Spec) []string {
+	if spec.NoProc {
+		return []string{
+			"--symlink", spec.Argv[0], "/proc/self/exe",
+			"--symlink", cmp.Or(spec.Dir, Home), "/proc/self/cwd",
+		}
+	}
+	args := []string{"--proc", "/proc"}
+	for _, path := range maskedProc {
+		if _, err := os.Lstat(path); err == nil {
+			args = append(args, "--ro-bind", "/dev/null", path)
+		}
+	}
+	return args
 }
 
 // variableArgs sets the command's environment, in the form that bwrap's --args reads.

@@ -24,16 +24,15 @@ import (
 // set-up succeeded and waits for the worker's word on descriptor 3.
 //
 // bwrap arms --die-with-parent only at the end of its set-up; if the worker
-// died before that, the echo fails and the command never starts. The score makes
-// the command, not the worker, the victim when a parent cgroup runs out of memory.
+// died before that, the echo fails and the command never starts.
 // With XFSZ ignored, a file past its limit is a write error that the command can name.
-const prelude = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && echo 1000 >/proc/self/oom_score_adj &&
-echo >&3 && read -r _ <&3 && exec "$@" 3>&-`
+const prelude = `trap '' XFSZ; ulimit -c 0 && ulimit -f "$0" && echo >&3 && read -r _ <&3 && exec "$@" 3>&-`
 
 // process is one run of bwrap and the descriptors that lead to it.
 type process struct {
 	cmd       *exec.Cmd
 	control   *os.File // our end of the prelude's descriptor
+	hold      *os.File // bwrap starts no process in the sandbox until this is closed
 	info      *os.File // bwrap writes the sandbox's first pid here
 	complaint head
 }
@@ -66,7 +65,11 @@ func newProcess(spec Spec, sh Program) (_ *process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var infoFD string
+	var holdFD, infoFD string
+	p.hold, holdFD, err = p.channel()
+	if err != nil {
+		return nil, err
+	}
 	p.info, infoFD, err = p.channel()
 	if err != nil {
 		return nil, err
@@ -76,7 +79,7 @@ func newProcess(spec Spec, sh Program) (_ *process, err error) {
 		return nil, err
 	}
 	command := slices.Concat([]string{shell, "-c", prelude, fileBlocks(spec.MaxFileBytes)}, spec.Argv)
-	p.cmd.Args = slices.Concat(p.cmd.Args, args, []string{"--info-fd", infoFD, "--"}, command)
+	p.cmd.Args = slices.Concat(p.cmd.Args, args, []string{"--block-fd", holdFD, "--info-fd", infoFD, "--"}, command)
 	p.cmd.Env = []string{}
 	p.cmd.Dir = "/"
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = spec.Stdin, spec.Stdout, &p.complaint
@@ -133,7 +136,7 @@ func (p *process) start(group *cgroup.Group) (<-chan error, error) {
 // release connects the network while bwrap is still mounting, then lets the
 // command start. On an error the prelude gets no word, so bwrap ends by itself.
 func (p *process) release(ctx context.Context, serve func(context.Context, net.Listener)) (stop func(), err error) {
-	defer closeAll(p.control)
+	defer closeAll(p.control, p.hold)
 	stop = func() {}
 	var info struct {
 		PID int `json:"child-pid"`
@@ -141,6 +144,11 @@ func (p *process) release(ctx context.Context, serve func(context.Context, net.L
 	if err := json.NewDecoder(p.info).Decode(&info); err != nil {
 		return stop, fmt.Errorf("create the namespaces: %w", err)
 	}
+	// The command inherits the score, so it is the victim, and not the worker, when a parent cgroup runs out of memory.
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", info.PID), []byte("1000"), 0); err != nil {
+		return stop, fmt.Errorf("mark the sandbox as the first to be killed: %w", err)
+	}
+	closeAll(p.hold)
 	if serve != nil {
 		listener, err := listenInside(info.PID)
 		if err != nil {
@@ -178,7 +186,7 @@ func exitStatus(cmd *exec.Cmd) int {
 
 func (p *process) close() {
 	closeAll(p.cmd.ExtraFiles...)
-	closeAll(p.control, p.info)
+	closeAll(p.control, p.hold, p.info)
 }
 
 // closeAll tolerates files that are nil or closed already.

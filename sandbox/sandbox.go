@@ -39,6 +39,9 @@ type Spec struct {
 	Files    []File
 	// Devices gives the usual /dev, with terminals of its own. Without, there are only null and urandom.
 	Devices bool
+	// NoProc hides /proc, which tells of the host: its hardware, and the paths of the mounts.
+	// Only /proc/self/exe and /proc/self/cwd are there, as they are when the command starts.
+	NoProc bool
 	// ReadOnlyRoot leaves only /tmp, Home and the writable mounts to be written.
 	ReadOnlyRoot bool
 

@@ -133,6 +133,20 @@ func TestNothingIsInherited(t *testing.T) {
 	}
 }
 
+func TestTheCommandIsTheFirstToBeKilled(t *testing.T) {
+	if score, _ := run(t, program(t, "cat", "/proc/self/oom_score_adj")); score != "1000\n" {
+		t.Errorf("its score is %q", score)
+	}
+}
+
+func TestProcCanBeHidden(t *testing.T) {
+	spec := script(`echo /proc/* /proc/self/*; cd -P /proc/self/cwd; pwd`)
+	spec.NoProc = true
+	if seen, _ := run(t, spec); seen != "/proc/self /proc/self/cwd /proc/self/exe\n"+Home+"\n" {
+		t.Errorf("the sandbox sees %q", seen)
+	}
+}
+
 func TestMountsAreReadOnlyUnlessSaidAndFilesArePrivate(t *testing.T) {
 	ro, rw := t.TempDir(), t.TempDir()
 	spec := script(`{ echo x >/ro/f; } 2>/dev/null || echo refused

@@ -146,7 +146,9 @@ func (s *scratch) visible(spec Spec, sh Program) []Mount {
 		{Source: s.dir, Writable: true},
 		{Source: os.DevNull, Writable: true},
 		{Source: "/dev/urandom"},
-		{Source: "/proc"},
+	}
+	if !spec.NoProc {
+		paths = append(paths, Mount{Source: "/proc"})
 	}
 	// libgit2, in Nix, does without this file if it is absent, and fails if it is forbidden.
 	if !missing("/etc/gitconfig") {

@@ -2,6 +2,7 @@ package nix
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,12 +112,17 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 		Env: []string{
 			"NIX_CONFIG=" + settings,
 			"GC_INITIAL_HEAP_SIZE=" + strconv.FormatInt(heap, 10),
+			// The collector would look in /proc for the processors and the stack, and warn that it had to do without.
+			"GC_NPROCS=" + strconv.Itoa(runtime.NumCPU()),
+			"GC_LOG_FILE=/dev/null",
 			"GIT_TEMPLATE_DIR=",
 		},
 		Programs: []sandbox.Program{n.Program, {Name: buildHook, Path: n.Program.Path}},
 		Mounts:   mounts,
 		Files:    append(files, t.files...),
 		Devices:  e.MayBuild, // a builder's output goes to a terminal
+		// Nix would fetch any file there as a flake's file:// input. Builders expect it.
+		NoProc: !e.MayBuild,
 	}, nil
 }
 
