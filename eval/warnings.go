@@ -50,7 +50,7 @@ func advise(p plan, ev evidence) string {
 	case readsSecret.MatchString(message) && !p.Question.StubSecrets:
 		return "If what was read is a secret of agenix or sops-nix, ask with secrets: stub."
 	case readsHost.MatchString(message) && !p.Question.IsOfFlake():
-		return "Nothing of the asker's machine is here; give the file in files, and name it by a relative path."
+		return "Only the source can be read; give the file in files, or a source that holds it, and use a relative path."
 	case name != nil && !p.Question.IsOfFlake() && !slices.Contains(p.Names, name[1]):
 		return "To say what <" + name[1] + "> is, give it in overrides."
 	}
