@@ -192,9 +192,9 @@ func TestDirectoriesOnTheCommandLine(t *testing.T) {
 		"path:/abs?dir=d#a":                     "dir=/abs subdir=d plain",
 		"path:///abs#a":                         "dir=/abs plain",
 		"path:/#a":                              "dir=/ plain",
-		"git+file:./a%20b#a":                    "dir=./a b",
-		"git+file://" + top + "/a%20b#a":        "dir=" + top + "/a b",
-		"git:" + top + "/a%20b?dir=d#a":         "dir=" + top + "/a b subdir=d",
+		"git+file:./a%20b#a":                    "dir=./a b git",
+		"git+file://" + top + "/a%20b#a":        "dir=" + top + "/a b git",
+		"git:" + top + "/a%20b?dir=d#a":         "dir=" + top + "/a b subdir=d git",
 		"path:/a?lastModified=1&narHash=HASH#a": "dir=/a hash=HASH plain",
 	} {
 		s, attr, err := ParseTarget(fillSource(target))
