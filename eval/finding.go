@@ -28,7 +28,7 @@ func finding(p plan, ev evidence, verdict Verdict) string {
 		what = "failed after it was refused access to " + hosts + remark(ev)
 	case ev.Exit == 0 && ev.failed():
 		what = "failed with " + errorsInValue(ev)
-		if hosts != "" && !ev.lacked().wrongHash {
+		if hosts != "" && !ev.lacked().answered() {
 			what += ", after it was refused access to " + hosts
 		}
 		what += remark(ev)

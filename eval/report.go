@@ -117,7 +117,7 @@ func failure(ev evidence, verdict Verdict, finding string) *Failure {
 		f = &Failure{Message: ev.FirstInValue.Message, InValue: head(ev.FirstInValue.Path)}
 	}
 	stopped := verdict != None && verdict != Egress
-	if f.Message == "" || stopped || ev.lacked().wrongHash {
+	if f.Message == "" || stopped || ev.lacked().answered() {
 		f.Message = finding
 	}
 	f.Message = head(f.Message)
@@ -181,8 +181,7 @@ func classify(ev evidence) Verdict {
 		return None
 	case ev.signal() != 0:
 		return Unknown
-	case ev.lacked().wrongHash:
-		// The worker has had the input. Nix was refused only a second look at the same content.
+	case ev.lacked().answered():
 		return None
 	case len(ev.Denied) > 0, ev.lacked().unlocked && ev.lacked().denied != "":
 		return Egress

@@ -12,6 +12,7 @@ import (
 	"genie/eval/inputs"
 	"genie/internal/fault"
 	"genie/internal/flakeref"
+	"genie/mirrors"
 	"genie/sandbox/egress"
 )
 
@@ -28,7 +29,14 @@ type Unprepared struct {
 	isGit     bool
 	unlocked  bool // so Nix needs it whatever is asked
 	wrongHash bool
+	missing   bool // upstream says so
 }
+
+// answered reports whether upstream has given the worker the reason why Nix fails. That the
+// proxy then refused Nix a second look is no limit.
+func (u Unprepared) answered() bool { return u.wrongHash || u.missing && u.unlocked }
+
+const errOutsideSource = unsupportedError("is a folder outside the source")
 
 // unsupportedError is an input of a kind that is never prepared.
 type unsupportedError string
@@ -57,6 +65,10 @@ func explainUnprepared(name string, ref flakeref.Ref, err, late error) Unprepare
 	case isWrong:
 		u.Reason = fmt.Sprintf("does not match its narHash in flake.nix, %s, but has %s", wrong.want, wrong.got)
 		u.Detail, u.wrongHash = "", true
+	case errors.Is(err, mirrors.ErrNoRepository):
+		u.Reason, u.missing = "is in a repository that was not found, or is not public", true
+	case errors.Is(err, mirrors.ErrNoRevision):
+		u.Reason, u.missing = "names a branch, tag or commit that its repository does not have", true
 	case late != nil && (errors.Is(err, late) || errors.Is(err, context.DeadlineExceeded)):
 		u.Reason = "took too long to fetch"
 		u.Detail = late.Error()

@@ -278,7 +278,7 @@ func TestInputsThatCannotBePreparedAreNamed(t *testing.T) {
 	const url, host = "https://forge.invalid/o/dep", "forge.invalid:443"
 	// The tree with this hash is in the store, but this origin never produced it.
 	dir := b.dir("n = dep.n; other = 2;", git("https://forge.invalid/o/absent", goodHash, ""))
-	b.wantFailure(dir+"#n", eval.Egress, `the input "dep" could not be fetched`, host)
+	b.wantFailure(dir+"#n", eval.Egress, `the input "dep" is in a repository that was not found`, host)
 	b.wantValue(dir+"#other", "2")
 
 	mismatch := fmt.Sprintf(`the input "dep" does not match its narHash in flake.lock, %s, but has %s`,

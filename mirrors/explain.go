@@ -1,6 +1,7 @@
 package mirrors
 
 import (
+	"errors"
 	"regexp"
 
 	"genie/internal/fault"
@@ -19,6 +20,12 @@ var (
 	otherAlgorithm = regexp.MustCompile(`mismatched algorithms|expected sha/ref, got '[0-9a-f]{40} `)
 )
 
+// What upstream has said that it lacks. Their words are part of the messages that wrap them.
+var (
+	ErrNoRepository = errors.New("not found")
+	ErrNoRevision   = errors.New("no branch, tag or commit")
+)
+
 // explain rewords git's complaint about a repository that cannot be had.
 func (m *Mirror) explain(err error) error {
 	switch {
@@ -32,7 +39,8 @@ func (m *Mirror) explain(err error) error {
 		return fault.BadRequest.Errorf("the forge refuses access to %s (HTTP 403): it is not public, "+
 			"or this worker is over the forge's rate limit; check its name, or try again later", m.remote)
 	case gitSaid(err, noRepository):
-		return fault.BadRequest.Errorf("the repository %s was not found, or is not public; check its name", m.remote)
+		return fault.BadRequest.Errorf("the repository %s was %w, or is not public; check its name",
+			m.remote, ErrNoRepository)
 	case gitSaid(err, otherAlgorithm):
 		return m.usesSHA256()
 	default:

@@ -115,6 +115,6 @@ func (m *Mirror) noRevision(rev string) error {
 	case sha256ID.MatchString(rev):
 		return fault.BadRequest.Errorf("the revision %s is a SHA-256 id, and %s", rev, onlySHA1)
 	default:
-		return fault.BadRequest.Errorf("%s has no branch, tag or commit %q; check the revision", m.remote, rev)
+		return fault.BadRequest.Errorf("%s has %w %q; check the revision", m.remote, ErrNoRevision, rev)
 	}
 }

@@ -22,7 +22,7 @@ func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
 		repo, ok := findLocal(target.Path, m.remote.foldsCase())
 		if !ok {
 			return run, "", fault.BadRequest.Errorf(
-				"the repository %s was not found where mirrors.rewrite points; check its name", m.remote)
+				"the repository %s was %w where mirrors.rewrite points; check its name", m.remote, ErrNoRepository)
 		}
 		run.env = []string{"GIT_ALLOW_PROTOCOL=file"}
 		run.mounts = repositoryMounts(repo)
