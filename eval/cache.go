@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
-	"genie/eval/nix"
 	"genie/threads"
 )
 
@@ -74,8 +72,4 @@ func repeatable(ev evidence) bool {
 }
 
 // readsTheClock looks only at the request's own text. A source's files may do so too, unnoticed.
-func (p plan) readsTheClock() bool {
-	mentions := func(code string) bool { return strings.Contains(code, "currentTime") }
-	inFile := slices.ContainsFunc(p.Files, func(e nix.Entry) bool { return mentions(e.Text) })
-	return !p.Question.IsOfFlake() && (mentions(p.Question.Expr) || mentions(p.Question.Apply) || inFile)
-}
+func (p plan) readsTheClock() bool { return !p.Question.IsOfFlake() && p.mentions("currentTime") }

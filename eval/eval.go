@@ -36,7 +36,7 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 	if cached, found, err := job.lookUp(work, plan); found || err != nil {
 		return cached, err
 	}
-	// Outside a flake, a run ends when it looks up a <name> that is not there yet, and the next one has it.
+	// Outside a flake, a run ends when it lacks a <name>, pkgs or lib, and the next one has it.
 	for {
 		plan, sources, err := job.prepare(work, plan)
 		if err != nil {
@@ -54,10 +54,10 @@ func (e *Evaluator) Evaluate(ctx context.Context, req Request) (rep Report, err 
 		if err != nil {
 			return Report{}, err
 		}
-		if evidence.Wanted == "" {
+		if evidence.Wanted == "" && evidence.Unbound == "" {
 			rep = report(plan, evidence)
 			return rep, job.keep(work, plan, evidence, rep)
 		}
-		job.want(evidence.Wanted, evidence.Wall)
+		job.supply(evidence)
 	}
 }

@@ -34,8 +34,8 @@ type evidence struct {
 	// The errors that Nix printed inside the value.
 	FirstInValue  nix.ValueError
 	ErrorsInValue int
-	// Wanted is a <name> that Nix looked up, and had not been given.
-	Wanted string
+	// Nix lacked Wanted, a <name> that it looked up, or Unbound, a variable that is at hand.
+	Wanted, Unbound string
 
 	// The proxy's record.
 	UsedNetwork bool
@@ -87,6 +87,9 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	ev.FirstInValue, ev.ErrorsInValue = value.Errors()
 	if ev.failed() && !ev.TimedOut {
 		ev.Wanted = s.helpers.Wanted(ev.Stderr + ev.Stdout)
+		if p.Question.Expr != "" {
+			ev.Unbound = s.helpers.Unbound(ev.Stderr + ev.Stdout)
+		}
 	}
 	if len(p.Pins) > 0 {
 		ev.Stderr = nix.WithoutPins(ev.Stderr)

@@ -34,6 +34,9 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 	defer folder.Close()
 	// Both are real paths, and dir is at or below top.
 	subdir := strings.TrimPrefix(path.Join("/", strings.TrimPrefix(dir, top), source.Subdir), "/")
+	if source == (Source{Dir: source.Dir}) && entry == flakeFile && j.req.question().IsOfFlake() {
+		subdir = j.searchUp(folder, subdir)
+	}
 	// Before the walk, which might otherwise copy a whole home directory for nothing.
 	if _, err := folder.Lstat(path.Join(subdir, entry)); err != nil && entry != "" {
 		named := path.Join(cmp.Or(source.Dir, source.Worktree), source.Subdir)
@@ -62,6 +65,21 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 	}
 	tree, err := j.copyCheckout(ctx, w, checkout)
 	return tree, selfOf(checkout, subdir, source.Submodules), err
+}
+
+// searchUp is the nearest folder with a flake, as Nix finds it from a bare path, or else subdir.
+func (j *job) searchUp(top *os.Root, subdir string) string {
+	from := path.Clean(subdir)
+	for dir := from; ; dir = path.Dir(dir) {
+		_, err := top.Lstat(path.Join(dir, flakeFile))
+		switch {
+		case err == nil && dir != from:
+			j.warn("The folder has no flake.nix, so the nearest above it was taken, as Nix does.")
+			return strings.TrimPrefix(path.Join("/", dir), "/")
+		case err == nil, dir == ".":
+			return subdir
+		}
+	}
 }
 
 // locate returns the real paths of the folder that the source may not leave, and of the source.

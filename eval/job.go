@@ -39,6 +39,7 @@ type job struct {
 
 	missed string        // the hash of the plan that was last looked up
 	wanted []string      // the <names> that earlier runs have asked for
+	bound  []string      // the variables that they lacked, which follow from the plan
 	spent  time.Duration // by those runs
 
 	arrived time.Time
@@ -135,11 +136,16 @@ func (j *job) warn(text string) {
 	j.warnings = append(j.warnings, printable.Line(text))
 }
 
-// want notes a name for the next run. The run that asked counts against the time to evaluate, not that to fetch.
-func (j *job) want(name string, took time.Duration) {
-	j.wanted = append(j.wanted, name)
-	j.spent += took
-	j.slot.taken = j.slot.taken.Add(took)
+// supply notes what a run lacked, for the next. That run counts against the time to evaluate, not that to fetch.
+func (j *job) supply(ev evidence) {
+	if ev.Wanted != "" {
+		j.wanted = append(j.wanted, ev.Wanted)
+	}
+	if ev.Unbound != "" {
+		j.bound = append(j.bound, ev.Unbound)
+	}
+	j.spent += ev.Wall
+	j.slot.taken = j.slot.taken.Add(ev.Wall)
 }
 
 // finish gives back all that the job holds, and completes and audits its outcome.

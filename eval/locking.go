@@ -261,6 +261,11 @@ func (l *locker) lockAfresh(ctx context.Context, st step) error {
 	switch {
 	case st.fetch == nil && isRelative(st.ref):
 		flake = st.home.in(st.ref.Path).in(st.ref.Dir)
+		if flake.isOutside() {
+			u := explainUnprepared(st.path, st.ref, errOutsideSource, nil)
+			u.unlocked = true
+			l.s.unprepared = append(l.s.unprepared, u)
+		}
 	case st.fetch == nil || st.fetch.err != nil:
 		return l.giveUp(ctx, st)
 	default:

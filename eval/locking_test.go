@@ -59,6 +59,45 @@ func unlockedInputsComeFromTheMirrors(t *testing.T, b *bed) {
 	b.wantAnswer(eval.Arguments{Attr: "v", Files: texts{"flake.nix": pinned}}, "1", "a")
 }
 
+func TestAnInputThatCannotBeLockedIsNamedWithItsCause(t *testing.T) {
+	b := newBed(t)
+	b.forge.Repo(t, "o/leaf").Commit(valueFlake(1))
+	for url, cause := range (texts{
+		"github:o/leaf/nope": "names a branch, tag or commit that its repository does not have",
+		"github:o/private":   "is in a repository that was not found, or is not public",
+		"path:../x":          "is a folder outside the source",
+	}) {
+		a := eval.Arguments{Attr: "v", Files: texts{
+			"flake.nix": `{ inputs.p.url = "` + url + `"; outputs = _: { v = 1; }; }`}}
+		r := b.ask(a)
+		if r.OK || r.Result.LimitHit != eval.None || !strings.Contains(r.Finding, `"p" `+cause) {
+			t.Errorf("%s: %s: %s", url, r.Result.LimitHit, r.Finding)
+		}
+		b.wantAdvice(a, "override it with stub")
+		a.Overrides = texts{"p": "stub"}
+		b.wantAnswer(a, "1", "p")
+	}
+}
+
+func TestACheckoutIsSearchedUpwardsAndItsUntrackedFilesAreExplained(t *testing.T) {
+	b := newBed(t)
+	repo := testbed.NewRepo(t, t.TempDir())
+	repo.Commit(testbed.Files{"a/b/n": "", "flake.nix": `{ outputs = _: {
+		v = 1; read = builtins.readFile ./new.nix; imported = import ./new.nix; }; }`})
+	if r := b.wantValue(repo.Dir+"/a/b#v", "1"); !strings.Contains(fmt.Sprint(r.Warnings), "nearest above") {
+		t.Errorf("warnings: %q", r.Warnings)
+	}
+	_, err := b.try(repo.Dir + "?dir=a#v")
+	testbed.WantError(t, err, fault.BadRequest, "no flake.nix")
+
+	testbed.Write(t, repo.Dir, testbed.Files{"new.nix": "1"})
+	for _, attr := range []string{"#read", "#imported"} {
+		if r := b.eval(repo.Dir + attr); r.OK || !strings.Contains(fmt.Sprint(r.Warnings), "git add") {
+			t.Errorf("%s: %q\n%s", attr, r.Warnings, r.Stderr)
+		}
+	}
+}
+
 func TestAnEditedCheckoutLocksAsACleanOne(t *testing.T) {
 	b := newBed(t)
 	b.publishRegistry()

@@ -57,7 +57,8 @@ func (j *job) prepareOutside(ctx context.Context, p *plan, s *sources) (err erro
 	}
 	j.hold(tree)
 	s.inputs = append(s.inputs, placed{tree: tree}.source())
-	s.helpers = nix.Helpers{Tree: tree.Hash, Unfetched: unfetched}
+	s.helpers = nix.Helpers{Tree: tree.Hash, Unfetched: unfetched, Bound: j.bound}
+	s.warnings = j.outsideWarnings(*p, s)
 	return nil
 }
 

@@ -99,6 +99,16 @@ func (b *bed) wantAdvice(a eval.Arguments, words string) {
 	}
 }
 
+// wantWarning wants a value too. With no words, it wants no warning.
+func (b *bed) wantWarning(a eval.Arguments, words string) {
+	b.t.Helper()
+	r := b.ask(a)
+	all := strings.Join(r.Warnings, "\n")
+	if !r.OK || !strings.Contains(all, words) || words == "" && all != "" {
+		b.t.Errorf("%+v: %q\n%s", a, r.Warnings, r.Stderr)
+	}
+}
+
 type texts = map[string]string
 
 func TestAnExpressionFetchesOnlyTheNamesThatItUses(t *testing.T) {
@@ -154,6 +164,43 @@ func TestAnExpressionFetchesOnlyTheNamesThatItUses(t *testing.T) {
 	if b.wantAnswer(clock, "true").Cached {
 		t.Error("the time was cached")
 	}
+}
+
+func TestWhatIsAtHandHidesNoUndefinedVariable(t *testing.T) {
+	b := newBed(t)
+	b.publishRegistry()
+	for expr, place := range (texts{
+		"{ pkgs, ... }: [ pkgs.git typo ]":    ":1:27",
+		`let x = typo; in "/usr/lib"`:         ":1:9",
+		"let x = [ lib pkgs typo ]; in 1":     ":2:20",
+		"_: [ (with pkgs; [ git ]) typo ]":    ":2:27",
+		"with builtins; [ lib.version typo ]": "",
+	}) {
+		r := b.ask(eval.Arguments{Expr: expr})
+		if r.OK || r.Failure.Message != "undefined variable 'typo'" || !strings.Contains(r.Stderr, place) {
+			t.Errorf("%s: %+v\n%s", expr, r.Failure, r.Stderr)
+		}
+	}
+	b.wantAnswer(eval.Arguments{Expr: "with builtins; { a = lib.version; }"}, `{ a = "test"; }`, "nixpkgs")
+	b.wantAnswer(eval.Arguments{Expr: "with { lib = 3; }; if true then lib else pkgs"}, "3")
+	b.wantWarning(eval.Arguments{Expr: "# a module\n{ pkgs ? { }, ... }: { a = lib.mkForce 1; }"}, "uses lib but")
+	b.wantWarning(eval.Arguments{Expr: "{ lib, ... }: lib"}, "")
+	b.wantWarning(eval.Arguments{Expr: "{ } // ({ x }: x) { x.a = lib.version; }"}, "")
+}
+
+func TestWhatMayDifferOutsideAFlakeIsWarnedOf(t *testing.T) {
+	b := newBed(t)
+	b.publishRegistry()
+	const probe = "builtins.pathExists ./.git"
+	b.forge.Repo(t, "o/r").Commit(testbed.Files{"a.nix": probe, "b.nix": "1"})
+	b.wantWarning(eval.Arguments{Expr: probe}, "pathExists is false")
+	b.wantWarning(eval.Arguments{Repo: "o/r", File: "a.nix"}, "pathExists is false")
+	b.wantWarning(eval.Arguments{Repo: "o/r", File: "b.nix"}, "")
+
+	b.wantWarning(eval.Arguments{Expr: "lib.version", Overrides: texts{"nixpkg": "o/r"}}, "Nothing looked up <nixpkg>")
+	b.wantWarning(eval.Arguments{Expr: "import <mine/b.nix>", Overrides: texts{"mine": "o/r"}}, "")
+	b.wantWarning(eval.Arguments{Repo: "o/r", File: "b.nix", Overrides: texts{"mine": "o/r"}}, "")
+	b.wantAdvice(eval.Arguments{Expr: "builtins.readFile /home/a/.config/sops-nix/secrets/b"}, "secrets: stub")
 }
 
 func TestFilesAndModulesNeedNoFlake(t *testing.T) {
@@ -236,11 +283,14 @@ func TestSecretsAreStubbedWhereverTheConfigurationIs(t *testing.T) {
 	files := texts{"a.nix": module, "flake.nix": `{ outputs = { self, nixpkgs }: {
 		nixosConfigurations."a.b" = nixpkgs.lib.evalModules { modules = [ ./a.nix (import "${nixpkgs}/base.nix") ]; };
 		plain.n = 1; }; }`}
+	files["default.nix"] = `{ pkgs ? import <nixpkgs> { } }: { all = [ { __functor = _: { ... }: {
+		box = pkgs.lib.evalModules { modules = [ ./a.nix <nixpkgs/base.nix> ]; }; }; } ]; plain = x: { n = 1; }; }`
 	for _, a := range []eval.Arguments{
 		{Attr: `nixosConfigurations."a.b".config.name`},
 		{Attr: `nixosConfigurations."a.b"`, Apply: "c: c.config.name # a comment"},
 		{Attr: "nixosConfigurations", Apply: `all: all."a.b".config.name`},
 		{Attr: "config.name", Module: "nixos", File: "a.nix"},
+		{Attr: "all.0.box.config.name", File: "default.nix"},
 	} {
 		a.Files, a.Secrets = files, "stub"
 		b.wantAnswer(a, want, "nixpkgs")
@@ -251,6 +301,9 @@ func TestSecretsAreStubbedWhereverTheConfigurationIs(t *testing.T) {
 	r := b.wantAnswer(eval.Arguments{Files: files, Attr: "plain.n", Secrets: "stub"}, "1", "nixpkgs")
 	if !strings.Contains(fmt.Sprint(r.Warnings), "No secret was stubbed") {
 		t.Errorf("warnings: %q", r.Warnings)
+	}
+	if b.ask(eval.Arguments{Files: files, File: "default.nix", Attr: "plain.n", Secrets: "stub"}).OK {
+		t.Error("a function that takes no set was called")
 	}
 	b.wantRefusal(eval.Arguments{Files: files, Attr: "checks", Secrets: "stub"}, "cannot be stubbed")
 }

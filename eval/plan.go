@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"genie/eval/nix"
@@ -84,4 +85,10 @@ func (p plan) entry() string {
 		return ""
 	}
 	return cmp.Or(p.Question.File, p.Question.UsualFile(), flakeFile)
+}
+
+// mentions reports whether the request's own code has the word.
+func (p plan) mentions(word string) bool {
+	inFile := slices.ContainsFunc(p.Files, func(e nix.Entry) bool { return strings.Contains(e.Text, word) })
+	return inFile || strings.Contains(p.Question.Expr, word) || strings.Contains(p.Question.Apply, word)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 
 	"genie/eval/nix"
 	"genie/internal/fault"
@@ -28,6 +29,9 @@ func (p placed) in(folder string) placed {
 	}
 	return p
 }
+
+// isOutside is true for a folder that is named from above the tree's top.
+func (p placed) isOutside() bool { return !filepath.IsLocal(path.Clean(p.self.Subdir)) }
 
 // open opens a file of the flake's folder. No link leads it out of the tree.
 func (p placed) open(name string) (*os.File, error) {
@@ -66,18 +70,23 @@ func (p placed) nearest(name string) (_ placed, found bool) {
 	return p, true
 }
 
-// declared is false for a flake.nix that only Nix can read, or find fault with.
-func (p placed) declared() (_ flakefile.Flake, understood bool) {
-	f, err := p.open(flakeFile)
+// code is a .nix file's text, to one byte past what the worker parses. A file that cannot be read has none.
+func (p placed) code(name string) []byte {
+	f, err := p.open(name)
 	if err != nil {
-		return flakefile.Flake{}, false
+		return nil
 	}
 	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(f, flakefile.MaxBytes+1))
 	if err != nil {
-		return flakefile.Flake{}, false
+		return nil
 	}
-	flake, err := flakefile.Parse(text)
+	return text
+}
+
+// declared is false for a flake.nix that only Nix can read, or find fault with.
+func (p placed) declared() (_ flakefile.Flake, understood bool) {
+	flake, err := flakefile.Parse(p.code(flakeFile))
 	return flake, err == nil
 }
 

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,6 +15,8 @@ var (
 	disabledFeature = regexp.MustCompile(`experimental Nix feature '([\w-]{1,60})' is disabled`)
 	readsSecret     = regexp.MustCompile(`access to absolute path '/run(/agenix|/secrets|')`)
 	readsHost       = regexp.MustCompile(`access to absolute path '.*' is forbidden`)
+	lacksFile       = regexp.MustCompile(`'(/nix/store/|«).*'(: No such file or directory| does not exist)`)
+	takesArguments  = regexp.MustCompile(`\A(\s|#.*\n)*(\w+\s*@\s*)?\{([^;{}]|\{\s*\})*\}\s*[:@]`)
 	lacksName       = regexp.MustCompile(`file '([A-Za-z][\w-]{0,59})[^']*' was not found in the Nix search path`)
 )
 
@@ -36,21 +39,49 @@ func warnings(p plan, ev evidence) []string {
 	return list
 }
 
+// outsideWarnings look at the request and its file, and not at what that imports.
+func (j *job) outsideWarnings(p plan, s *sources) []string {
+	var list []string
+	for _, name := range p.Overridden {
+		isSource := s.root.tree != nil && j.changes.Overrides[name] == Override{Source: j.req.Source}
+		if !isSource && slices.Contains(s.helpers.Unfetched, name) {
+			list = append(list, "Nothing looked up <"+name+">, so its override had no effect.")
+		}
+	}
+	if takesArguments.MatchString(p.Question.Expr) {
+		for _, name := range s.helpers.Bound {
+			list = append(list, "The function uses "+name+" but does not take it as an argument. "+
+				"It was given the registry's, where Nix would say that the variable is undefined.")
+		}
+	}
+	const probe = "pathExists"
+	if p.mentions(probe) || s.file != "" && bytes.Contains(s.root.code(s.file), []byte(probe)) {
+		list = append(list, "Here pathExists is false for .git and for all that is outside the source, "+
+			"though the asker's machine may have it.")
+	}
+	return list
+}
+
 // advise is for a failure that comes of being in the sandbox, which the asker's machine would not have had.
 func advise(p plan, ev evidence) string {
 	message := nix.FinalError(ev.Stderr) + ev.FirstInValue.Message
 	input := ev.lacked()
 	feature := disabledFeature.FindStringSubmatch(message)
 	name := lacksName.FindStringSubmatch(message)
+	// Home-manager's are in the home directory, of which some versions of Nix give the whole path only in the trace.
+	isSecret := readsSecret.MatchString(message) ||
+		readsHost.MatchString(message) && strings.Contains(ev.Stderr+message, "/sops-nix/secrets")
 	switch {
 	case input.Needed && !input.wrongHash:
 		return fmt.Sprintf("To do without the input %q, override it with stub or another source.", input.Input)
 	case feature != nil:
 		return "Nix wants the feature " + feature[1] + "; ask for it in features."
-	case readsSecret.MatchString(message) && !p.Question.StubSecrets:
+	case isSecret && !p.Question.StubSecrets:
 		return "If what was read is a secret of agenix or sops-nix, ask with secrets: stub."
 	case readsHost.MatchString(message) && !p.Question.IsOfFlake():
-		return "Only the source can be read; give the file in files, or a source that holds it, and use a relative path."
+		return "Only the source can be read, by relative paths; give the file in files, or a source that holds it."
+	case lacksFile.MatchString(message) && p.Question.IsOfFlake():
+		return "If that file is the flake's own, it needs git add in a checkout; here it can be given in files."
 	case name != nil && !p.Question.IsOfFlake() && !slices.Contains(p.Names, name[1]):
 		return "To say what <" + name[1] + "> is, give it in overrides."
 	}

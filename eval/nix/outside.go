@@ -64,6 +64,7 @@ type Entry struct {
 type Helpers struct {
 	Tree      Hash
 	Unfetched []string
+	Bound     []string // for an expression, from [Helpers.Unbound]
 }
 
 //go:embed helpers
@@ -131,6 +132,7 @@ allowed-uris = https:// http:// git+https:// git+http:// github: gitlab: sourceh
 // outsideTarget puts each pin on the search path and, for getFlake, in the registry.
 func (n Nix) outsideTarget(e Evaluation) target {
 	t := target{helpers: e.Helpers.Tree.StorePath(), settings: restricted, options: []string{"--impure"}}
+	t.bound = e.Helpers.Bound
 	search := func(entry string) { t.options = append(t.options, "-I", entry) }
 	for _, pin := range e.Pins {
 		for _, spelled := range spellings(pin.Name) {
@@ -158,8 +160,6 @@ func (n Nix) outsideTarget(e Evaluation) target {
 	return t
 }
 
-var usesScope = regexp.MustCompile(`\b(pkgs|lib)\b`)
-
 // outside are the arguments that name an attribute of an expression, a file or a configuration.
 func (t target) outside(q Question, attr string) []string {
 	file := path.Join("/", t.subdir, q.File)
@@ -169,11 +169,8 @@ func (t target) outside(q Question, attr string) []string {
 		args = []string{"--expr", fmt.Sprintf("import %s/%s.nix (%s + %s)", t.helpers, q.Module, t.source, quote(file))}
 	case q.File != "":
 		args = []string{"--file", t.source + file}
-	case usesScope.MatchString(q.Expr):
-		// with, since any binding of the expression's own, even another with, wins over it.
-		args = []string{"--expr", "with import " + t.helpers + "/scope.nix;\n" + q.Expr}
 	default:
-		args = []string{"--expr", q.Expr}
+		args = []string{"--expr", t.inScope(q.Expr)}
 	}
 	if attr == "" {
 		return args

@@ -16,6 +16,7 @@ type target struct {
 	source  string // otherwise its store path, and the folder in it
 	subdir  string
 	helpers string // the store path of [Helpers]
+	bound   []string
 
 	options  []string
 	settings string

@@ -33,8 +33,8 @@ func (q Question) withSecretsStubbed() (attr, apply string) {
 		quoted[i] = quote(name)
 	}
 	each := len(names) == 0 && strings.HasSuffix(attr, `Configurations"`)
-	stub := fmt.Sprintf("(%s) { path = [ %s ]; each = %t; unchanged = %s; }",
-		stubSecrets, strings.Join(quoted, " "), each, quote(NothingStubbed))
+	stub := fmt.Sprintf("(%s) { path = [ %s ]; each = %t; ofFlake = %t; unchanged = %s; }",
+		stubSecrets, strings.Join(quoted, " "), each, q.IsOfFlake(), quote(NothingStubbed))
 	if q.Apply == "" {
 		return attr, stub
 	}

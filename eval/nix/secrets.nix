@@ -1,6 +1,6 @@
 # Follows an attribute path, and gives the first configuration on it placeholders for its secrets.
 # With each, the value is a set of configurations.
-{ path, each, unchanged }:
+{ path, each, ofFlake, unchanged }:
 let
   inherit (builtins) head isAttrs mapAttrs tail;
 
@@ -26,10 +26,20 @@ let
   isConfiguration = value: isAttrs value && value ? extendModules && value ? options;
   stubbed = configuration: configuration.extendModules { modules = [ (stubsFor configuration.options) ]; };
 
+  # Outside a flake, Nix calls a function on the path that takes a set, and reads a number as an index.
+  takesSet = value: builtins.isFunction value && builtins.match ".*<attrspat.*" (builtins.toXML value) != null;
+  called = value:
+    if ofFlake then value
+    else if isAttrs value && value ? __functor then called (value.__functor value)
+    else if takesSet value then value { }
+    else value;
   select = value: name:
-    if isAttrs value && value ? ${name} then value.${name} else throw "attribute '${name}' is missing";
-  follow = rest: value:
-    if isConfiguration value then builtins.foldl' select (stubbed value) rest
+    if !ofFlake && builtins.match "[0-9]+" name != null then builtins.elemAt value (builtins.fromJSON name)
+    else if isAttrs value && value ? ${name} then value.${name}
+    else throw "attribute '${name}' is missing";
+  follow = rest: given:
+    let value = if rest == [ ] then given else called given; in
+    if isConfiguration value then builtins.foldl' (above: select (called above)) (stubbed value) rest
     else if rest != [ ] then follow (tail rest) (select value (head rest))
     else builtins.trace unchanged value;
 in
