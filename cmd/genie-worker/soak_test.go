@@ -76,7 +76,7 @@ func TestSoak(t *testing.T) {
 	s.drive(1400, 2000, 0)
 	after := s.footprint()
 	t.Logf("%d of 2000 answered; from %+v to %+v", s.answered.Load(), before, after)
-	if s.answered.Load() < 1900 || after.descriptors > before.descriptors || after.kib > before.kib*3/2 {
+	if s.answered.Load() < 1900 || len(after.files) > len(before.files) || after.kib > before.kib*3/2 {
 		t.Error("too few answers, or the worker grew")
 	}
 	close(s.acknowledged)
@@ -211,7 +211,10 @@ func (s *soak) request(n int) {
 	}
 }
 
-type footprint struct{ descriptors, kib int }
+type footprint struct {
+	files []string // what its descriptors name, but for sockets
+	kib   int
+}
 
 // footprint measures the worker once it is idle: its children, and the cgroups that exist now, are gone.
 func (s *soak) footprint() (f footprint) {
@@ -222,17 +225,20 @@ func (s *soak) footprint() (f footprint) {
 		groups = slices.DeleteFunc(groups, func(g string) bool { return !exists(g) })
 		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", worker.Process.Pid))
 		var sockets int
-		f.descriptors = 0
+		f.files = nil
 		for _, fd := range open {
-			if target, _ := os.Readlink(fd); strings.HasPrefix(target, "socket:") {
+			switch target, err := os.Readlink(fd); {
+			case err != nil: // it was closed after it was listed
+			case strings.HasPrefix(target, "socket:"):
 				sockets++
-			} else {
-				f.descriptors++
+			default:
+				f.files = append(f.files, filepath.Base(target))
 			}
 		}
 		const listenerAndBucket = 10
 		return len(groups) == 0 && testbed.Processes(s.marker) == 0 && sockets <= listenerAndBucket
 	})
+	slices.Sort(f.files)
 	f.kib = residentKiB(s.t, worker.Process.Pid)
 	return f
 }
