@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"genie/internal/lazy"
 )
 
 // shownPage is what a forge's page shows.
@@ -16,17 +18,17 @@ type shownPage struct {
 // pageRule reads one kind of page from a URL's path. Its pattern's first group is the repository.
 // rev and link are templates over the other groups.
 type pageRule struct {
-	pattern   *regexp.Regexp
+	pattern   func() *regexp.Regexp
 	rev, link string
 	noCode    bool
 }
 
 func (r pageRule) read(path string) (_ shownPage, ok bool) {
-	groups := r.pattern.FindStringSubmatchIndex(path)
+	groups := r.pattern().FindStringSubmatchIndex(path)
 	if groups == nil {
 		return shownPage{}, false
 	}
-	fill := func(template string) string { return string(r.pattern.ExpandString(nil, template, path, groups)) }
+	fill := func(template string) string { return string(r.pattern().ExpandString(nil, template, path, groups)) }
 	return shownPage{
 		repository: fill("$1"),
 		rev:        unescapeSource(fill(r.rev)),
@@ -38,8 +40,8 @@ func (r pageRule) read(path string) (_ shownPage, ok bool) {
 // pagesOf makes rules for the pages below a repository, whose pattern it is.
 type pagesOf string
 
-func (p pagesOf) compile(page string) *regexp.Regexp {
-	return regexp.MustCompile(`^` + string(p) + page + `$`)
+func (p pagesOf) compile(page string) func() *regexp.Regexp {
+	return lazy.Regexp(`^` + string(p) + page + `$`)
 }
 
 // revision is a page that shows one revision as a whole.
@@ -87,7 +89,7 @@ var gistPages = []pageRule{
 	gistRepo.revision(`(?:raw/)?([[:xdigit:]]{40})`, "$2"),
 	gistRepo.place(`raw/(.+)`, "HEAD/$2"),
 	gistRepo.revision(`(?:raw|revisions)`, ""),
-	{pattern: regexp.MustCompile(`^([^/]+/[[:xdigit:]]+)$`)},
+	{pattern: lazy.Regexp(`^([^/]+/[[:xdigit:]]+)$`)},
 	gistRepo.refused(`.+`),
 }
 
