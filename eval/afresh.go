@@ -12,7 +12,6 @@ import (
 
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/internal/flakelock"
 	"genie/internal/flakeref"
 )
 
@@ -58,37 +57,6 @@ func (l *locker) fetchAll(ctx context.Context, steps []step) {
 		})
 	}
 	_ = group.Wait() // no step returns an error
-}
-
-// changesNothing reports whether an update or an override has come to the input's own entry, with all below it.
-func (l *locker) changesNothing(st step) bool {
-	if st.entry == nil || st.fetch == nil || st.fetch.err != nil || st.follows || l.isStale(st) {
-		return false
-	}
-	was, now := st.entry.Locked, st.fetch.placed
-	same := was.NarHash == now.tree.Hash.String() && was.Rev == now.self.Rev && was.Dir == now.self.Subdir &&
-		was.LastModified == now.self.LastModified && was.RevCount == now.self.RevCount &&
-		(was.Type == "git") == now.self.Git
-	if !same || len(st.entry.Inputs) == 0 {
-		return same
-	}
-	own, err := now.lock()
-	return err == nil && sameInputs(st.entry, own.root, map[*flakelock.Node]bool{})
-}
-
-// sameInputs reports whether the inputs that a node locks are locked alike in another lock file.
-func sameInputs(node, other *flakelock.Node, compared map[*flakelock.Node]bool) bool {
-	if compared[node] {
-		return true
-	}
-	compared[node] = true
-	for name, input := range node.Inputs {
-		counterpart := other.Inputs[name]
-		if counterpart == nil || counterpart.Locked != input.Locked || !sameInputs(input, counterpart, compared) {
-			return false
-		}
-	}
-	return true
 }
 
 // giveUp leaves an input to Nix, which must lock it before it evaluates anything. That will not

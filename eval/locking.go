@@ -63,6 +63,8 @@ type level struct {
 	old    *flakelock.Node // where their entries may be
 	// trusted means that old's own flake was not read, so its "follows" stand.
 	trusted bool
+	// borrowed means that old is from the input's own lock file, where a relative path has another parent.
+	borrowed bool
 }
 
 func (l *locker) lockFlake(ctx context.Context, declared flakefile.Flake, understood bool) (err error) {
@@ -168,7 +170,7 @@ func (l *locker) walk(ctx context.Context, lv level) error {
 			err = l.keep(ctx, st, lv.trusted)
 		case st.unpinnable:
 			err = l.leaveToOldNix(st)
-		case l.changesNothing(st):
+		case l.changesNothing(ctx, st):
 			// A pin would count as a change to the lock file, and so cost the flake its self.rev.
 			l.j.warn(fmt.Sprintf("The input %s is already locked to what was asked for.", st.path))
 			l.unchanged = append(l.unchanged, st.path)
@@ -202,7 +204,8 @@ func (l *locker) decide(lv level, name string) (_ step, needed bool) {
 	if st.follows {
 		return st, false
 	}
-	neverKept := st.unpinnable && !l.j.nix.KeepsOverridesLocked()
+	neverKept := st.unpinnable && !l.j.nix.KeepsOverridesLocked() ||
+		lv.borrowed && isRelative(st.ref) && !l.j.nix.IsOld()
 	st.keep = st.old != nil && !l.isStale(st) && !neverKept
 	// Nix's command line cannot name every input that a flake can.
 	canPin := st.ref != flakeref.Ref{} && inputPath.MatchString(st.path) && !st.unpinnable
@@ -289,5 +292,7 @@ func (l *locker) lockAfresh(ctx context.Context, st step) error {
 		l.blind = append(l.blind, st.path+"/")
 		return l.walk(ctx, lockedLevel(st.path+"/", flake, old))
 	}
-	return l.walk(ctx, l.declaredLevel(st.path+"/", flake, declared, old))
+	below := l.declaredLevel(st.path+"/", flake, declared, old)
+	below.borrowed = old == own.root
+	return l.walk(ctx, below)
 }

@@ -63,6 +63,8 @@ const (
 	misdatedEntry excuse = "so Nix would fail unless it has the input already"
 	// With inputs.self.submodules Nix reads a clean checkout's commit. The worker reads its files.
 	committedCheckout excuse = "Nix reads a clean checkout's commit"
+	// An update or override changes nothing, of an input that has one at a relative path. Only Nix keeps self.rev.
+	relockedRelative excuse = "has an input at a relative path, so it counts as changed"
 
 	// The rest are for Nix 2.8 alone.
 
@@ -119,9 +121,10 @@ func (w *world) compare(q question) outcome {
 
 // reach is all that a warning lets differ between two values. One that is not here lets anything differ.
 var reach = map[excuse]*regexp.Regexp{
-	annotatedTag:   regexp.MustCompile(`(rev|shortRev) = "\w+"; `),
-	hashlessEntry:  regexp.MustCompile(`"?narHash("| = [^;]+;) `),
-	undatedTarball: regexp.MustCompile(`"?(lastModified(Date)?|rev|shortRev|revCount)("| = [^;]+;) `),
+	annotatedTag:     regexp.MustCompile(`(rev|shortRev) = "\w+"; `),
+	relockedRelative: regexp.MustCompile(`"?(rev|shortRev|revCount)("| = [^;]+;) `),
+	hashlessEntry:    regexp.MustCompile(`"?narHash("| = [^;]+;) `),
+	undatedTarball:   regexp.MustCompile(`"?(lastModified(Date)?|rev|shortRev|revCount)("| = [^;]+;) `),
 }
 
 func (w *world) isExcused(nix, worker answer) bool {

@@ -50,6 +50,44 @@ func TestAnUpdateThatChangesNothing(t *testing.T) {
 	w.want(sameValue, question{source: "github:o/r", overrides: map[string]string{"dep": "github:o/dep"}})
 }
 
+func TestAnUpdateOfAnInputWhoseOwnLockDoesNotSettleItsInputs(t *testing.T) {
+	type dependency struct {
+		own, override string
+		locked        bool
+	}
+	cases := map[string]dependency{
+		"no lock":    {own: "github:o/moving"},
+		"overridden": {own: "github:o/old", override: `inputs.dep.inputs.own.url = "github:o/moving";`, locked: true},
+	}
+	if nixMinor >= 26 { // an older Nix cannot read its own entry for a relative path below the top
+		cases["relative"] = dependency{own: "path:./own"}
+		cases["relative and locked"] = dependency{own: "path:./own", locked: true}
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			w := parallelWorld(t)
+			w.excuseBefore(26, declaredOverride)
+			w.excuse(relockedRelative)
+			w.publish("github.com/o/old", flake(""))
+			moving := w.publish("github.com/o/moving", flake(""))
+			dep := flake(`inputs.own.url = "` + c.own + `";`)
+			for path, text := range flake(`inputs.deep.url = "github:o/moving";`) {
+				dep["own/"+path] = text
+			}
+			if c.locked {
+				dep = w.withLock(dep)
+			}
+			w.publish("github.com/o/dep", dep)
+			w.publish("github.com/o/r", w.withLock(flake(`inputs.dep.url = "github:o/dep";`+c.override)))
+			for range 2 {
+				w.compare(question{source: "github:o/r", update: []string{"dep"}})
+				w.compare(question{source: "github:o/r", overrides: map[string]string{"dep": "github:o/dep"}})
+				moving.advance()
+			}
+		})
+	}
+}
+
 func TestAnAnnotatedTag(t *testing.T) {
 	w := parallelWorld(t)
 	r := w.publish("git.sr.ht/~o/r", flake(""))

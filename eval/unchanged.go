@@ -1,0 +1,86 @@
+package eval
+
+import (
+	"context"
+	"fmt"
+
+	"genie/internal/flakelock"
+)
+
+// relocking asks whether Nix, in locking an input afresh, would come to the entries that the lock file has already.
+type relocking struct {
+	*locker
+	compared map[*flakelock.Node]bool
+	// hasRelative means that a flake that Nix reads anew has an input at a relative path.
+	// Nix then gives that input other attributes than its entry would, so the entries cannot stand.
+	hasRelative bool
+}
+
+// changesNothing reports whether an update or an override has come to the input's own entry, with all below it.
+func (l *locker) changesNothing(ctx context.Context, st step) bool {
+	r := &relocking{locker: l, compared: map[*flakelock.Node]bool{}}
+	same := r.sameFetched(ctx, st)
+	if same && r.hasRelative {
+		l.j.warn(fmt.Sprintf("The input %s has an input at a relative path, so it counts as changed and the flake "+
+			"has no self.rev. Nix keeps self.rev if the lock file stays the same.", st.path))
+	}
+	return same && !r.hasRelative
+}
+
+func (r *relocking) sameFetched(ctx context.Context, st step) bool {
+	if st.entry == nil || st.fetch == nil || st.fetch.err != nil || st.follows || r.isStale(st) {
+		return false
+	}
+	was, now := st.entry.Locked, st.fetch.placed
+	same := was.NarHash == now.tree.Hash.String() && was.Rev == now.self.Rev && was.Dir == now.self.Subdir &&
+		was.LastModified == now.self.LastModified && was.RevCount == now.self.RevCount &&
+		(was.Type == "git") == now.self.Git
+	if !same || len(st.entry.Inputs) == 0 {
+		return same
+	}
+	own, err := now.lock()
+	if err != nil {
+		return false
+	}
+	if st.old == nil || !r.j.nix.KeepsLockedInputs() {
+		st.old = own.root
+	}
+	for _, entry := range st.entry.Inputs {
+		r.hasRelative = r.hasRelative || isRelative(entry.Original)
+	}
+	return r.sameInputs(ctx, st)
+}
+
+// sameInputs compares the inputs of the step's entry with what Nix would make of those of its old one.
+func (r *relocking) sameInputs(ctx context.Context, parent step) bool {
+	if r.compared[parent.entry] {
+		return true
+	}
+	r.compared[parent.entry] = true
+	for name, entry := range parent.entry.Inputs {
+		st := step{
+			wish: wish{ref: entry.Original, notFlake: entry.NotFlake},
+			path: parent.path + "/" + name, entry: entry, old: parent.old.Inputs[name],
+		}
+		// One that the request overrides is judged when the walk comes to it.
+		if _, asked := r.j.changes.Overrides[st.path]; !asked && !r.sameInput(ctx, st) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *relocking) sameInput(ctx context.Context, st step) bool {
+	switch {
+	case st.old != nil && !st.ref.Differs(st.old.Original):
+		return st.old.Locked == st.entry.Locked && r.sameInputs(ctx, st)
+	case isRelative(st.ref):
+		r.hasRelative = true
+		return true
+	case len(r.chosen) > maxPins:
+		return false
+	}
+	st.fetch = r.attempt(wanted{ref: st.ref, isFlake: !st.notFlake})
+	r.fetchAll(ctx, []step{st})
+	return r.sameFetched(ctx, st)
+}
