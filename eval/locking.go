@@ -170,14 +170,8 @@ func (l *locker) walk(ctx context.Context, lv level) error {
 			err = l.keep(ctx, st, lv.trusted)
 		case st.unpinnable:
 			err = l.leaveToOldNix(st)
-		case l.changesNothing(ctx, st):
-			// A pin would count as a change to the lock file, and so cost the flake its self.rev.
-			l.j.warn(fmt.Sprintf("The input %s is already locked to what was asked for.", st.path))
-			l.unchanged = append(l.unchanged, st.path)
-			st.old = st.entry
-			err = l.keep(ctx, st, lv.trusted)
 		default:
-			err = l.lockAfresh(ctx, st)
+			err = l.lockUnlessUnchanged(ctx, st, lv.trusted)
 		}
 		if err != nil {
 			return err
@@ -204,9 +198,9 @@ func (l *locker) decide(lv level, name string) (_ step, needed bool) {
 	if st.follows {
 		return st, false
 	}
-	neverKept := st.unpinnable && !l.j.nix.KeepsOverridesLocked() ||
-		lv.borrowed && isRelative(st.ref) && !l.j.nix.IsOld()
-	st.keep = st.old != nil && !l.isStale(st) && !neverKept
+	neverKept := st.unpinnable && !l.j.nix.KeepsOverridesLocked()
+	hasOtherParent := lv.borrowed && isRelative(st.ref) && !l.j.nix.IsOld()
+	st.keep = st.old != nil && !l.isStale(st) && !neverKept && !hasOtherParent
 	// Nix's command line cannot name every input that a flake can.
 	canPin := st.ref != flakeref.Ref{} && inputPath.MatchString(st.path) && !st.unpinnable
 	if !st.keep && canPin && !isRelative(st.ref) {
@@ -283,10 +277,7 @@ func (l *locker) lockAfresh(ctx context.Context, st step) error {
 	if err != nil {
 		return fmt.Errorf("the input %.100q: %w", st.path, err)
 	}
-	old := own.root
-	if st.old != nil && l.j.nix.KeepsLockedInputs() {
-		old = st.old
-	}
+	old := l.oldBelow(st, own)
 	declared, understood := flake.declared()
 	if !understood || own.unreadable {
 		l.blind = append(l.blind, st.path+"/")
@@ -295,4 +286,12 @@ func (l *locker) lockAfresh(ctx context.Context, st step) error {
 	below := l.declaredLevel(st.path+"/", flake, declared, old)
 	below.borrowed = old == own.root
 	return l.walk(ctx, below)
+}
+
+// oldBelow is where Nix looks for the entries of a flake's inputs when it reads the flake anew.
+func (l *locker) oldBelow(st step, own lock) *flakelock.Node {
+	if st.old != nil && l.j.nix.KeepsLockedInputs() {
+		return st.old
+	}
+	return own.root
 }

@@ -16,15 +16,23 @@ type relocking struct {
 	hasRelative bool
 }
 
-// changesNothing reports whether an update or an override has come to the input's own entry, with all below it.
-func (l *locker) changesNothing(ctx context.Context, st step) bool {
+// lockUnlessUnchanged keeps an input's entry if an update or an override has come to just that, with all below it.
+// A pin would count as a change to the lock file, and so cost the flake its self.rev.
+func (l *locker) lockUnlessUnchanged(ctx context.Context, st step, trusted bool) error {
 	r := &relocking{locker: l, compared: map[*flakelock.Node]bool{}}
 	same := r.sameFetched(ctx, st)
-	if same && r.hasRelative {
+	if !same {
+		return l.lockAfresh(ctx, st)
+	}
+	if r.hasRelative {
 		l.j.warn(fmt.Sprintf("The input %s has an input at a relative path, so it counts as changed and the flake "+
 			"has no self.rev. Nix keeps self.rev if the lock file stays the same.", st.path))
+		return l.lockAfresh(ctx, st)
 	}
-	return same && !r.hasRelative
+	l.j.warn(fmt.Sprintf("The input %s is already locked to what was asked for.", st.path))
+	l.unchanged = append(l.unchanged, st.path)
+	st.old = st.entry
+	return l.keep(ctx, st, trusted)
 }
 
 func (r *relocking) sameFetched(ctx context.Context, st step) bool {
@@ -42,9 +50,7 @@ func (r *relocking) sameFetched(ctx context.Context, st step) bool {
 	if err != nil {
 		return false
 	}
-	if st.old == nil || !r.j.nix.KeepsLockedInputs() {
-		st.old = own.root
-	}
+	st.old = r.oldBelow(st, own)
 	for _, entry := range st.entry.Inputs {
 		r.hasRelative = r.hasRelative || isRelative(entry.Original)
 	}
@@ -62,14 +68,18 @@ func (r *relocking) sameInputs(ctx context.Context, parent step) bool {
 			wish: wish{ref: entry.Original, notFlake: entry.NotFlake},
 			path: parent.path + "/" + name, entry: entry, old: parent.old.Inputs[name],
 		}
-		// One that the request overrides is judged when the walk comes to it.
-		if _, asked := r.j.changes.Overrides[st.path]; !asked && !r.sameInput(ctx, st) {
+		if _, asked := r.j.changes.Overrides[st.path]; asked {
+			continue // it is judged when the walk comes to it
+		}
+		same := r.sameInput(ctx, st)
+		if !same {
 			return false
 		}
 	}
 	return true
 }
 
+// sameInput fetches an input that no old entry settles, as Nix would.
 func (r *relocking) sameInput(ctx context.Context, st step) bool {
 	switch {
 	case st.old != nil && !st.ref.Differs(st.old.Original):

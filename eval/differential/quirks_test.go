@@ -70,10 +70,8 @@ func TestAnUpdateOfAnInputWhoseOwnLockDoesNotSettleItsInputs(t *testing.T) {
 			w.excuse(relockedRelative)
 			w.publish("github.com/o/old", flake(""))
 			moving := w.publish("github.com/o/moving", flake(""))
-			dep := flake(`inputs.own.url = "` + c.own + `";`)
-			for path, text := range flake(`inputs.deep.url = "github:o/moving";`) {
-				dep["own/"+path] = text
-			}
+			folder := under("own", flake(`inputs.deep.url = "github:o/moving";`))
+			dep := join(flake(`inputs.own.url = "`+c.own+`";`), folder)
 			if c.locked {
 				dep = w.withLock(dep)
 			}
