@@ -79,6 +79,11 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	if err != nil {
 		return evidence{}, err
 	}
+	leave, err := j.takeSlot(ctx)
+	if err != nil {
+		return evidence{}, err
+	}
+	defer leave()
 	network := j.opts.Egress.NewSession()
 	stdout, stderr := &sandbox.Tail{Max: MaxStdoutBytes}, &sandbox.Tail{Max: MaxStderrBytes}
 	spec.Serve = network.Serve

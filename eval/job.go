@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -13,9 +12,7 @@ import (
 	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/internal/printable"
-	"genie/internal/progress"
 	"genie/mirrors"
-	"genie/quotas"
 	"genie/sandbox/egress"
 	"genie/threads"
 )
@@ -30,7 +27,6 @@ type job struct {
 
 	tier threads.Tier  // as last seen
 	turn *threads.Turn // nil with no thread
-	slot *slot         // nil until there is work that needs one
 
 	holding  sync.Mutex // inputs are fetched side by side
 	trees    []*inputs.Tree
@@ -42,6 +38,7 @@ type job struct {
 	bound     []string      // the variables that they lacked, which follow from the plan
 	unchecked bool          // one of them could not read options past home-manager's checks
 	spent     time.Duration // by those runs
+	prepared  time.Duration // of the time to prepare
 
 	arrived time.Time
 	waited  time.Duration // for the turn and the slot
@@ -88,7 +85,7 @@ func (e *Evaluator) accept(ctx context.Context, req Request) (*job, error) {
 	return &job{Evaluator: e, req: req, source: source, changes: changes, nix: n, tier: tier, arrived: arrived}, nil
 }
 
-// withJob runs work on a request's sources as an evaluation would: in the thread's turn, a slot and a deadline.
+// withJob runs work on a request's sources as an evaluation would: in the thread's turn and the time to prepare.
 func (e *Evaluator) withJob(ctx context.Context, req Request, work func(context.Context, *job) error) (err error) {
 	j, err := e.accept(ctx, req)
 	if err != nil {
@@ -99,16 +96,14 @@ func (e *Evaluator) withJob(ctx context.Context, req Request, work func(context.
 	if err != nil {
 		return err
 	}
-	fetching, cancel, err := j.inSlot(inTurn)
-	if err != nil {
-		return err
-	}
-	defer cancel()
+	fetching, done := j.preparing(inTurn)
+	defer done()
 	return fault.Cause(fetching, work(fetching, j))
 }
 
 // takeTurn waits for the thread's turn, if the request names a thread.
 func (j *job) takeTurn(ctx context.Context) (_ context.Context, err error) {
+	ctx = j.inLine(ctx)
 	if j.req.Thread != "" {
 		ctx, j.turn, err = j.opts.Threads.TakeTurn(ctx, j.req.Thread, j.req.SenderTier)
 		if err != nil {
@@ -127,17 +122,14 @@ func (j *job) currentTier() (_ threads.Tier, err error) {
 	return j.tier, err
 }
 
-// inSlot takes a slot unless the job has one, and returns a context that ends when its time to prepare is up.
-func (j *job) inSlot(ctx context.Context) (_ context.Context, _ context.CancelFunc, err error) {
-	if j.slot == nil {
-		j.slot, err = j.takeSlot(ctx)
-		if err != nil {
-			return nil, nil, err
-		}
-		j.waited = time.Since(j.arrived)
+// preparing returns a context that ends when the job's time to prepare is up. done stops that clock.
+func (j *job) preparing(ctx context.Context) (_ context.Context, done func()) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, j.opts.PrepareTimeout-j.prepared, j.errLate())
+	return ctx, func() {
+		cancel()
+		j.prepared += time.Since(began)
 	}
-	ctx, cancel := j.slot.preparing(ctx)
-	return ctx, cancel, nil
 }
 
 // hold keeps a tree from eviction until the job is finished.
@@ -172,16 +164,12 @@ func (j *job) supply(ev evidence) {
 	}
 	j.unchecked = j.unchecked || ev.Checked
 	j.spent += ev.Wall
-	j.slot.taken = j.slot.taken.Add(ev.Wall)
 }
 
 // release gives back all that the job holds, and returns the work's error as the thread's turn explains it.
 func (j *job) release(err error) error {
 	for _, t := range j.trees {
 		t.Release()
-	}
-	if j.slot != nil {
-		j.slot.leave()
 	}
 	if j.turn != nil {
 		return j.turn.End(err)
@@ -221,33 +209,4 @@ func (j *job) reportDeniedSource(denied *egress.DeniedError) Report {
 		NixVersion: j.nix.Version,
 		Tier:       j.tier,
 	}
-}
-
-// slot is one of the host's MaxConcurrent places to fetch and evaluate.
-type slot struct {
-	leave     func()
-	taken     time.Time
-	toPrepare time.Duration
-}
-
-// takeSlot comes after the thread's turn, so that a busy thread holds only one place in the line for slots.
-func (e *Evaluator) takeSlot(ctx context.Context) (*slot, error) {
-	line := quotas.Queue{Path: filepath.Join(e.opts.Dir, "slots.lock"), Slots: e.opts.MaxConcurrent}
-	place, err := line.Join(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	// Said only now, so that whoever hears it cannot be overtaken.
-	progress.Sayf(ctx, "waiting for a free slot (eval.maxConcurrent)")
-	leave, err := place.Take(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &slot{leave: leave, taken: time.Now(), toPrepare: e.opts.PrepareTimeout}, nil
-}
-
-// preparing returns a context that ends when the slot's holder should have had its sources.
-func (s *slot) preparing(ctx context.Context) (context.Context, context.CancelFunc) {
-	late := fault.Limit.Errorf("the source was not ready after %s (eval.prepareTimeout)", s.toPrepare)
-	return context.WithDeadlineCause(ctx, s.taken.Add(s.toPrepare), late)
 }

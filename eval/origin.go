@@ -48,16 +48,10 @@ func (j *job) settle(ctx context.Context, source Source, entry string) (o origin
 		return origin{}, errLFS
 	}
 	o.NarHash = source.NarHash
-	// A whole id is known at once, so its cached result needs no slot.
 	if source.isRepository() && source.Link == "" && mirrors.IsCommitID(source.Rev) {
 		o.Commit = j.commitOf(source, strings.ToLower(source.Rev))
 		return o, nil
 	}
-	ctx, cancel, err := j.inSlot(ctx)
-	if err != nil {
-		return origin{}, err
-	}
-	defer cancel()
 	switch {
 	case source.isRepository():
 		o.Commit, err = j.settleCommit(ctx, source)

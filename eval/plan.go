@@ -77,7 +77,9 @@ func (j *job) planFor(ctx context.Context, entry string) (plan, error) {
 		p.Names = j.names()
 	}
 	if j.source != (Source{}) {
-		p.Source, err = j.settle(ctx, j.source, entry)
+		fetching, done := j.preparing(ctx)
+		defer done()
+		p.Source, err = j.settle(fetching, j.source, entry)
 	}
 	return p, err
 }

@@ -61,12 +61,10 @@ func (s *sources) storePathOf(name string) string {
 // prepare brings the plan's source and its inputs into the input store, where the job holds them.
 // It returns the plan with what only the source could tell: its submodules, and pins for what it leaves unlocked.
 func (j *job) prepare(ctx context.Context, p plan) (plan, *sources, error) {
-	fetching, cancel, err := j.inSlot(ctx)
-	if err != nil {
-		return p, nil, err
-	}
-	defer cancel()
+	fetching, done := j.preparing(ctx)
+	defer done()
 	s := &sources{}
+	var err error
 	if p.Question.IsOfFlake() {
 		err = j.prepareFlake(fetching, &p, s)
 	} else {

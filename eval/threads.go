@@ -115,18 +115,6 @@ func checkoutBytes(files map[string]string) (bytes int64, err error) {
 	return bytes, checkFiles(files)
 }
 
-// InSlot runs work, such as a fetch, in an evaluation's slot and in the time that one has to prepare.
-func (e *Evaluator) InSlot(ctx context.Context, work func(context.Context) error) error {
-	slot, err := e.takeSlot(ctx)
-	if err != nil {
-		return err
-	}
-	defer slot.leave()
-	ctx, cancel := slot.preparing(ctx)
-	defer cancel()
-	return fault.Cause(ctx, work(ctx))
-}
-
 // withCommit fetches a commit, and holds it while use runs.
 func (e *Evaluator) withCommit(ctx context.Context, source Source, use func(threads.Commit) error) error {
 	remote := source.Remote

@@ -182,15 +182,15 @@ func BenchmarkEvaluation(b *testing.B) {
 		{&socketUncached, uncached},
 		{&socketCached, cached},
 	})
-	testbed.Ratio("socket / warm nix eval", socketUncached, warmNix, 0, 1.5)
-	testbed.Ratio("warm nix eval / socket, cached", warmNix, socketCached, 20, 0)
-	testbed.Ratio("Go API / warm nix eval", apiLarge, warmNix, 0, 1.5)
-	testbed.Ratio("command line / warm nix eval", cliLarge, warmNix, 0, 2)
-	testbed.Ratio("50,000 files / 5,000 files, Go API", apiLarge, apiSmall, 0.9, 1.1)
-	testbed.Ratio("50,000 files / 5,000 files, command line", cliLarge, cliSmall, 0.9, 1.1)
-	testbed.Ratio("50,000 files as the source / warm nix eval", apiItself, warmNix, 0, 1.5)
-	testbed.Ratio("Nix with an empty store / command line", emptyStore, cliLarge, 100, 0)
-	testbed.Ratio("first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
+	testbed.Ratio(b, "socket / warm nix eval", socketUncached, warmNix, 0, 1.5)
+	testbed.Ratio(b, "warm nix eval / socket, cached", warmNix, socketCached, 20, 0)
+	testbed.Ratio(b, "Go API / warm nix eval", apiLarge, warmNix, 0, 1.5)
+	testbed.Ratio(b, "command line / warm nix eval", cliLarge, warmNix, 0, 2)
+	testbed.Ratio(b, "50,000 files / 5,000 files, Go API", apiLarge, apiSmall, 0.9, 1.1)
+	testbed.Ratio(b, "50,000 files / 5,000 files, command line", cliLarge, cliSmall, 0.9, 1.1)
+	testbed.Ratio(b, "50,000 files as the source / warm nix eval", apiItself, warmNix, 0, 1.5)
+	testbed.Ratio(b, "Nix with an empty store / command line", emptyStore, cliLarge, 100, 0)
+	testbed.Ratio(b, "first evaluation / Nix with an empty store", first, emptyStore, 0, 1)
 }
 
 func BenchmarkFirstFetch(b *testing.B) {
@@ -214,7 +214,7 @@ func BenchmarkFirstFetch(b *testing.B) {
 	fetch := func() { h.run("mirrors", "fetch", "o/history") }
 	clone := func() { testbed.OpenRepo(b, clones).Git("clone", "-q", "--bare", h.forge.URL+"/o/history", "clone") }
 	m := testbed.Medians(7, fromScratch, fetch, clone)
-	testbed.Ratio("first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
+	testbed.Ratio(b, "first mirror fetch / git clone --bare", m[0], m[1], 0, 1.15)
 }
 
 func BenchmarkWorkerMemory(b *testing.B) {
@@ -229,7 +229,7 @@ func BenchmarkWorkerMemory(b *testing.B) {
 	})
 	testbed.OpenRepo(b, h.forge.Dir+"/o/gibibyte").Git("config", "pack.window", "0")
 	peak := peakMemory(b, h.command("eval", "o/gibibyte#n")) >> 20
-	testbed.Figure("worker's MiB, fetching and unpacking 1 GiB", fmt.Sprint(peak), "", "under 100", peak < 100)
+	testbed.Figure(b, "worker's MiB, fetching and unpacking 1 GiB", fmt.Sprint(peak), "", "under 100", peak < 100)
 }
 
 func BenchmarkMirrorLookup(b *testing.B) {
@@ -266,7 +266,7 @@ func BenchmarkMirrorLookup(b *testing.B) {
 		}
 	}
 	m := testbed.Medians(501, testbed.Timed, lookups(5000), lookups(500))
-	testbed.Ratio("lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
+	testbed.Ratio(b, "lookup among 5,000 mirrors / among 500", m[0], m[1], 0.9, 1.1)
 }
 
 func BenchmarkService(b *testing.B) {
@@ -293,7 +293,7 @@ func BenchmarkService(b *testing.B) {
 		time.Sleep(api.IdleAfter + time.Second)
 		mib := residentKiB(b, s.Process.Pid) >> 10
 		what := fmt.Sprintf("idle service's MiB, with %d threads", threads)
-		testbed.Figure(what, fmt.Sprint(mib), "", "under 50", mib < 50)
+		testbed.Figure(b, what, fmt.Sprint(mib), "", "under 50", mib < 50)
 		return func() {
 			ask("POST /v1/evals", launch("$t1", "o/r", rev, "n", ""))
 			ask(fmt.Sprintf("GET /v1/threads/$t%d", n*31%threads), "")
@@ -301,5 +301,5 @@ func BenchmarkService(b *testing.B) {
 		}
 	}
 	m := testbed.Medians(501, testbed.Timed, requests(10_000), requests(1000))
-	testbed.Ratio("requests with 10,000 threads / with 1,000", m[0], m[1], 0.9, 1.1)
+	testbed.Ratio(b, "requests with 10,000 threads / with 1,000", m[0], m[1], 0.9, 1.1)
 }

@@ -46,6 +46,7 @@ type Options struct {
 type Store struct {
 	opts   Options
 	budget *quotas.Budget
+	atHand bool // nothing is fetched or waited for
 }
 
 // Open opens or creates a store, and clears what crashed preparations left.
@@ -64,7 +65,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	budget.Evicting = func(ctx context.Context, key string) {
 		o.Audit.Note(ctx, audit.Eviction, key, "evicted", "a prepared tree")
 	}
-	return &Store{o, budget}, nil
+	return &Store{opts: o, budget: budget}, nil
 }
 
 // WithEgress is the same store under another policy, and so are its mirrors. Only the original is to be closed.
@@ -74,6 +75,16 @@ func (s *Store) WithEgress(p egress.Policy) *Store {
 	if s.opts.Mirrors != nil {
 		other.opts.Mirrors = s.opts.Mirrors.WithEgress(p)
 	}
+	return &other
+}
+
+// ErrNotAtHand is the answer of [Store.AtHand] for a tree that would have to be prepared.
+var ErrNotAtHand = errors.New("it has not been prepared")
+
+// AtHand is the same store, but it gives an origin's tree only if that is there already.
+func (s *Store) AtHand() *Store {
+	other := *s
+	other.atHand = true
 	return &other
 }
 
@@ -139,6 +150,9 @@ func (s *Store) recall(ctx context.Context, origin string) (*Tree, error) {
 func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, error)) (*Tree, error) {
 	if t, err := s.recall(ctx, origin); t != nil || err != nil {
 		return t, err
+	}
+	if s.atHand {
+		return nil, ErrNotAtHand
 	}
 	unlock, err := s.budget.Exclude(ctx, origin)
 	if err != nil {

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,9 @@ func (s *Store) Latest(ctx context.Context, rawURL string, unpack bool) (*Tree, 
 	}
 	r := resource{u, unpack}
 	name := fmt.Sprintf("latest %s %s", r.kind(), rawURL)
+	if s.atHand {
+		return s.latestAtHand(ctx, name)
+	}
 	unlock, err := s.budget.Exclude(ctx, name)
 	if err != nil {
 		return nil, Download{}, err
@@ -72,6 +76,17 @@ func (s *Store) Latest(ctx context.Context, rawURL string, unpack bool) (*Tree, 
 		return nil, Download{}, err
 	}
 	return s.keepLatest(ctx, name, r, t, d, got.etag)
+}
+
+func (s *Store) latestAtHand(ctx context.Context, name string) (*Tree, Download, error) {
+	t, known, err := s.recallLatest(ctx, name)
+	if known.fresh() {
+		return t, known.Download, nil
+	}
+	if t != nil {
+		t.Release()
+	}
+	return nil, Download{}, cmp.Or(err, ErrNotAtHand)
 }
 
 // recallLatest returns no tree and an empty note unless the store has both.

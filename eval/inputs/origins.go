@@ -62,6 +62,9 @@ func (s *Store) archive(ctx context.Context, origin string, r mirrors.Remote, id
 	if err != nil {
 		return nil, err
 	}
+	if note != "" && s.atHand {
+		return nil, ErrNotAtHand
+	}
 	if note != "" {
 		return prepare()
 	}

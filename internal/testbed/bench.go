@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -36,8 +37,9 @@ func Medians(runs int, clock func(func()) time.Duration, fs ...func()) []time.Du
 	return middles
 }
 
-// Ratio prints a against b, and whether the target of least..most is met. A zero bound is no bound.
-func Ratio(what string, a, b time.Duration, least, most float64) {
+// Ratio is a [Figure] of a against b, with the target of least..most. A zero bound is no bound.
+func Ratio(tb testing.TB, what string, a, b time.Duration, least, most float64) {
+	tb.Helper()
 	r := float64(a) / float64(b)
 	target := fmt.Sprintf("%g to %g", least, most)
 	met := least <= r && r <= most
@@ -48,14 +50,16 @@ func Ratio(what string, a, b time.Duration, least, most float64) {
 		met = least <= r
 	}
 	from := fmt.Sprintf("%.1f ms / %.1f ms", a.Seconds()*1000, b.Seconds()*1000)
-	Figure(what, fmt.Sprintf("%.2f", r), from, target, met)
+	Figure(tb, what, fmt.Sprintf("%.2f", r), from, target, met)
 }
 
-// Figure prints one line of `make bench`.
-func Figure(what, value, from, target string, met bool) {
-	verdict := "MISSED"
-	if met {
-		verdict = "met"
+// Figure prints one line of `make bench`, and fails the benchmark if the target is missed.
+func Figure(tb testing.TB, what, value, from, target string, met bool) {
+	tb.Helper()
+	verdict := "met"
+	if !met {
+		verdict = "MISSED"
+		tb.Fail()
 	}
 	fmt.Printf("%-6s %-50s %7s  %-14s %s\n", verdict, what, value, target, from)
 }

@@ -60,7 +60,7 @@ func BenchmarkBank(b *testing.B) {
 		{"three rare words", "w5000 w12000 w20000"},
 	} {
 		m := testbed.Medians(41, testbed.Timed, recall(large, q.query), bare(q.query))
-		testbed.Ratio("recall / bare query, "+q.name, m[0], m[1], 0, 3)
+		testbed.Ratio(b, "recall / bare query, "+q.name, m[0], m[1], 0, 3)
 	}
 
 	n := 0
@@ -78,5 +78,5 @@ func BenchmarkBank(b *testing.B) {
 	large.approve("queue", "x")
 	small.approve("queue", "x")
 	m := testbed.Medians(41, testbed.Timed, approve(large), approve(small))
-	testbed.Ratio("approval at 100,000 entries / at 1,000", m[0], m[1], 0, 2)
+	testbed.Ratio(b, "approval at 100,000 entries / at 1,000", m[0], m[1], 0, 2)
 }
