@@ -21,11 +21,12 @@ import (
 
 // Options configure an [Evaluator]. Only Dir is needed: a number or time of zero is that of the setting's default.
 type Options struct {
-	Dir            string        // for the input store and the line for slots
+	Dir            string        // for the input store and the lines
 	Limits         cgroup.Limits // for each evaluation
 	Timeout        time.Duration // for Nix
 	PrepareTimeout time.Duration // for fetching and unpacking, before Nix starts
 	MaxConcurrent  int           // evaluations at once, across all processes
+	MaxFetches     int           // fetches at once, across all processes, and as many runs of git that fetch nothing
 	InputsMax      int64         // bytes of prepared trees
 
 	Registry Registry // [DefaultRegistry] if nil
@@ -52,6 +53,7 @@ func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, defaults.EvalTimeout)
 	o.PrepareTimeout = cmp.Or(o.PrepareTimeout, defaults.PrepareTimeout)
 	o.MaxConcurrent = cmp.Or(o.MaxConcurrent, defaults.MaxConcurrent)
+	o.MaxFetches = cmp.Or(o.MaxFetches, defaults.MaxFetches)
 	o.InputsMax = cmp.Or(o.InputsMax, defaults.InputsMax)
 	if o.Registry == nil {
 		o.Registry = DefaultRegistry()
@@ -79,6 +81,7 @@ func (o Options) check() error {
 		{"Timeout", o.Timeout > 0},
 		{"PrepareTimeout", o.PrepareTimeout > 0},
 		{"MaxConcurrent", o.MaxConcurrent > 0},
+		{"MaxFetches", o.MaxFetches > 0},
 		{"InputsMax", o.InputsMax > 0},
 	} {
 		if !limit.positive {

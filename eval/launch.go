@@ -104,6 +104,7 @@ func (r Registry) source(a Arguments) (Source, error) {
 // launch is a request as root spells it.
 type launch struct {
 	Thread     string       `json:"thread"`
+	Sender     string       `json:"sender"`
 	SenderTier threads.Tier `json:"sender_tier"`
 	Request    struct {
 		Arguments
@@ -137,5 +138,6 @@ func (r Registry) readLaunch(text io.Reader) (Request, error) {
 		return Request{}, err
 	}
 	req.Thread, req.SenderTier, req.Trusted = l.Thread, l.SenderTier, trusted == "yes"
+	req.Sender = l.Sender
 	return req, req.check()
 }

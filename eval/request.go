@@ -13,6 +13,7 @@ import (
 	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/internal/threadid"
+	"genie/internal/waiting"
 	"genie/threads"
 )
 
@@ -53,6 +54,7 @@ type Request struct {
 	Offset int64  // where that page starts or, without Trace, the page of a long value
 
 	Thread     string       // with none, the evaluation waits for no thread
+	Sender     string       // takes turns with other senders; if empty, the thread stands for one
 	SenderTier threads.Tier // public if empty
 	Trusted    bool         // asks for the trusted tier, which the sender and thread must also have
 	NoCache    bool         // evaluate even if the thread has the result
@@ -114,6 +116,9 @@ func (r Request) checkSource() error {
 }
 
 func (r Request) checkThread() error {
+	if err := waiting.CheckSender(r.Sender); err != nil {
+		return err
+	}
 	if r.Thread == "" {
 		return nil
 	}

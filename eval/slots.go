@@ -7,11 +7,40 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/internal/waiting"
 	"genie/quotas"
 )
 
 // inLine returns the context under which the job waits for anything.
-func (j *job) inLine(ctx context.Context) context.Context { return ctx }
+func (j *job) inLine(ctx context.Context) context.Context {
+	return j.withLines(waiting.For(ctx, j.req.Sender, j.req.Thread))
+}
+
+// withLines bounds what is done outside a slot. Local work has its own line, so it never waits for a server.
+func (e *Evaluator) withLines(ctx context.Context) context.Context {
+	return waiting.In(ctx, waiting.Lines{
+		Fetch: e.sideLine("fetches.lock", "waiting for other downloads (eval.maxFetches)"),
+		Local: e.sideLine("local.lock", "waiting for other work on sources (eval.maxFetches)"),
+	})
+}
+
+// sideLine keeps half of its places for senders who have none, since a stranger decides how long one is held.
+func (e *Evaluator) sideLine(file, step string) waiting.Line {
+	return func(ctx context.Context, beforeWaiting func()) (leave func(), err error) {
+		line := quotas.FairQueue{
+			Path: filepath.Join(e.opts.Dir, file), Slots: e.opts.MaxFetches, Reserved: e.opts.MaxFetches / 2,
+		}
+		place, err := line.Join(ctx, waiting.Sender(ctx))
+		if err != nil {
+			return nil, err
+		}
+		if ready, _ := place.Ready(); !ready { // Take reports a failure
+			beforeWaiting()
+			progress.Sayf(ctx, "%s", step)
+		}
+		return place.Take(ctx)
+	}
+}
 
 // takeSlot waits for one of the host's places to run Nix. The job holds it for that run alone.
 func (j *job) takeSlot(ctx context.Context) (leave func(), err error) {
@@ -22,23 +51,31 @@ func (j *job) takeSlot(ctx context.Context) (leave func(), err error) {
 
 // waitForSlot comes after the thread's turn, so that a busy thread holds only one place in the line for slots.
 func (e *Evaluator) waitForSlot(ctx context.Context) (leave func(), err error) {
-	line := quotas.Queue{Path: filepath.Join(e.opts.Dir, "slots.lock"), Slots: e.opts.MaxConcurrent}
-	place, err := line.Join(ctx, "")
+	line := quotas.FairQueue{Path: filepath.Join(e.opts.Dir, "slots.lock"), Slots: e.opts.MaxConcurrent}
+	place, err := line.Join(ctx, waiting.Sender(ctx))
 	if err != nil {
 		return nil, err
 	}
-	// Said only now, so that whoever hears it cannot be overtaken.
+	// Said only now, so that whoever hears it cannot be overtaken by an equal.
 	progress.Sayf(ctx, "waiting for a free slot (eval.maxConcurrent)")
 	return place.Take(ctx)
 }
 
-// InSlot runs work, such as a fetch, in an evaluation's slot and in the time that one has to prepare.
+// InSlot runs work in an evaluation's slot, and in the time that one has to prepare.
+// Work that fetches belongs in [Evaluator.Aside], where a slow server keeps no evaluation waiting.
 func (e *Evaluator) InSlot(ctx context.Context, work func(context.Context) error) error {
-	leave, err := e.waitForSlot(ctx)
+	leave, err := e.waitForSlot(waiting.For(ctx, "", ""))
 	if err != nil {
 		return err
 	}
 	defer leave()
+	return e.Aside(ctx, "", work)
+}
+
+// Aside runs a thread's work on sources with no slot, in the time that an evaluation has to prepare. What work
+// asks of the mirrors and the input store, under its context, counts against MaxFetches. The thread may be empty.
+func (e *Evaluator) Aside(ctx context.Context, thread string, work func(context.Context) error) error {
+	ctx = e.withLines(waiting.For(ctx, "", thread))
 	ctx, cancel := context.WithTimeoutCause(ctx, e.opts.PrepareTimeout, e.errLate())
 	defer cancel()
 	return fault.Cause(ctx, work(ctx))

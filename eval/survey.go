@@ -56,7 +56,7 @@ func (e *Evaluator) listInputs(ctx context.Context, req Request) (list []Locked,
 	return list, err
 }
 
-// survey lets look at a request's sources, in its turn and a slot. The request needs no question.
+// survey lets look at a request's sources, in its turn. The request needs no question.
 func (e *Evaluator) survey(ctx context.Context, req Request, look func(context.Context, *job, *plan) error) error {
 	req.Attr, req.Ask, req.Option, req.Depth = "unused", AskValue, "", 0
 	if req.Source == (Source{}) && len(req.changes().Files) == 0 {

@@ -69,7 +69,7 @@ func (e *Evaluator) Clone(ctx context.Context, thread string, req CloneRequest) 
 	name := cmp.Or(req.Subdir, strings.TrimSuffix(path.Base(source.Remote.String()), ".git"))
 	checkout, err := e.opts.Threads.Clone(ctx, thread, req.SenderTier, name,
 		func(ctx context.Context, add func(threads.Commit) error) error {
-			return e.InSlot(ctx, func(ctx context.Context) error { return e.withCommit(ctx, source, add) })
+			return e.Aside(ctx, thread, func(ctx context.Context) error { return e.withCommit(ctx, source, add) })
 		})
 	return Checkout(checkout), err
 }
@@ -89,7 +89,7 @@ func (e *Evaluator) CloneFiles(
 	commit := threads.Commit{Bytes: bytes}
 	checkout, err := e.opts.Threads.Clone(ctx, thread, sender, cmp.Or(subdir, "pasted"),
 		func(ctx context.Context, add func(threads.Commit) error) error {
-			return e.InSlot(ctx, func(ctx context.Context) error {
+			return e.Aside(ctx, thread, func(ctx context.Context) error {
 				commit.CloneTo = func(dir string) (err error) {
 					id, err = e.opts.Mirrors.CheckOutTexts(ctx, files, dir)
 					return err
@@ -143,13 +143,13 @@ func (e *Evaluator) withCommit(ctx context.Context, source Source, use func(thre
 	})
 }
 
-// CommitPatch is what a commit of a repository changed in a path. It is fetched in a slot.
+// CommitPatch is what a commit of a repository changed in a path.
 func (e *Evaluator) CommitPatch(ctx context.Context, repo, rev, path string) (patch mirrors.Patch, err error) {
 	source, err := e.opts.Registry.repository(repo, rev)
 	if err != nil {
 		return mirrors.Patch{}, err
 	}
-	err = e.InSlot(ctx, func(ctx context.Context) error {
+	err = e.Aside(ctx, "", func(ctx context.Context) error {
 		revision, err := e.resolve(ctx, source)
 		if err != nil {
 			return err

@@ -62,6 +62,12 @@ func (m *Mirror) download(ctx context.Context, t transfer) (err error) {
 	if err != nil {
 		return err
 	}
+	// Before the draft, whose meter would tick all through the wait.
+	leave, err := t.run.takePlace(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	d, err := m.s.budget.NewDraft(ctx)
 	if err != nil {
 		return err

@@ -9,22 +9,46 @@ import (
 	"path/filepath"
 
 	"genie/internal/progress"
+	"genie/internal/waiting"
 	"genie/quotas"
 )
 
-// writing runs f as the mirror's only writer.
+// writing runs f as the mirror's only writer, with a place to fetch.
 func (m *Mirror) writing(ctx context.Context, f func() error) error {
-	progress.Sayf(ctx, "waiting for another fetch of %s", m.remote)
-	unlock, err := m.s.budget.Exclude(ctx, "write "+m.lease.Key())
+	unlock, err := m.excludeWriters(ctx)
 	if err != nil {
 		return err
 	}
+	// A writer that waited for a place with the mirror locked would keep other senders behind its own stalled fetches.
+	locked := true
+	leave, err := waiting.ToFetchHolding(ctx, func() {
+		unlock()
+		locked = false
+	})
+	if err != nil {
+		unlock() // which does no harm a second time
+		return err
+	}
+	defer leave()
+	if !locked {
+		unlock, err = m.excludeWriters(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	defer unlock()
+	m.isWriter = true
+	defer func() { m.isWriter = false }()
 	m.reload()
 	if err := removeStrays(m.lease.Path()); err != nil {
 		return err
 	}
 	return f()
+}
+
+func (m *Mirror) excludeWriters(ctx context.Context) (unlock func(), err error) {
+	progress.Sayf(ctx, "waiting for another fetch of %s", m.remote)
+	return m.s.budget.Exclude(ctx, "write "+m.lease.Key())
 }
 
 // refresh makes the mirror complete and current, and reports whether anything changed.

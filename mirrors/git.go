@@ -17,6 +17,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/internal/waiting"
 	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
@@ -120,6 +121,9 @@ type gitRun struct {
 	files  []sandbox.File
 	stdout io.Writer
 
+	fetches  bool // it waits for a place to fetch, and not for one to work locally
+	hasPlace bool // its caller has done so
+
 	session      *egress.Session
 	serve        func(context.Context, net.Listener)
 	maxFileBytes int64
@@ -167,7 +171,29 @@ func gitSaid(err error, complaint *regexp.Regexp) bool {
 	return ok && complaint.MatchString(e.stderr)
 }
 
+// git runs git once it has a place. Local runs have a line of their own, so none waits for a server that stalls.
 func (s *Store) git(ctx context.Context, run gitRun) error {
+	if !run.fetches {
+		return waiting.Locally(ctx, func(ctx context.Context) error { return s.gitNow(ctx, run) })
+	}
+	leave, err := run.takePlace(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return s.gitNow(ctx, run)
+}
+
+// takePlace waits for a place for a run that fetches, unless it has one.
+func (run *gitRun) takePlace(ctx context.Context) (leave func(), err error) {
+	if run.hasPlace {
+		return func() {}, nil
+	}
+	run.hasPlace = true
+	return waiting.ToFetch(ctx)
+}
+
+func (s *Store) gitNow(ctx context.Context, run gitRun) error {
 	git, err := Git(ctx, s.opts.Sandbox)
 	if err != nil {
 		return err

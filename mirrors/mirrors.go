@@ -60,6 +60,8 @@ type Mirror struct {
 	remote   Remote // as the label spells it
 	asked    Remote // as the caller did
 	complete bool
+	// isWriter is set within [Mirror.writing], which holds a place to fetch.
+	isWriter bool
 	// formats has the placeholders of the commit that was last examined.
 	formats commitFormats
 }

@@ -1,5 +1,5 @@
 // Package quotas shares scarce things between processes: disk space, with the
-// least recently used going first, and places in a first-come queue.
+// least recently used going first, and places in a queue, by arrival or by turns.
 //
 // Every claim is a kernel lock, so one whose holder dies comes free at once and
 // there is never a stale lock file to clear.
@@ -20,11 +20,14 @@ import (
 // lockFile is an empty file whose byte ranges are locked. The locks belong to
 // the descriptor (fcntl(2), "open file description locks"), so they exclude
 // goroutines as well as processes, and one file serves any number of names.
-type lockFile struct{ f *os.File }
+type lockFile struct {
+	f       *os.File
+	claimed map[int64]func() // what releases each of its [claims], by offset
+}
 
 func openLockFile(path string) (lockFile, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	return lockFile{f}, err
+	return lockFile{f: f, claimed: map[int64]func(){}}, err
 }
 
 // offsetOf maps a name to 62 bits, so that a range which starts there cannot overflow.
@@ -45,10 +48,6 @@ func (l lockFile) try(kind int16, offset int64) (bool, error) {
 	return true, nil
 }
 
-func (l lockFile) wait(ctx context.Context, kind int16, offset int64) error {
-	return poll(ctx, func() (bool, error) { return l.try(kind, offset) })
-}
-
 // find returns some byte in [from, to) that another holder has locked.
 func (l lockFile) find(from, to int64) (offset int64, found bool, err error) {
 	if from >= to {
@@ -65,6 +64,9 @@ func (l lockFile) find(from, to int64) (offset int64, found bool, err error) {
 func (l lockFile) close() {
 	_ = unix.FcntlFlock(l.f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 	_ = l.f.Close()
+	for _, release := range l.claimed {
+		release()
+	}
 }
 
 // The pause between polls doubles from the first to the longest.
@@ -73,7 +75,7 @@ const (
 	longestPause = 8 * time.Millisecond
 )
 
-// poll waits for done. A blocking fcntl would be prompter, but cannot be cancelled.
+// poll waits for what another process does. A blocking fcntl would be prompter, but cannot be cancelled.
 func poll(ctx context.Context, done func() (bool, error)) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		if ok, err := done(); ok || err != nil {

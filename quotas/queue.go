@@ -2,11 +2,12 @@ package quotas
 
 import (
 	"context"
-	"errors"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"genie/internal/fault"
+	"genie/internal/waiting"
 )
 
 // Queue hands out slots in arrival order, across processes. Each name is a line of its own.
@@ -19,93 +20,107 @@ type Queue struct {
 	Slots int    // at least 1
 }
 
-// lineLength leaves 34 bits for the name. Two names that collide merely share a line.
-const lineLength = 1 << 28
-
 // Place is a position in a line. It must be left.
 type Place struct {
-	lock       lockFile
-	door, mine int64
-	slots      int
+	lock  lockFile
+	line  *line
+	leave func()
+
+	mine int64 // its byte in the line; zero while it is outside
+
+	// In a [FairQueue]: whose it is, and its byte among that sender's waiting places.
+	sender *sender
+	ticket int64
+
+	settled chan struct{} // closed once it has a slot, or err says why it never will
+	err     error
 }
 
 // Join takes the last place in a line, without waiting for a slot. It refuses
 // a queue with no slots, in which the wait would never end.
-func (q Queue) Join(ctx context.Context, name string) (_ *Place, err error) {
+func (q Queue) Join(ctx context.Context, name string) (*Place, error) {
 	if q.Slots < 1 {
 		return nil, fault.BadRequest.Errorf(
 			"quotas.Queue.Slots is %d, so nobody would ever be served; set it to 1 or more", q.Slots)
 	}
-	lock, err := openLockFile(q.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			lock.close()
-		}
-	}()
-	door := offsetOf(name) &^ (lineLength - 1) // rounded down to the start of a line
-	p := &Place{lock: lock, door: door, slots: q.Slots}
-	if err := lock.wait(ctx, unix.F_WRLCK, p.door); err != nil {
-		return nil, err
-	}
-	p.mine, err = endOfLine(lock, door)
-	if err != nil {
-		return nil, err
-	}
-	if err := lock.wait(ctx, unix.F_WRLCK, p.mine); err != nil {
-		return nil, err
-	}
-	_, err = lock.try(unix.F_UNLCK, p.door)
-	return p, err
+	door := doorOf(name)
+	return join(ctx, lineKey{path: q.Path, door: door, slots: q.Slots}, door, (*line).append)
 }
 
-// endOfLine returns the byte after the last member's. The caller holds the door.
-func endOfLine(lock lockFile, door int64) (int64, error) {
-	// Not the byte next to the door, which the kernel would merge with it.
-	next := door + 2
-	for next < door+lineLength {
-		taken, found, err := lock.find(next, door+lineLength)
-		if err != nil {
-			return 0, err
-		}
-		if !found {
-			return next, nil
-		}
-		next = taken + 1
+// join makes a place, and has enter put it in the line while the place holds a door.
+func join(ctx context.Context, key lineKey, door int64, enter func(*line, *Place) error) (*Place, error) {
+	lock, err := openLockFile(key.path)
+	if err != nil {
+		return nil, err
 	}
-	return 0, errors.New("the queue has run out of places; they start again when it empties")
+	if err := lock.wait(ctx, unix.F_WRLCK, door); err != nil {
+		lock.close()
+		return nil, err
+	}
+	l, done := lines.use(key, func() *line { return &line{lineKey: key, senders: map[int64]*sender{}} })
+	p := &Place{lock: lock, line: l, settled: make(chan struct{})}
+	p.leave = sync.OnceFunc(func() {
+		l.remove(p)
+		done()
+	})
+	l.mu.Lock()
+	err = enter(l, p)
+	if err == nil {
+		err = lock.unlock(door)
+		l.advance()
+	}
+	l.mu.Unlock()
+	if err != nil {
+		p.Leave()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Place) settle(err error) {
+	p.err = err
+	close(p.settled)
+}
+
+func (p *Place) isSettled() bool {
+	select {
+	case <-p.settled:
+		return true
+	default:
+		return false
+	}
 }
 
 // Ready reports whether the place has a slot. Once true, it stays so.
 func (p *Place) Ready() (bool, error) {
-	ahead, err := p.count(p.door+1, p.mine, p.slots)
-	return ahead < p.slots, err
-}
-
-// count counts the members in [from, to), stopping at limit.
-func (p *Place) count(from, to int64, limit int) (int, error) {
-	if limit <= 0 {
-		return 0, nil
+	p.line.mu.Lock()
+	defer p.line.mu.Unlock()
+	if !p.isSettled() {
+		p.line.advance() // another process may have left since the last look
 	}
-	at, found, err := p.lock.find(from, to)
-	if !found {
-		return 0, err
-	}
-	before, err := p.count(from, at, limit-1)
-	if err != nil {
-		return 0, err
-	}
-	after, err := p.count(at+1, to, limit-1-before)
-	return before + 1 + after, err
+	return p.isSettled() && p.err == nil, p.err
 }
 
 // Wait returns when the place has a slot.
-func (p *Place) Wait(ctx context.Context) error { return poll(ctx, p.Ready) }
+func (p *Place) Wait(ctx context.Context) error {
+	if !p.isSettled() {
+		end, err := waiting.Begin(ctx, p.line.path)
+		if err != nil {
+			return err
+		}
+		defer end()
+		select {
+		case <-p.settled:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	waiting.Served(ctx, p.line.path)
+	return p.err
+}
 
 // Leave gives up the place, and its slot if it had one.
-func (p *Place) Leave() { p.lock.close() }
+func (p *Place) Leave() { p.leave() }
 
 // Take waits for a slot, and leaves the line if it gets none.
 func (p *Place) Take(ctx context.Context) (leave func(), err error) {

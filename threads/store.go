@@ -111,6 +111,7 @@ type Store struct {
 	opened connections
 	// reserve is how much of the disk was last asked to be held back.
 	reserve atomic.Int64
+	watcher watcher
 }
 
 // connections lead to one file. What goes through quick survives kill -9, and may be lost to a power cut.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"genie/internal/audit"
 	"genie/internal/fault"
@@ -98,35 +97,4 @@ func (s *Store) waitForTurn(ctx context.Context, id string) (leave func(), err e
 	// Said only now, so that whoever hears it cannot be overtaken.
 	progress.Sayf(ctx, "waiting for the thread's earlier evaluation")
 	return place.Take(ctx)
-}
-
-// watchInterval is how soon work notices that its thread closed, perhaps in another process.
-const watchInterval = 100 * time.Millisecond
-
-// watch returns a context that ends, with [ErrClosed], when the thread next closes.
-func (s *Store) watch(ctx context.Context, t Thread) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		tick := time.Tick(watchInterval)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				if s.closedSince(ctx, t) {
-					cancel(fault.BadRequest.Wrap(ErrClosed))
-				}
-			}
-		}
-	}()
-	return ctx, func() { cancel(nil) }
-}
-
-// closedSince is true even if the thread has been resumed, or collected and made again.
-func (s *Store) closedSince(ctx context.Context, then Thread) bool {
-	now, err := s.Get(ctx, then.ID)
-	if err != nil {
-		return errors.Is(err, ErrNotFound)
-	}
-	return now.closings != then.closings || !now.Created.Equal(then.Created)
 }

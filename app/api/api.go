@@ -34,7 +34,7 @@ type Server struct {
 	w       *worker.Worker
 	log     *slog.Logger
 	metrics *metrics
-	evals   *admission
+	evals   *line
 	answers *admission
 	reviews *admission
 	// draining ends when the server stops taking requests.
@@ -56,7 +56,7 @@ func New(w *worker.Worker, log *slog.Logger) *Server {
 	s := &Server{
 		w:       w,
 		log:     log,
-		evals:   newAdmission(c.Eval.MaxConcurrent, c.Eval.MaxQueued),
+		evals:   newLine(c.Eval.MaxQueued),
 		answers: newAdmission(c.Tier1.MaxConcurrentTurns, c.Eval.MaxQueued),
 		reviews: newAdmission(c.GuardMaxConcurrency, c.Eval.MaxQueued),
 		nudge:   make(chan struct{}, 1),

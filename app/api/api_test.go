@@ -127,7 +127,7 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 	}
 	testbed.Eventually(t, "both are in line", func() bool {
 		th, _ := b.w.Threads.Get(t.Context(), "$busy")
-		return b.evals.count() == 2 && th.ID != "" && testbed.Processes(marker) > 0
+		return b.evals.waiting() == 1 && th.ID != "" && testbed.Processes(marker) > 0
 	})
 	b.call(429, "POST /v1/evals", launch("$busy", "n", ""), "in this thread")
 	b.call(200, "POST /v1/evals", launch("$quiet", "n", ""))
@@ -138,15 +138,15 @@ func TestTheLineIsBoundedAndFairAndEndsWithItsClientOrThread(t *testing.T) {
 		_, _ = http.DefaultClient.Do(req) //nolint:bodyclose // there is no answer
 	})
 	testbed.Eventually(t, "the third runs", func() bool { return testbed.Processes("gone"+marker) > 0 })
-	_, header := b.call(429, "POST /v1/evals", launch("$quiet", "n", ""))
+	_, header := b.call(429, "POST /v1/evals", launch("$quiet", "n", "x: x"))
 	if header.Get("Retry-After") == "" {
 		t.Error(header)
 	}
 	// What could never succeed is not told to try again.
-	b.call(429, "PUT /v1/threads/$quiet/files/x", "")
-	b.call(413, "PUT /v1/threads/$quiet/files/x", strings.Repeat("x", threads.MaxFileBytes+1))
+	b.call(429, "PUT /v1/threads/$gone/files/x", "")
+	b.call(413, "PUT /v1/threads/$gone/files/x", strings.Repeat("x", threads.MaxFileBytes+1))
 	b.call(400, "PUT /v1/threads/a%20%0Ab/files/x", "")
-	b.call(404, "DELETE /v1/threads/$quiet/files/x", "")
+	b.call(404, "DELETE /v1/threads/$gone/files/x", "")
 	hangUp()
 	testbed.Eventually(t, "it is cancelled", func() bool { return testbed.Processes("gone"+marker) == 0 })
 	b.call(200, "POST /v1/threads/$busy/close", `{"accepted":false}`)

@@ -20,16 +20,15 @@ import (
 
 type cloneRequest struct {
 	worker.CloneArguments
+	Sender     string       `json:"sender"`
 	SenderTier threads.Tier `json:"sender_tier"`
 }
 
 func (s *Server) clone(r *http.Request, req cloneRequest) (eval.Checkout, error) {
-	leave, err := s.evals.enter(r.PathValue("id"))
-	if err != nil {
-		return eval.Checkout{}, err
-	}
-	defer leave()
-	return s.w.Clone(r.Context(), worker.Caller{Thread: r.PathValue("id"), Tier: req.SenderTier}, req.CloneArguments)
+	c := worker.Caller{Thread: r.PathValue("id"), Tier: req.SenderTier}
+	return inLine(r.Context(), s.evals, req.Sender, c.Thread, func(ctx context.Context) (eval.Checkout, error) {
+		return s.w.Clone(ctx, c, req.CloneArguments)
+	})
 }
 
 // readFile answers with a file's bytes, or a folder's listing.
@@ -112,20 +111,19 @@ func (s *Server) removeFile(w http.ResponseWriter, r *http.Request) error {
 	return s.edit(w, r, s.w.Threads.Remove)
 }
 
-// edit counts as an evaluation for admission, since it waits for the thread's turn as one does.
-// What could never succeed is refused before admission, which would tell the client to try again.
+// edit may wait for the thread's turn. What could never succeed is refused
+// first, since a full line would tell the client to try again.
 func (s *Server) edit(
 	w http.ResponseWriter, r *http.Request, change func(ctx context.Context, id, path string) error,
 ) error {
-	if err := threadid.Check(r.PathValue("id")); err != nil {
+	id := r.PathValue("id")
+	if err := threadid.Check(id); err != nil {
 		return err
 	}
-	leave, err := s.evals.enter(r.PathValue("id"))
+	_, err := inLine(r.Context(), s.evals, senderOf(r), id, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, change(ctx, id, r.PathValue("path"))
+	})
 	if err != nil {
-		return err
-	}
-	defer leave()
-	if err := change(r.Context(), r.PathValue("id"), r.PathValue("path")); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 
@@ -13,12 +14,9 @@ func (s *Server) evaluate(r *http.Request) (eval.Report, error) {
 		return eval.Report{}, err
 	}
 	req.NoCache = r.Header.Get("Cache-Control") == "no-cache"
-	leave, err := s.evals.enter(req.Thread)
-	if err != nil {
-		return eval.Report{}, err
-	}
-	defer leave()
-	report, err := s.w.Eval.Evaluate(r.Context(), req)
+	report, err := inLine(r.Context(), s.evals, req.Sender, req.Thread, func(ctx context.Context) (eval.Report, error) {
+		return s.w.Eval.Evaluate(ctx, req)
+	})
 	if err != nil {
 		return eval.Report{}, err
 	}

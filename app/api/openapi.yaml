@@ -189,6 +189,7 @@ paths:
                 rev: {type: string, description: "If left out, the one that repo names, or its default branch."}
                 files: {type: object, additionalProperties: {type: string}, maxProperties: 500, description: "In place of repo: texts by their paths, which become the checkout's one commit."}
                 subdir: {type: string, description: "If left out, the repository's name, or pasted."}
+                sender: {$ref: "#/components/schemas/Sender"}
                 sender_tier: {$ref: "#/components/schemas/Tier"}
       responses:
         "200":
@@ -233,18 +234,20 @@ paths:
     put:
       summary: Write a file in a checkout
       description: It makes the folders on the way, and creates or resumes the thread.
+      parameters: [{$ref: "#/components/parameters/Sender"}]
       requestBody: {content: {"*/*": {}}}
       responses:
         "204": {description: Written}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       summary: Remove a file, a folder or a whole checkout
+      parameters: [{$ref: "#/components/parameters/Sender"}]
       responses:
         "204": {description: Removed}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/list:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: List a folder of the checkouts or of an input
       requestBody:
@@ -279,7 +282,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/read:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Read lines of a file in the checkouts or in an input
       requestBody:
@@ -318,7 +321,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/search:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Find lines in the checkouts or in an input
       requestBody:
@@ -361,7 +364,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/write:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Create or replace a text file
       requestBody:
@@ -392,7 +395,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/edit:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Replace exact text in a file
       requestBody:
@@ -423,7 +426,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/remove:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Remove a file, a folder or a whole checkout
       requestBody:
@@ -448,7 +451,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/diff:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Give a checkout's changes as a patch for git apply
       requestBody:
@@ -481,7 +484,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/log:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: List the commits that changed a path of a clone
       requestBody:
@@ -508,7 +511,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/blame:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Give the commit that last changed each line of a file in a clone
       requestBody:
@@ -538,7 +541,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/compare:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Evaluate an attribute twice, and say what differs
       requestBody:
@@ -571,7 +574,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/tools/bisect:
-    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/SenderTier"}]
+    parameters: [{$ref: "#/components/parameters/Thread"}, {$ref: "#/components/parameters/Sender"}, {$ref: "#/components/parameters/SenderTier"}]
     post:
       summary: Find the first bad commit of the source or of an input
       requestBody:
@@ -638,6 +641,7 @@ components:
     bearer: {type: http, scheme: bearer}
   parameters:
     Thread: {name: id, in: path, required: true, schema: {type: string, maxLength: 255}, example: "$abc:example.org"}
+    Sender: {name: sender, in: query, schema: {$ref: "#/components/schemas/Sender"}}
     SenderTier: {name: sender_tier, in: query, description: The default is public., schema: {$ref: "#/components/schemas/Tier"}}
   requestBodies:
     Review:
@@ -669,11 +673,13 @@ components:
               code: {type: string, enum: [bad_request, unauthorized, not_found, conflict, limit, busy, worker, cancelled, guard_unavailable, disk_full]}
   schemas:
     Tier: {type: string, enum: [public, trusted]}
+    Sender: {type: string, maxLength: 255, description: "Who asked, in at most 255 bytes. Senders take turns; with none, the thread stands for one.", example: "@asker:example.org"}
     Launch:
       type: object
       required: [request]
       properties:
         thread: {type: string}
+        sender: {$ref: "#/components/schemas/Sender"}
         sender_tier: {$ref: "#/components/schemas/Tier"}
         request:
           type: object

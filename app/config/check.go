@@ -36,6 +36,7 @@ func (c Config) checkLimits() error {
 		{"guardTimeoutMs", float64(c.GuardTimeoutMs), 1, ""},
 		{"eval.memoryMax", float64(c.Eval.MemoryMax.Bytes) / mebibyte, defaults.MinEvalMemory / mebibyte, " MiB"},
 		{"eval.maxConcurrent", float64(c.Eval.MaxConcurrent), 1, ""},
+		{"eval.maxFetches", float64(c.Eval.MaxFetches), 1, ""},
 		{"eval.maxQueued", float64(c.Eval.MaxQueued), 0, ""},
 		{"audit.maxSize", float64(c.Audit.MaxSize.Bytes) / kibibyte, 64, " KiB"},
 		{"eval.maxProcesses", float64(c.Eval.MaxProcesses), 32, ""},

@@ -22,6 +22,7 @@ type Config struct {
 		Timeout        Duration `toml:"timeout"`
 		PrepareTimeout Duration `toml:"prepareTimeout"`
 		MaxConcurrent  int      `toml:"maxConcurrent"`
+		MaxFetches     int      `toml:"maxFetches"`
 		MaxQueued      int      `toml:"maxQueued"`
 		MaxProcesses   int64    `toml:"maxProcesses"`
 		CPUs           float64  `toml:"cpus"`
@@ -136,6 +137,7 @@ func Default() Config {
 	c.Eval.Timeout.Value = defaults.EvalTimeout
 	c.Eval.PrepareTimeout.Value = defaults.PrepareTimeout
 	c.Eval.MaxConcurrent = defaults.MaxConcurrent
+	c.Eval.MaxFetches = defaults.MaxFetches
 	c.Eval.MaxQueued = 256
 	c.Eval.MaxProcesses = defaults.EvalProcesses
 	c.Eval.CPUs = defaults.EvalCPUs

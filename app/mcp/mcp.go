@@ -1,7 +1,7 @@
 // Package mcp declares the worker's tools to a model, over MCP.
 //
-// The thread and the tier are fixed when the server is made. No tool has an argument
-// for either, names a path on the host, raises a limit or admits a memory.
+// The thread, the sender and the tier are fixed when the server is made. No tool has an
+// argument for them, names a path on the host, raises a limit or admits a memory.
 //
 // Like all of app, it is the programs' own and is not offered as a library.
 package mcp
@@ -21,6 +21,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/progress"
+	"genie/internal/waiting"
 	"genie/review"
 	"genie/threads"
 )
@@ -32,6 +33,7 @@ const maxMessageBytes = 1 << 20
 type Tools struct {
 	Worker *worker.Worker
 	Thread string
+	Sender string // for taking turns; if empty, the thread stands for one
 	Tier   threads.Tier
 }
 
@@ -104,7 +106,7 @@ func add[In, Out any](t Tools, s *sdk.Server, call func(context.Context, In) (Ou
 	sdk.AddTool(s, tool, func(ctx context.Context, r *sdk.CallToolRequest, in In) (*sdk.CallToolResult, Out, error) {
 		ctx, stop := notifying(audit.InThread(ctx, t.Thread), r)
 		defer stop()
-		out, err := call(ctx, in)
+		out, err := call(waiting.For(ctx, t.Sender, t.Thread), in)
 		t.Worker.Audit.Note(ctx, audit.ToolCall, d.name, audit.Outcome(err), "")
 		if err != nil {
 			return nil, out, err

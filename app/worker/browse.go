@@ -9,6 +9,7 @@ import (
 	"genie/eval"
 	"genie/internal/fault"
 	"genie/internal/filetree"
+	"genie/internal/waiting"
 	"genie/threads"
 )
 
@@ -140,10 +141,9 @@ func (w *Worker) Search(ctx context.Context, c Caller, a SearchArguments) (answe
 		return err
 	}
 	answer.FromInput, err = w.browse(ctx, c, a.InInput, func(tree filetree.Tree) error {
-		if a.Input != "" {
-			return search(ctx, tree) // an input is shown in a slot
-		}
-		return w.Eval.InSlot(ctx, func(ctx context.Context) error { return search(ctx, tree) })
+		return w.Eval.Aside(ctx, c.Thread, func(ctx context.Context) error {
+			return waiting.Locally(ctx, func(ctx context.Context) error { return search(ctx, tree) })
+		})
 	})
 	return answer, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/filetree"
+	"genie/internal/waiting"
 	"genie/mirrors"
 	"genie/threads"
 )
@@ -70,22 +71,28 @@ func (w *Worker) Diff(ctx context.Context, c Caller, a DiffArguments) (p Patch, 
 // WholeDiff compares a path of a thread's files with the asker's own.
 func (w *Worker) WholeDiff(ctx context.Context, thread, path string) (p Patch, err error) {
 	err = w.inProject(ctx, thread, path, func(ctx context.Context, at projectPath) error {
-		current, pasted, err := at.files.Contents(ctx, at.project)
-		if err != nil {
+		return waiting.Locally(ctx, func(ctx context.Context) (err error) {
+			p, err = w.projectDiff(ctx, at, path)
 			return err
-		}
-		diff, err := w.compareProject(ctx, at, current, pasted)
-		if err != nil {
-			return err
-		}
-		p = patchOf(at, diff, pasted)
-		if diff.Text == "" {
-			// A path that is in neither the files nor the patch is a mistake, not a lack of change.
-			_, err = at.files.Root.Lstat(at.resolved)
-		}
-		return at.files.Place.Explain(path, err)
+		})
 	})
 	return p, err
+}
+
+func (w *Worker) projectDiff(ctx context.Context, at projectPath, path string) (Patch, error) {
+	current, pasted, err := at.files.Contents(ctx, at.project)
+	if err != nil {
+		return Patch{}, err
+	}
+	diff, err := w.compareProject(ctx, at, current, pasted)
+	if err != nil {
+		return Patch{}, err
+	}
+	if diff.Text == "" {
+		// A path that is in neither the files nor the patch is a mistake, not a lack of change.
+		_, err = at.files.Root.Lstat(at.resolved)
+	}
+	return patchOf(at, diff, pasted), at.files.Place.Explain(path, err)
 }
 
 func (w *Worker) commitDiff(ctx context.Context, a DiffArguments) (Patch, error) {
@@ -176,7 +183,7 @@ type projectPath struct {
 
 func (p projectPath) relative() string { return p.project.Relative(p.resolved) }
 
-// inProject runs work in the thread's turn and, since it is to run git, in a slot.
+// inProject runs work in the thread's turn, and in the time and the lines that there are for running git.
 func (w *Worker) inProject(
 	ctx context.Context, thread, path string, work func(context.Context, projectPath) error,
 ) error {
@@ -186,6 +193,6 @@ func (w *Worker) inProject(
 			return err
 		}
 		at := projectPath{files: files, project: project, resolved: resolved}
-		return w.Eval.InSlot(ctx, func(ctx context.Context) error { return work(ctx, at) })
+		return w.Eval.Aside(ctx, thread, func(ctx context.Context) error { return work(ctx, at) })
 	})
 }

@@ -184,6 +184,7 @@ func (w *Worker) openEvaluator(ctx context.Context) (err error) {
 		Timeout:        c.Eval.Timeout.Value,
 		PrepareTimeout: c.Eval.PrepareTimeout.Value,
 		MaxConcurrent:  c.Eval.MaxConcurrent,
+		MaxFetches:     c.Eval.MaxFetches,
 		InputsMax:      c.Eval.InputsMax.Bytes,
 
 		Registry:          c.Eval.Registry,

@@ -24,6 +24,7 @@ type evalFlags struct {
 
 	// What a launch would say.
 	thread    string
+	sender    string
 	arguments eval.Arguments
 	files     []string
 	overrides overrideFlag
@@ -59,6 +60,7 @@ func (f *evalFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.Trace, "show-trace", false, "show every frame of a failure")
 	flags.Int64Var(&a.Offset, "offset", 0, "print the report as JSON, with a page of the value from byte `N`")
 	flags.StringVar(&f.thread, "thread", "", "take a turn in the thread `ID`, and use its cache")
+	flags.StringVar(&f.sender, "sender", "", "take turns with other senders as `NAME` (default the thread)")
 	flags.Var(&f.memory, "memory", "the memory limit (default eval.memoryMax)")
 	flags.Var(&f.timeout, "timeout", "the time limit (default eval.timeout)")
 	flags.BoolVar(&f.noCache, "no-cache", false, "never answer from an earlier result")
@@ -176,6 +178,7 @@ func (f *evalFlags) describe(registry eval.Registry, target string) (req eval.Re
 	}
 	// The owner's own words do not lower a thread's tier, but the flake is still a stranger's.
 	req.Source, req.Thread, req.SenderTier = source, f.thread, threads.Trusted
+	req.Sender = f.sender
 	req.Changes = cmp.Or(req.Changes, &eval.Changes{})
 	req.Changes.Overrides = overrides
 	return req, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/internal/threadid"
+	"genie/internal/waiting"
 	"genie/threads"
 )
 
@@ -25,7 +27,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 				return fault.BadRequest.Errorf(
 					"give --thread ID: the tools work in one thread, which the model cannot change")
 			}
-			if err := threadid.Check(t.Thread); err != nil {
+			if err := cmp.Or(threadid.Check(t.Thread), waiting.CheckSender(t.Sender)); err != nil {
 				return err
 			}
 			t.Tier = threads.Tier(strings.ToLower(string(t.Tier)))
@@ -39,6 +41,7 @@ func mcpCommand(app *cli.App) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&t.Thread, "thread", "", "the `ID` of the thread in which every tool works")
+	cmd.Flags().StringVar(&t.Sender, "sender", "", "take turns with other senders as `NAME` (default the thread)")
 	cmd.Flags().StringVar((*string)(&t.Tier), "tier", string(threads.Public),
 		"the sender's `TIER`: public or trusted")
 	return cmd

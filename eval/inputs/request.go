@@ -13,6 +13,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/internal/waiting"
 	"genie/mirrors"
 )
 
@@ -51,8 +52,33 @@ type response struct {
 	immutable string // the last such link on the way, if any
 }
 
-// get follows redirects itself: http.Client would put the query in its errors, and tell it to the next host.
+// get holds a place to fetch until the response's body is closed.
 func (s *Store) get(ctx context.Context, u *url.URL, etag string) (response, error) {
+	leave, err := waiting.ToFetch(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	resp, err := s.follow(ctx, u, etag)
+	if err != nil {
+		leave()
+		return response{}, err
+	}
+	resp.body = leavingBody{resp.body, leave}
+	return resp, nil
+}
+
+type leavingBody struct {
+	io.ReadCloser
+	leave func()
+}
+
+func (b leavingBody) Close() error {
+	defer b.leave()
+	return b.ReadCloser.Close()
+}
+
+// follow follows redirects itself: http.Client would put the query in its errors, and tell it to the next host.
+func (s *Store) follow(ctx context.Context, u *url.URL, etag string) (response, error) {
 	progress.Sayf(ctx, "download %s", withoutQuery(u))
 	session := s.opts.Egress.NewSession()
 	var immutable string

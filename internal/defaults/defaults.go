@@ -12,6 +12,7 @@ const (
 	EvalTimeout    = 120 * time.Second
 	PrepareTimeout = 10 * time.Minute
 	MaxConcurrent  = 2
+	MaxFetches     = 8
 	InputsMax      = 16 << 30
 
 	// MinEvalMemory is the least in which Nix can start.
