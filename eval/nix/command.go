@@ -88,7 +88,11 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 		e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
 		sources = append([]Source{e.Root}, e.Inputs...)
 	}
-	mounts, files, err := n.store(sources)
+	mounts, files, err := store(sources)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	cache, err := n.fetcherCache(n.sourceRows(sources))
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
@@ -125,7 +129,7 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 		},
 		Programs: []sandbox.Program{n.Program, {Name: buildHook, Path: n.Program.Path}},
 		Mounts:   mounts,
-		Files:    append(files, t.files...),
+		Files:    slices.Concat(files, cache, t.files),
 		Devices:  e.MayBuild, // a builder's output goes to a terminal
 		// Nix would fetch any file there as a flake's file:// input. Builders expect it.
 		NoProc: !e.MayBuild,

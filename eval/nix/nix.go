@@ -19,7 +19,8 @@ import (
 type Nix struct {
 	Program sandbox.Program
 	Version string // such as "2.26.3"
-	minor   int
+
+	minor, patch int
 }
 
 // Minor versions of Nix 2 at which something that we rely on changed.
@@ -36,9 +37,10 @@ const (
 	shallowDirs = 30 // a checkout with ?shallow=1 again has no revCount
 	peeledTags  = 31 // a git reference to an annotated tag has its commit's id
 	ownLocks    = 31 // a changed input's own inputs always come from its own lock file
+	hashedPaths = 34 // the fetcher cache has a source's hash, and not its store path
 )
 
-var versionPattern = regexp.MustCompile(`\b2\.(\d+)\S*$`)
+var versionPattern = regexp.MustCompile(`\b2\.(\d+)(?:\.(\d+))?\S*$`)
 
 // Find finds nix on the PATH.
 func Find(ctx context.Context, r *sandbox.Runner) (Nix, error) {
@@ -59,6 +61,7 @@ func identify(p sandbox.Program) (Nix, error) {
 	if match := versionPattern.FindStringSubmatch(p.Version); match != nil {
 		n.Version = match[0]
 		n.minor, _ = strconv.Atoi(match[1]) // an overflow is a very new version
+		n.patch, _ = strconv.Atoi(match[2]) // a pre-release has none
 	}
 	if n.minor < oldest {
 		return Nix{}, fmt.Errorf("%s is %q; install Nix 2.%d or later (2.%d is the oldest that works)",

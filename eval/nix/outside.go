@@ -148,7 +148,7 @@ func (n Nix) outsideTarget(e Evaluation) target {
 		for _, spelled := range spellings(pin.Name) {
 			search(spelled + "=" + path.Join(pin.Tree.Hash.StorePath(), pin.Self.Subdir))
 		}
-		t.register(pin.Name, n.lockedEntry(pin))
+		t.registerPin(n, pin.Name, pin)
 	}
 	unfetched := helpers + "/" + unfetchedDir
 	search(unfetched)

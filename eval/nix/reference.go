@@ -38,10 +38,10 @@ func (n Nix) flakeTarget(e Evaluation) target {
 	// A path: URL, where it can say all that the flake knows of itself, leaves Nix its own registry.
 	subdirNeedsEntry := e.Self.Subdir != "" && n.minor < Recommended
 	if subdirNeedsEntry || e.Self.isGit() {
-		t.flake = t.register("source", n.lockedEntry(Pin{Name: "self", Tree: e.Root.Archive, Self: e.Self}))
+		t.flake = t.registerPin(n, "source", Pin{Name: "self", Tree: e.Root.Archive, Self: e.Self})
 	}
 	for i, pin := range e.Pins {
-		ref := t.register("input-"+strconv.Itoa(i), n.lockedEntry(pin))
+		ref := t.registerPin(n, "input-"+strconv.Itoa(i), pin)
 		t.options = append(t.options, "--override-input", pin.Name, ref)
 	}
 	if n.KeepsLockedInputs() {
@@ -60,6 +60,15 @@ func (n Nix) flakeTarget(e Evaluation) target {
 // addFile puts a file in the working directory.
 func (t *target) addFile(name string, data []byte) {
 	t.files = append(t.files, sandbox.File{Path: sandbox.Home + "/" + name, Data: data})
+}
+
+// registerPin is [target.register] for a prepared tree.
+func (t *target) registerPin(n Nix, id string, pin Pin) string {
+	entry := n.lockedEntry(pin)
+	if entry.Final && pin.Self.isDirty() {
+		entry.URL = t.addWorktree(pin.Tree.Hash)
+	}
+	return t.register(id, entry)
 }
 
 // register gives a tree a name in the registry, and returns the reference to it.
@@ -88,9 +97,14 @@ func (t *target) addRegistry() error {
 
 func (s Self) isGit() bool { return s.Git || s.DirtyRev != "" }
 
+func (s Self) isDirty() bool { return s.isGit() && s.Rev == "" }
+
 // Fingerprint is the name under which Nix's fetcher cache knows a flake's or a pin's tree.
 func (s Self) Fingerprint(h Hash) string {
-	if s.isGit() && s.Rev != "" {
+	if s.isDirty() {
+		return worktreeFingerprint(h, s.Submodules)
+	}
+	if s.isGit() {
 		return Input{Type: "git", Rev: s.Rev, Submodules: s.Submodules}.Fingerprint(h)
 	}
 	return fmt.Sprintf("path:%x:", h[:])
@@ -181,7 +195,7 @@ func preparedURL(name string) string {
 // Refers reports whether a «reference», as a newer Nix shows it before a file's path, is to a prepared tree.
 func Refers(shown, name, rev string, h Hash) bool {
 	address, query, _ := strings.Cut(strings.TrimSuffix(shown, "»"), "?")
-	if strings.HasSuffix(address, preparedURL(name)) {
+	if strings.HasSuffix(address, preparedURL(name)) || strings.HasSuffix(address, worktreeURL(h)) {
 		return true
 	}
 	parameters, _ := url.ParseQuery(query) // what can be read is enough

@@ -20,9 +20,10 @@ var preparedRoot = lazy.Regexp(`«git\+prepared:///([^?»]*)[^»]*»`)
 
 // WithoutPrepared puts what show gives for a tree's name in place of the address that was made up for the tree.
 func WithoutPrepared(text string, show func(name string) string) string {
-	if !strings.Contains(text, "prepared:") {
+	if !strings.Contains(text, "«git+") {
 		return text
 	}
+	text = worktreeRoot().ReplaceAllString(text, storeDir+"/$1")
 	return preparedRoot().ReplaceAllStringFunc(text, func(root string) string {
 		return show(preparedRoot().FindStringSubmatch(root)[1])
 	})

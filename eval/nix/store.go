@@ -2,9 +2,7 @@ package nix
 
 import (
 	"database/sql/driver"
-	"encoding/json"
 	"fmt"
-	"path"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -32,13 +30,10 @@ CREATE TABLE Refs (referrer INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CAS
 CREATE TABLE DerivationOutputs (drv INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CASCADE,
 	id TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (drv, id));
 CREATE INDEX DerivationOutputsByPath ON DerivationOutputs (path);`
-
-	fetcherCacheSchema = `CREATE TABLE Cache (domain TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
-	timestamp INTEGER NOT NULL, PRIMARY KEY (domain, key))`
 )
 
 // store returns what makes the sources valid paths in an otherwise empty store.
-func (n Nix) store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
+func store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
 	var mounts []sandbox.Mount
 	var validPaths [][]driver.Value
 	seen := map[Hash]bool{}
@@ -61,45 +56,7 @@ func (n Nix) store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
 		{Path: "/nix/var/nix/db/db.sqlite", Data: db},
 		{Path: "/nix/var/nix/db/schema", Data: []byte(storeSchemaVersion)},
 	}
-	if name := n.fetcherCache(); name != "" {
-		cache, err := fetcherCacheOf(sources)
-		if err != nil {
-			return nil, nil, err
-		}
-		files = append(files, sandbox.File{Path: sandbox.Home + "/.cache/nix/" + name, Data: cache})
-	}
 	return mounts, files, nil
-}
-
-// fetcherCacheOf tells Nix the store path of each source's fingerprint.
-func fetcherCacheOf(sources []Source) ([]byte, error) {
-	var rows [][]driver.Value
-	for _, s := range sources {
-		// Nix compares keys as text, so the fields must be in its order. That is alphabetical, as a map's are.
-		key, err := json.Marshal(map[string]string{
-			"fingerprint": s.Fingerprint, "method": "nar", "name": "source", "path": "/", "store": storeDir,
-		})
-		if err != nil {
-			return nil, err
-		}
-		rows = append(rows, []driver.Value{string(key), `{"storePath":"` + path.Base(s.Hash.StorePath()) + `"}`})
-	}
-	return database(fetcherCacheSchema, "INSERT OR IGNORE INTO Cache VALUES ('fetchToStore', ?, ?, 1)", rows)
-}
-
-// fetcherCache names the file without which newer versions read every source
-// again on each run. A version that ignores our entries is slower, never wrong.
-func (n Nix) fetcherCache() string {
-	switch {
-	case n.minor < finalInputs:
-		return ""
-	case n.minor < 26:
-		return "fetcher-cache-v2.sqlite"
-	case n.minor < 30:
-		return "fetcher-cache-v3.sqlite"
-	default:
-		return "fetcher-cache-v4.sqlite"
-	}
 }
 
 // database builds an SQLite file in memory.
