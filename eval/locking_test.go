@@ -113,6 +113,20 @@ func TestAnEditedCheckoutLocksAsACleanOne(t *testing.T) {
 	}
 }
 
+func TestAnEditedCheckoutIsNotCopiedInTheSandbox(t *testing.T) {
+	b := newBed(t)
+	repo := testbed.NewRepo(t, t.TempDir())
+	files := testbed.Flake(t, `v = builtins.readFile ./n; bad = 1 + "";`)
+	files["n"], files["large"] = "clean", strings.Repeat("0", 74<<20)
+	repo.Commit(files)
+	testbed.Write(t, repo.Dir, testbed.Files{"n": "edited"})
+	b.wantValue(repo.Dir+"#v", `"edited"`, func(r *eval.Request) { r.MemoryMax = 64 << 20 })
+	r := b.eval(repo.Dir + "#bad")
+	if r.Failure.At == nil || r.Failure.At.File != "flake.nix" || strings.Contains(r.Stderr, "worktrees") {
+		t.Errorf("%+v\n%s", r.Failure, r.Stderr)
+	}
+}
+
 func TestOverridesAndUpdatesHoldForOneEvaluation(t *testing.T) {
 	b := newBed(t)
 	leaf := b.dependency("leaf", valueFlake(1))
