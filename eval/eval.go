@@ -12,7 +12,10 @@
 //	Report    the verdict and the finding                         report.go
 package eval
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Evaluate answers with a report, whatever the flake did. An error means that the request was
 // bad, that its source could not be had, or that the worker failed; [KindOf] tells which.
@@ -58,6 +61,9 @@ func (e *Evaluator) evaluate(ctx context.Context, req Request) (rep Report, err 
 			return cached, err
 		}
 		evidence, err := job.run(work, plan, sources)
+		if errors.Is(err, errTierFell) {
+			continue
+		}
 		if err != nil {
 			return Report{}, err
 		}
@@ -66,6 +72,9 @@ func (e *Evaluator) evaluate(ctx context.Context, req Request) (rep Report, err 
 			continue
 		}
 		evidence, err = job.interpret(work, plan, sources, evidence)
+		if errors.Is(err, errTierFell) {
+			continue
+		}
 		if err != nil {
 			return Report{}, err
 		}

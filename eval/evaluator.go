@@ -26,7 +26,7 @@ type Options struct {
 	Timeout        time.Duration // for Nix
 	PrepareTimeout time.Duration // for fetching and unpacking, before Nix starts
 	MaxConcurrent  int           // evaluations at once, across all processes
-	MaxFetches     int           // fetches at once, across all processes, and as many runs of git that fetch nothing
+	MaxFetches     int           // downloads at once, across all processes; as many look-ups, and local runs of git
 	InputsMax      int64         // bytes of prepared trees
 
 	Registry Registry // [DefaultRegistry] if nil

@@ -13,6 +13,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/mirrors"
+	"genie/quotas"
 	"genie/sandbox/egress"
 	"genie/threads"
 )
@@ -27,6 +28,7 @@ type job struct {
 
 	tier threads.Tier  // as last seen
 	turn *threads.Turn // nil with no thread
+	slot *quotas.Place // the last that it has asked for, if any
 
 	holding  sync.Mutex // inputs are fetched side by side
 	trees    []*inputs.Tree
@@ -168,6 +170,7 @@ func (j *job) supply(ev evidence) {
 
 // release gives back all that the job holds, and returns the work's error as the thread's turn explains it.
 func (j *job) release(err error) error {
+	j.leaveSlots()
 	for _, t := range j.trees {
 		t.Release()
 	}

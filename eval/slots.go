@@ -2,6 +2,7 @@ package eval
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
@@ -16,11 +17,12 @@ func (j *job) inLine(ctx context.Context) context.Context {
 	return j.withLines(waiting.For(ctx, j.req.Sender, j.req.Thread))
 }
 
-// withLines bounds what is done outside a slot. Local work has its own line, so it never waits for a server.
+// withLines bounds what is done outside a slot. Each kind has its own line, so only downloads wait for downloads.
 func (e *Evaluator) withLines(ctx context.Context) context.Context {
 	return waiting.In(ctx, waiting.Lines{
-		Fetch: e.sideLine("fetches.lock", "waiting for other downloads (eval.maxFetches)"),
-		Local: e.sideLine("local.lock", "waiting for other work on sources (eval.maxFetches)"),
+		Fetch:  e.sideLine("fetches.lock", "waiting for other downloads (eval.maxFetches)"),
+		LookUp: e.sideLine("lookups.lock", "waiting for other look-ups of revisions (eval.maxFetches)"),
+		Local:  e.sideLine("local.lock", "waiting for other work on sources (eval.maxFetches)"),
 	})
 }
 
@@ -42,15 +44,45 @@ func (e *Evaluator) sideLine(file, step string) waiting.Line {
 	}
 }
 
-// takeSlot waits for one of the host's places to run Nix. The job holds it for that run alone.
+// errTierFell means that a public sender spoke while the job waited, so that its plan no longer holds.
+var errTierFell = errors.New("the thread's tier fell while the evaluation waited")
+
+// takeSlot waits for one of the host's places to run Nix. The job holds it for that run alone, but until
+// the job ends it is lent to nobody as a second, so that another sender's many threads delay the job only once.
 func (j *job) takeSlot(ctx context.Context) (leave func(), err error) {
 	began := time.Now()
 	defer func() { j.waited += time.Since(began) }()
-	return j.waitForSlot(ctx)
+	place, err := j.joinSlots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	j.leaveSlots()
+	j.slot = place
+	if err := place.Wait(ctx); err != nil {
+		j.leaveSlots()
+		return nil, err
+	}
+	planned := j.tier
+	tier, err := j.currentTier()
+	if err == nil && tier != planned {
+		err = errTierFell
+	}
+	if err != nil {
+		place.StepOut()
+		return nil, err
+	}
+	return place.StepOut, nil
 }
 
-// waitForSlot comes after the thread's turn, so that a busy thread holds only one place in the line for slots.
-func (e *Evaluator) waitForSlot(ctx context.Context) (leave func(), err error) {
+// leaveSlots gives up the job's claim on the slot that it last had.
+func (j *job) leaveSlots() {
+	if j.slot != nil {
+		j.slot.Leave()
+	}
+}
+
+// joinSlots comes after the thread's turn, so that a busy thread holds only one place in the line for slots.
+func (e *Evaluator) joinSlots(ctx context.Context) (*quotas.Place, error) {
 	line := quotas.FairQueue{Path: filepath.Join(e.opts.Dir, "slots.lock"), Slots: e.opts.MaxConcurrent}
 	place, err := line.Join(ctx, waiting.Sender(ctx))
 	if err != nil {
@@ -58,13 +90,17 @@ func (e *Evaluator) waitForSlot(ctx context.Context) (leave func(), err error) {
 	}
 	// Said only now, so that whoever hears it cannot be overtaken by an equal.
 	progress.Sayf(ctx, "waiting for a free slot (eval.maxConcurrent)")
-	return place.Take(ctx)
+	return place, nil
 }
 
 // InSlot runs work in an evaluation's slot, and in the time that one has to prepare.
 // Work that fetches belongs in [Evaluator.Aside], where a slow server keeps no evaluation waiting.
 func (e *Evaluator) InSlot(ctx context.Context, work func(context.Context) error) error {
-	leave, err := e.waitForSlot(waiting.For(ctx, "", ""))
+	place, err := e.joinSlots(waiting.For(ctx, "", ""))
+	if err != nil {
+		return err
+	}
+	leave, err := place.Take(ctx)
 	if err != nil {
 		return err
 	}

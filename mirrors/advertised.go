@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"genie/internal/waiting"
 	"genie/sandbox"
 )
 
@@ -18,6 +19,7 @@ func (m *Mirror) advertised(ctx context.Context, options []string, patterns ...s
 	if err != nil {
 		return nil, err
 	}
+	run.wait = waiting.ToLookUp
 	run.args = slices.Concat([]string{"ls-remote"}, options, []string{"--end-of-options", upstream}, patterns)
 	out, err := m.s.gitOutput(ctx, run)
 	if err != nil {
@@ -52,6 +54,7 @@ func (m *Mirror) lookUp(ctx context.Context, names []string) (map[string]string,
 		return nil, err
 	}
 	trace := sandbox.Tail{Max: maxGitOutput}
+	run.wait = waiting.ToLookUp
 	run.stdout = &trace
 	run.script = lookUpScript
 	run.args = []string{upstream}

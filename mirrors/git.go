@@ -121,8 +121,9 @@ type gitRun struct {
 	files  []sandbox.File
 	stdout io.Writer
 
-	fetches  bool // it waits for a place to fetch, and not for one to work locally
-	hasPlace bool // its caller has done so
+	// wait gets a place to use the network. A run with none works locally.
+	wait     func(context.Context) (leave func(), err error)
+	hasPlace bool // its caller has one already
 
 	session      *egress.Session
 	serve        func(context.Context, net.Listener)
@@ -173,7 +174,7 @@ func gitSaid(err error, complaint *regexp.Regexp) bool {
 
 // git runs git once it has a place. Local runs have a line of their own, so none waits for a server that stalls.
 func (s *Store) git(ctx context.Context, run gitRun) error {
-	if !run.fetches {
+	if run.wait == nil {
 		return waiting.Locally(ctx, func(ctx context.Context) error { return s.gitNow(ctx, run) })
 	}
 	leave, err := run.takePlace(ctx)
@@ -184,13 +185,13 @@ func (s *Store) git(ctx context.Context, run gitRun) error {
 	return s.gitNow(ctx, run)
 }
 
-// takePlace waits for a place for a run that fetches, unless it has one.
+// takePlace waits for a place for a run that uses the network, unless it has one.
 func (run *gitRun) takePlace(ctx context.Context) (leave func(), err error) {
 	if run.hasPlace {
 		return func() {}, nil
 	}
 	run.hasPlace = true
-	return waiting.ToFetch(ctx)
+	return run.wait(ctx)
 }
 
 func (s *Store) gitNow(ctx context.Context, run gitRun) error {

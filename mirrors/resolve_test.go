@@ -96,7 +96,7 @@ func TestOnlyTheWantedRefsAndCommitsAreSent(t *testing.T) {
 	parent := up.Commit(testbed.Files{"noise": "gone"})
 	tip := up.Commit(nil)
 	var pulls strings.Builder
-	for n := range 5000 {
+	for n := range 200_000 {
 		fmt.Fprintf(&pulls, "%s refs/pull/%d/head\n", tip, n)
 	}
 	testbed.Write(t, up.Dir, testbed.Files{".git/packed-refs": pulls.String()})
@@ -106,6 +106,10 @@ func TestOnlyTheWantedRefsAndCommitsAreSent(t *testing.T) {
 		if sent := b.forge.BytesSent.Load(); got != want || err != nil || sent > 4096 {
 			t.Errorf("%q: %s, %v, after %d bytes", rev, got, err, sent)
 		}
+	}
+	b.forge.BytesSent.Store(0)
+	if _, err := b.Resolve(t.Context(), b.remote("o/r"), ""); err != nil || b.forge.BytesSent.Load() > 500 {
+		t.Errorf("the default branch took %d bytes, %v", b.forge.BytesSent.Load(), err)
 	}
 	b.forge.Close()
 	if got, err := b.Resolve(t.Context(), b.remote("o/r"), tip+"^"); got != parent || err != nil {

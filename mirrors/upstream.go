@@ -7,12 +7,13 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/progress"
+	"genie/internal/waiting"
 )
 
 // toUpstream returns a run that can reach the repository and nothing else but
 // the allowlist, and the URL by which git knows it there.
 func (m *Mirror) toUpstream(ctx context.Context) (gitRun, string, error) {
-	run := gitRun{what: "fetch " + m.remote.String(), fetches: true, hasPlace: m.isWriter}
+	run := gitRun{what: "fetch " + m.remote.String(), wait: waiting.ToFetch, hasPlace: m.isWriter}
 	progress.Sayf(ctx, "%s", run.what)
 	target, rewritten, err := m.s.opts.Rewrite.apply(m.remote)
 	if err != nil {

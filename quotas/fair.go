@@ -78,6 +78,47 @@ func (l *line) forget(p *Place) {
 	}
 }
 
+// awayFrom starts the range in which each place that has stepped out holds a byte.
+var awayFrom = doorOf("stepped out") + 1
+
+// StepOut gives up the slot of one who may soon join again. Until the place is left, that slot goes only to a sender
+// who has none, so that its holder does not come back to find it lent as somebody's second.
+func (p *Place) StepOut() {
+	if err := p.line.stepOut(p); err != nil {
+		p.Leave() // which costs only the claim
+	}
+}
+
+func (l *line) stepOut(p *Place) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p.sender == nil || !slices.Contains(l.members, p) {
+		return errors.New("the place has no slot in a fair queue")
+	}
+	for offset := awayFrom; ; offset++ {
+		locked, err := p.lock.try(unix.F_WRLCK, offset)
+		if err != nil {
+			return err
+		}
+		if locked {
+			break
+		}
+	}
+	for _, offset := range []int64{p.mine, l.insideByte(p)} {
+		if _, err := p.lock.try(unix.F_UNLCK, offset); err != nil {
+			return err
+		}
+	}
+	l.forget(p)
+	p.sender = nil
+	l.members, l.away = without(l.members, p), append(l.away, p)
+	l.advance()
+	return nil
+}
+
+// insideByte is as far into its sender's range as p is into the line, so no other place has it.
+func (l *line) insideByte(p *Place) int64 { return p.sender.door + lineLength + p.mine - l.door }
+
 // letIn moves into the line those whose turn it is, and reports whether another process is in the way of one.
 func (l *line) letIn() (blocked bool) {
 	for _, p := range l.firsts() {
@@ -85,7 +126,7 @@ func (l *line) letIn() (blocked bool) {
 			blocked = true
 		}
 	}
-	for len(l.members) < l.slots-l.reserved {
+	for len(l.members)+len(l.away) < l.slots-l.reserved {
 		firsts := l.firsts()
 		slices.SortStableFunc(firsts, func(a, b *Place) int { return a.sender.inside - b.sender.inside })
 		if !slices.ContainsFunc(firsts, func(p *Place) bool { return l.tryToEnter(p, true) }) {
@@ -136,8 +177,7 @@ func (l *line) enter(p *Place, asSpare bool) (entered bool, err error) {
 		err = errors.Join(err, unlockErr)
 	}()
 	if asSpare {
-		most := l.slots - l.reserved
-		if members, err := p.lock.count(l.door+1, l.door+lineLength, most); members == most || err != nil {
+		if spare, err := l.hasSpare(p.lock); !spare || err != nil {
 			return false, err
 		}
 	}
@@ -146,10 +186,22 @@ func (l *line) enter(p *Place, asSpare bool) (entered bool, err error) {
 	}
 	s.inside++
 	s.outside, l.outside = without(s.outside, p), without(l.outside, p)
-	// The same distance as in the line, so no other place has this byte.
-	if err := p.lock.take(insideFrom + p.mine - l.door); err != nil {
+	if err := p.lock.take(l.insideByte(p)); err != nil {
 		return false, err
 	}
 	_, err = p.lock.try(unix.F_UNLCK, p.ticket)
 	return true, err
+}
+
+// hasSpare reports whether, across all processes, a slot is idle that is neither reserved nor claimed.
+func (l *line) hasSpare(lock lockFile) (bool, error) {
+	free := l.slots - l.reserved
+	for _, from := range []int64{l.door + 1, awayFrom} {
+		taken, err := lock.count(from, from+lineLength-1, free)
+		if err != nil {
+			return false, err
+		}
+		free -= taken
+	}
+	return free > 0, nil
 }

@@ -153,6 +153,40 @@ func TestASenderWithManyProcessesHasOneTurn(t *testing.T) {
 	}
 }
 
+func TestTheSlotOfOneWhoStepsOutIsNobodysSecond(t *testing.T) {
+	for otherProcess := range 2 {
+		path := filepath.Join(t.TempDir(), "queue")
+		join := func(process int, sender string) *Place {
+			p, err := FairQueue{Path: inProcess(process, path), Slots: 2}.Join(t.Context(), sender)
+			testbed.Check(t, err)
+			t.Cleanup(p.Leave)
+			return p
+		}
+		want := func(what string, p *Place, served bool) {
+			if ready, err := p.Ready(); ready != served || err != nil {
+				t.Errorf("across %d processes, %s: %t, %v", otherProcess+1, what, ready, err)
+			}
+		}
+		away := join(otherProcess, "b")
+		want("a's first", join(0, "a"), true)
+		second := join(0, "a")
+		away.StepOut()
+		want("a's second", second, false)
+		if second.line.polls() != (otherProcess == 1) {
+			t.Error("only another process is a reason to poll")
+		}
+		newcomer := join(0, "c")
+		want("a sender who has none", newcomer, true)
+		newcomer.Leave()
+		back := join(otherProcess, "b")
+		away.Leave()
+		want("the one who comes back", back, true)
+		back.StepOut()
+		back.Leave()
+		want("a's second, once b is done", second, true)
+	}
+}
+
 func TestAFairQueueSharesItsSlotsWithAPlainOneAndNeverOverfills(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "queue")
 	var inside atomic.Int32

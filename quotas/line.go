@@ -30,6 +30,7 @@ type line struct {
 	mu      sync.Mutex
 	members []*Place // in their order in the file
 	outside []*Place // of a [FairQueue]: those who wait for their sender's turn, in arrival order
+	away    []*Place // of a [FairQueue]: those who have stepped out
 	senders map[int64]*sender
 	retry   *time.Timer // nil unless another process is in the way
 	pause   time.Duration
@@ -99,7 +100,7 @@ func (l *line) remove(p *Place) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p.lock.close()
-	l.members = without(l.members, p)
+	l.members, l.away = without(l.members, p), without(l.away, p)
 	l.forget(p)
 	l.advance()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,29 +12,27 @@ import (
 )
 
 // line bounds the evaluations and tools that wait: for a turn, a slot or a download. A request that waits for
-// nothing takes no place. One thread or one sender may fill only a quarter, so neither can shut the others out.
+// nothing takes no place. One thread or one sender may fill only a quarter, and when several have filled it all,
+// whoever has most gives a place up to a newcomer.
 type line struct {
 	most, mostForOne int
 	inFlight         atomic.Int64
 
-	mu                 sync.Mutex
-	total              int
-	byThread, bySender tally
+	mu      sync.Mutex
+	waiters []*waiter // in arrival order
 }
 
-// tally counts by name. The empty name is nobody's, and is not counted.
-type tally map[string]int
-
-func (t tally) add(name string, n int) {
-	t[name] += n
-	if t[name] == 0 || name == "" {
-		delete(t, name)
-	}
+// waiter is a request, for the length of one wait.
+type waiter struct {
+	sender    string // as [waiting.Sender] names it
+	thread    string // may be empty
+	mayRefuse bool
+	refuse    context.CancelCauseFunc
 }
 
 func newLine(most int) *line {
 	quarter := (most + 3) / 4 // rounded up
-	return &line{most: most, mostForOne: max(quarter, 1), byThread: tally{}, bySender: tally{}}
+	return &line{most: most, mostForOne: max(quarter, 1)}
 }
 
 // inLine does a request's work, which fails with [errBusy] if it has to wait and there is no room.
@@ -45,8 +44,11 @@ func inLine[Out any](
 	}
 	l.inFlight.Add(1)
 	defer l.inFlight.Add(-1)
-	ctx, stop := waiting.Counted(waiting.For(ctx, sender, thread), func(mayRefuse bool) (func(), error) {
-		return l.admit(sender, thread, mayRefuse)
+	ctx, refuse := context.WithCancelCause(waiting.For(ctx, sender, thread))
+	defer refuse(nil)
+	sender = waiting.Sender(ctx)
+	ctx, stop := waiting.Counted(ctx, func(mayRefuse bool) (func(), error) {
+		return l.admit(&waiter{sender: sender, thread: thread, mayRefuse: mayRefuse, refuse: refuse})
 	})
 	defer stop()
 	out, err = work(ctx)
@@ -56,36 +58,57 @@ func inLine[Out any](
 	return out, err
 }
 
-func (l *line) admit(sender, thread string, mayRefuse bool) (leave func(), err error) {
+func (l *line) admit(w *waiter) (leave func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.checkRoom(sender, thread); err != nil && mayRefuse {
-		return nil, err
+	if w.mayRefuse {
+		if err := l.makeRoom(w); err != nil {
+			return nil, err
+		}
 	}
-	l.add(sender, thread, 1)
+	l.waiters = append(l.waiters, w)
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.add(sender, thread, -1)
+		l.remove(w)
 	}, nil
 }
 
-func (l *line) checkRoom(sender, thread string) error {
-	switch {
-	case l.byThread[thread] >= l.mostForOne:
-		return fmt.Errorf("in this thread, %w", errBusy)
-	case l.bySender[sender] >= l.mostForOne:
-		return fmt.Errorf("from this sender, %w", errBusy)
-	case l.total >= l.most:
-		return errBusy
-	}
-	return nil
+func (l *line) remove(w *waiter) {
+	l.waiters = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w })
 }
 
-func (l *line) add(sender, thread string, n int) {
-	l.total += n
-	l.bySender.add(sender, n)
-	l.byThread.add(thread, n)
+// makeRoom fails if the newcomer is the one to be refused.
+func (l *line) makeRoom(newcomer *waiter) error {
+	inThread, bySender := 0, map[string]int{}
+	for _, w := range l.waiters {
+		bySender[w.sender]++
+		if w.thread != "" && w.thread == newcomer.thread {
+			inThread++
+		}
+	}
+	switch {
+	case inThread >= l.mostForOne:
+		return fmt.Errorf("in this thread, %w", errBusy)
+	case bySender[newcomer.sender] >= l.mostForOne:
+		return fmt.Errorf("from this sender, %w", errBusy)
+	case len(l.waiters) < l.most:
+		return nil
+	}
+	// Only from a sender who would still have as many as the newcomer's, or the two would just change places.
+	most := bySender[newcomer.sender] + 1
+	var displaced *waiter
+	for _, w := range slices.Backward(l.waiters) {
+		if w.mayRefuse && bySender[w.sender] > most {
+			displaced, most = w, bySender[w.sender]
+		}
+	}
+	if displaced == nil {
+		return errBusy
+	}
+	l.remove(displaced)
+	displaced.refuse(fmt.Errorf("its place went to a sender who had fewer, since %w", errBusy))
+	return nil
 }
 
 // count is how many requests are running or waiting.

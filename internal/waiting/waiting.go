@@ -2,7 +2,7 @@
 // the places that fetch and run programs. Under a context with no lines, such as maintenance has, nothing waits.
 //
 // Places are taken in one order, so that no two requests can wait for each other: a thread's turn, the mutex of
-// an origin, a place to fetch, the mutex of a mirror, a place for local work.
+// an origin, a place to fetch, the mutex of a mirror, a place to look up or one for local work.
 package waiting
 
 import (
@@ -47,7 +47,7 @@ func Sender(ctx context.Context) string {
 type Line func(ctx context.Context, beforeWaiting func()) (leave func(), err error)
 
 // Lines bound the work that is done outside an evaluation's slot. A nil one has room for all.
-type Lines struct{ Fetch, Local Line }
+type Lines struct{ Fetch, LookUp, Local Line }
 
 type linesKey struct{}
 
@@ -61,28 +61,33 @@ func linesOf(ctx context.Context) Lines {
 	return lines
 }
 
-// ToFetch waits for a place to use the network. Its holder must not ask for a second.
+// wait is a call of l, which may be nil.
+func (l Line) wait(ctx context.Context, beforeWaiting func()) (leave func(), err error) {
+	if l == nil {
+		return func() {}, nil
+	}
+	return l(ctx, beforeWaiting)
+}
+
+// ToLookUp waits for a place to ask a server what a name stands for. Downloads cannot take these places.
+func ToLookUp(ctx context.Context) (leave func(), err error) {
+	return linesOf(ctx).LookUp.wait(ctx, func() {})
+}
+
+// ToFetch waits for a place to download. Its holder must not ask for a second.
 func ToFetch(ctx context.Context) (leave func(), err error) {
 	return ToFetchHolding(ctx, func() {})
 }
 
 // ToFetchHolding is [ToFetch] for the holder of a mutex. If no place is free at once, it first calls unlock.
 func ToFetchHolding(ctx context.Context, unlock func()) (leave func(), err error) {
-	line := linesOf(ctx).Fetch
-	if line == nil {
-		return func() {}, nil
-	}
-	return line(ctx, unlock)
+	return linesOf(ctx).Fetch.wait(ctx, unlock)
 }
 
 // Locally runs heavy work once there is a place for it, which serves for all that work does with its context.
 // The work must not fetch, or wait for what does: others would then be waiting for a stranger's server.
 func Locally(ctx context.Context, work func(context.Context) error) error {
-	line := linesOf(ctx).Local
-	if line == nil {
-		return work(ctx)
-	}
-	leave, err := line(ctx, func() {})
+	leave, err := linesOf(ctx).Local.wait(ctx, func() {})
 	if err != nil {
 		return err
 	}
