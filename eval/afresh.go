@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/internal/flakeref"
@@ -39,24 +37,20 @@ func (l *locker) attempt(w wanted) *attempt {
 
 // fetchAll makes the steps' attempts side by side.
 func (l *locker) fetchAll(ctx context.Context, steps []step) {
-	var group errgroup.Group
-	group.SetLimit(parallelInputs)
+	var attempts []*attempt
 	for _, st := range steps {
-		a := st.fetch
-		if a == nil || a.begun {
-			continue
+		if a := st.fetch; a != nil && !a.begun {
+			a.begun = true
+			attempts = append(attempts, a)
 		}
-		a.begun = true
-		group.Go(func() error {
-			if a.override == (Override{}) {
-				a.choice, a.err = l.j.chooseDeclared(ctx, a.ref, a.isFlake)
-			} else {
-				a.choice, a.err = l.j.choose(ctx, l.s.root, a.override, a.isFlake)
-			}
-			return nil
-		})
 	}
-	_ = group.Wait() // no step returns an error
+	sideBySide(attempts, func(a *attempt) {
+		if a.override == (Override{}) {
+			a.choice, a.err = l.j.chooseDeclared(ctx, a.ref, a.isFlake)
+		} else {
+			a.choice, a.err = l.j.choose(ctx, l.s.root, a.override, a.isFlake)
+		}
+	})
 }
 
 // warnIfStale tells of an input of the flake's own that its lock file does not settle, which may be the whole trouble.

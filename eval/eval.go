@@ -60,7 +60,7 @@ func (e *Evaluator) evaluate(ctx context.Context, req Request) (rep Report, err 
 		if cached, found, err := job.lookUp(work, plan); found || err != nil {
 			return cached, err
 		}
-		evidence, err := job.run(work, plan, sources)
+		evidence, err := job.runSupplied(work, plan, sources)
 		if errors.Is(err, errTierFell) {
 			continue
 		}

@@ -48,6 +48,7 @@ type evidence struct {
 	UsedNetwork bool
 	Denied      []string
 	Private     []string // those of Denied that resolve to a private address
+	Deferred    []string // turned down, so that the worker could fetch in Nix's place
 
 	// What Nix was given.
 	Rev        string
@@ -85,6 +86,7 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	}
 	defer leave()
 	network := j.opts.Egress.NewSession()
+	network.Defer(s.deferral)
 	stdout, stderr := &sandbox.Tail{Max: MaxStdoutBytes}, &sandbox.Tail{Max: MaxStderrBytes}
 	spec.Serve = network.Serve
 	var value nix.Printed
@@ -111,6 +113,7 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 		Stderr:        nix.WithoutPrepared(stderr.String(), s.storePathOf),
 		StdoutDropped: stdout.Dropped(),
 		UsedNetwork:   network.Used(),
+		Deferred:      network.Deferred(),
 		Rev:           s.root.self.Rev, HasLock: s.hasLock, Unprepared: s.unprepared, Warnings: s.warnings,
 	}
 	ev.takeErrors(p.Question, &value, &log)

@@ -1,8 +1,12 @@
 package eval
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -40,8 +44,12 @@ type outcome struct {
 	err    error
 }
 
-// prepareKept adds the kept entries' trees to the sources. One that fails is noted, not an error.
-func (l *locker) prepareKept(ctx context.Context) error {
+// address is the input's repository or URL, without a query.
+func (k keptNode) address() string { return nix.InputOf(k.Locked).GitURL() }
+
+// prepareKept adds to the sources those of the kept entries that are at hand, or all of them.
+// The rest are pending. One that fails is noted, not an error.
+func (l *locker) prepareKept(ctx context.Context, all bool) error {
 	var outcomes []*outcome
 	distinct := map[nix.Input]*outcome{}
 	for _, k := range l.kept {
@@ -55,36 +63,75 @@ func (l *locker) prepareKept(ctx context.Context) error {
 	if len(outcomes) > nix.MaxInputs {
 		return fault.Limit.Errorf("flake.lock: %w", nix.ErrTooManyInputs)
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelInputs)
-	for _, o := range outcomes {
-		group.Go(func() error {
-			o.placed, o.err = l.j.placeLocked(ctx, o.keptNode)
-			return nil
-		})
-	}
-	_ = group.Wait() // no step returns an error
-	for _, o := range outcomes {
-		switch {
-		case fault.DiskFull(o.err):
-			return fmt.Errorf("the input %.100q: %w", o.Name, o.err)
-		case o.err != nil:
-			l.s.unprepared = append(l.s.unprepared, o.unprepared(o.err, context.Cause(ctx)))
-		default:
-			source := o.placed.source()
-			source.Fingerprint = nix.InputOf(o.Locked).Fingerprint(source.Hash)
-			l.s.add(o.path, o.Locked.Rev, source)
-			l.compareWithCommit(o)
+	sideBySide(outcomes, func(o *outcome) {
+		o.placed, o.err = l.j.placeAtHand(ctx, o.keptNode)
+		// Nix looks in the store only for an entry with a hash, which only the tree can give.
+		if errors.Is(o.err, inputs.ErrNotAtHand) && (all || o.Locked.NarHash == "") {
+			o.placed, o.err = l.j.placeUnlessFailing(ctx, o.keptNode)
 		}
+	})
+	if err := l.s.take(ctx, outcomes); err != nil {
+		return err
 	}
 	return l.supplyHashes(distinct)
 }
 
+// preparePending fetches those of the pending inputs that are wanted.
+func (j *job) preparePending(ctx context.Context, s *sources, wanted func(keptNode) bool) error {
+	var outcomes []*outcome
+	for _, k := range keptWhere(s.pending, wanted) {
+		outcomes = append(outcomes, &outcome{keptNode: k})
+	}
+	s.pending = slices.DeleteFunc(s.pending, wanted)
+	if len(s.deferral.URLs) > 0 {
+		s.deferPending()
+	}
+	sideBySide(outcomes, func(o *outcome) { o.placed, o.err = j.placeUnlessFailing(ctx, o.keptNode) })
+	return s.take(ctx, outcomes)
+}
+
+// sideBySide does the work for each item, for [parallelInputs] of them at once.
+func sideBySide[T any](items []T, work func(T)) {
+	var group errgroup.Group
+	group.SetLimit(parallelInputs)
+	for _, item := range items {
+		group.Go(func() error {
+			work(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // no step returns an error
+}
+
+// take files each outcome as an input, as pending or as unprepared.
+func (s *sources) take(ctx context.Context, outcomes []*outcome) error {
+	for _, o := range outcomes {
+		switch {
+		case fault.DiskFull(o.err):
+			return fmt.Errorf("the input %.100q: %w", o.Name, o.err)
+		case errors.Is(o.err, inputs.ErrNotAtHand):
+			s.pending = append(s.pending, o.keptNode)
+		case o.err != nil:
+			s.unprepared = append(s.unprepared, o.unprepared(o.err, context.Cause(ctx)))
+		default:
+			source := o.placed.source()
+			source.Fingerprint = nix.InputOf(o.Locked).Fingerprint(source.Hash)
+			s.add(o.path, o.Locked.Rev, source)
+			s.compareWithCommit(o)
+		}
+	}
+	// The same trees make the same command, in whatever order Nix came to need them.
+	slices.SortFunc(s.inputs, func(a, b nix.Source) int {
+		return cmp.Or(bytes.Compare(a.Hash[:], b.Hash[:]), strings.Compare(a.Fingerprint, b.Fingerprint))
+	})
+	return nil
+}
+
 // compareWithCommit warns of an entry that Nix believes if it has the tree, and refuses if it must fetch it.
-func (l *locker) compareWithCommit(o *outcome) {
+func (s *sources) compareWithCommit(o *outcome) {
 	said, commit := o.Locked.LastModified, o.placed.tree.Commit
 	if said != 0 && commit.ID != "" && commit.ID == o.Locked.Rev && said != commit.Time {
-		l.s.warnings = append(l.s.warnings, fmt.Sprintf("The lastModified of the input %.60q in flake.lock is not "+
+		s.warnings = append(s.warnings, fmt.Sprintf("The lastModified of the input %.60q in flake.lock is not "+
 			"its commit's, so Nix would fail unless it has the input already.", o.Name))
 	}
 }
@@ -142,6 +189,20 @@ func checkFetchable(ref flakeref.Ref) error {
 
 // placeLocked prepares a locked input, at the folder of its flake.
 func (j *job) placeLocked(ctx context.Context, k keptNode) (placed, error) {
+	return j.placeFrom(ctx, j.inputs, j.lockedInputs, k)
+}
+
+// placeAtHand asks no server. It gives [inputs.ErrNotAtHand] for an input that is worth fetching.
+func (j *job) placeAtHand(ctx context.Context, k keptNode) (placed, error) {
+	p, err := j.placeFrom(ctx, j.inputs.AtHand(), j.lockedInputs.AtHand(), k)
+	if errors.Is(err, inputs.ErrNotAtHand) {
+		err = cmp.Or(j.lockedInputs.Refusal(ctx, nix.InputOf(k.Locked)), err)
+	}
+	return p, err
+}
+
+// placeFrom takes an input from hashed if its entry has a narHash, and else from store.
+func (j *job) placeFrom(ctx context.Context, store, hashed *inputs.Store, k keptNode) (placed, error) {
 	ref := k.Locked
 	if isRelative(ref) {
 		return j.placeRelative(ctx, k)
@@ -149,7 +210,10 @@ func (j *job) placeLocked(ctx context.Context, k keptNode) (placed, error) {
 	if err := checkFetchable(ref); err != nil {
 		return placed{}, err
 	}
-	tree, err := j.fetchLocked(ctx, nix.InputOf(ref))
+	if ref.NarHash != "" {
+		store = hashed
+	}
+	tree, err := fetchLocked(ctx, store, nix.InputOf(ref))
 	if err != nil {
 		return placed{}, err
 	}
@@ -158,16 +222,16 @@ func (j *job) placeLocked(ctx context.Context, k keptNode) (placed, error) {
 	return placed{tree: tree}.in(ref.Dir), nil
 }
 
-func (j *job) fetchLocked(ctx context.Context, in nix.Input) (*inputs.Tree, error) {
+func fetchLocked(ctx context.Context, store *inputs.Store, in nix.Input) (*inputs.Tree, error) {
 	isDownload := in.Type == "tarball" || in.Type == "file"
 	want, err := nix.ParseHash(in.NarHash)
 	switch {
 	case err != nil && (isDownload || in.NarHash != "" || in.LFS):
 		return nil, errNoHash
 	case in.Type == "tarball":
-		return j.lockedInputs.Tarball(ctx, in.URL, want)
+		return store.Tarball(ctx, in.URL, want)
 	case in.Type == "file":
-		return j.lockedInputs.File(ctx, in.URL, want)
+		return store.File(ctx, in.URL, want)
 	case !mirrors.IsCommitID(in.Rev):
 		return nil, unsupportedError("is not locked to a commit")
 	}
@@ -181,13 +245,13 @@ func (j *job) fetchLocked(ctx context.Context, in nix.Input) (*inputs.Tree, erro
 	}
 	switch {
 	case in.NarHash == "" && in.Submodules:
-		return j.inputs.CommitWithSubmodules(ctx, remote, in.Rev, false)
+		return store.CommitWithSubmodules(ctx, remote, in.Rev, false)
 	case in.NarHash == "":
-		return j.inputs.Commit(ctx, remote, in.Rev, likely, false)
+		return store.Commit(ctx, remote, in.Rev, likely, false)
 	case in.Submodules && !in.IsForge():
-		return j.lockedInputs.LockedCommitWithSubmodules(ctx, remote, in.Rev, want)
+		return store.LockedCommitWithSubmodules(ctx, remote, in.Rev, want)
 	}
-	return j.lockedInputs.LockedCommit(ctx, remote, in.Rev, likely, want)
+	return store.LockedCommit(ctx, remote, in.Rev, likely, want)
 }
 
 // placeRelative finds the input in its parent's tree. Lock files from before Nix 2.26 name a copy of the folder.

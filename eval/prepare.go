@@ -10,6 +10,8 @@ import (
 	"genie/eval/internal/diagnose"
 	"genie/eval/nix"
 	"genie/internal/fault"
+	"genie/sandbox/egress"
+	"genie/threads"
 )
 
 // sources is all that one evaluation may see, as it lies on this host.
@@ -22,6 +24,10 @@ type sources struct {
 	lock    []byte // stands in for flake.lock
 	// features are those of nixConfig. They follow from the source, so the plan need not have them.
 	features []string
+
+	// pending are the locked inputs that are fetched only if Nix asks, which the deferral makes it do by failing.
+	pending  []keptNode
+	deferral egress.Deferral
 
 	hasLock    bool
 	unprepared []Unprepared
@@ -74,6 +80,7 @@ func (j *job) prepare(ctx context.Context, p plan) (plan, *sources, error) {
 	if ctx.Err() != nil {
 		return p, nil, context.Cause(ctx)
 	}
+	s.deferral.All = len(s.pending) > 0
 	return p, s, fault.Cause(fetching, err)
 }
 
@@ -90,7 +97,8 @@ func (j *job) prepareFlake(ctx context.Context, p *plan, s *sources) error {
 	if err != nil {
 		return err
 	}
-	return l.prepareKept(ctx)
+	// A run that may build is too dear to repeat.
+	return l.prepareKept(ctx, p.Tier == threads.Trusted)
 }
 
 // lock places the flake, and finds what each of its inputs is. Only those that get a pin are fetched.

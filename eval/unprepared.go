@@ -31,6 +31,8 @@ type Unprepared struct {
 	unlocked  bool // so Nix needs it whatever is asked
 	wrongHash bool
 	missing   bool // upstream says so
+	late      bool
+	upstream  bool // its server is at fault, so Nix will fare no better
 }
 
 // name is the input as a request names it.
@@ -60,7 +62,10 @@ func explainUnprepared(name string, ref flakeref.Ref, err, late error) Unprepare
 	unsupported, isUnsupported := errors.AsType[unsupportedError](err)
 	mismatch, isMismatch := errors.AsType[*inputs.MismatchError](err)
 	wrong, isWrong := errors.AsType[*wrongHashError](err)
+	known, isKnown := errors.AsType[*setback](err)
 	switch {
+	case isKnown:
+		u.Reason, u.missing, u.late, u.upstream = known.Reason, known.Missing, known.Late, true
 	case isMismatch && ref.LFS || errors.Is(err, errLFS):
 		u.Reason = "uses Git LFS, which is not mirrored"
 	case isMismatch:
@@ -74,7 +79,7 @@ func explainUnprepared(name string, ref flakeref.Ref, err, late error) Unprepare
 	case errors.Is(err, mirrors.ErrNoRevision):
 		u.Reason, u.missing = "names a branch, tag or commit that its repository does not have", true
 	case late != nil && (errors.Is(err, late) || errors.Is(err, context.DeadlineExceeded)):
-		u.Reason = "took too long to fetch"
+		u.Reason, u.late = "took too long to fetch", true
 		u.Detail = late.Error()
 	case isDenied && denied.PrivateAddress():
 		u.Reason = "is on a host that resolves to a private address"
@@ -87,8 +92,9 @@ func explainUnprepared(name string, ref flakeref.Ref, err, late error) Unprepare
 	case isUnsupported:
 		u.Reason = string(unsupported)
 	default:
-		u.Reason = "could not be fetched"
+		u.Reason, u.upstream = "could not be fetched", !fault.DiskFull(err)
 	}
+	u.upstream = u.upstream || u.missing || u.late
 	if u.Detail == u.Reason {
 		u.Detail = ""
 	}

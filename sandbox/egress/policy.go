@@ -56,6 +56,15 @@ func (p Policy) allowsIfPublic(scheme string, t address.Target) bool {
 	return p.anyPublicHost && isName && scheme == "https" && t.Port == 443
 }
 
+// Refusal is the [*DeniedError] that a URL's host would meet by its name alone, or nil.
+func (p Policy) Refusal(u *url.URL) error {
+	t, err := address.ParseTarget(hostportOf(u))
+	if err == nil && !p.Allow.rules.Allows(t) && !p.allowsIfPublic(u.Scheme, t) {
+		return &DeniedError{t.String(), notListed}
+	}
+	return nil
+}
+
 // NewPolicy allows the entries, which [ParseAllowlist] reads. The company proxy
 // and the trusted certificates are those that this process's environment names.
 func NewPolicy(allow ...string) (Policy, error) {

@@ -78,6 +78,8 @@ func refuse(w http.ResponseWriter, err error) {
 	status := http.StatusBadGateway
 	if _, denied := errors.AsType[*DeniedError](err); denied {
 		status = http.StatusForbidden
+	} else if errors.Is(err, errDeferred) {
+		status = http.StatusServiceUnavailable
 	} else {
 		// The cause may name the company proxy or the resolver, which are not the client's business.
 		err = errors.New("the host could not be reached")

@@ -33,7 +33,10 @@ type DeniedError struct {
 
 func (e *DeniedError) Error() string { return "egress to " + e.Target + " is denied: " + e.Reason }
 
-const privateAddress = "it resolves to a private address"
+const (
+	notListed      = "it is not on egress.allow"
+	privateAddress = "it resolves to a private address"
+)
 
 // PrivateAddress reports whether the name was allowed, and refused only for the address that it resolves to.
 func (e *DeniedError) PrivateAddress() bool { return e.Reason == privateAddress }
@@ -42,12 +45,14 @@ func (e *DeniedError) PrivateAddress() bool { return e.Reason == privateAddress 
 type Session struct {
 	policy Policy
 	// exempt is a destination that the owner chose, whatever its address.
-	exempt address.Target
+	exempt   address.Target
+	deferral Deferral
 
-	mu      sync.Mutex
-	denials []*DeniedError
-	allowed []address.Target
-	used    bool
+	mu       sync.Mutex
+	denials  []*DeniedError
+	allowed  []address.Target
+	deferred []string
+	used     bool
 }
 
 // NewSession starts an empty record.
@@ -114,8 +119,11 @@ func (s *Session) approve(ctx context.Context, scheme, hostport string) (route, 
 		return route{}, s.deny(ctx, hostport, err.Error())
 	}
 	named := t == s.exempt || s.policy.Allow.rules.Allows(t)
+	if s.defers(t, named) {
+		return route{}, errDeferred
+	}
 	if !named && !s.policy.allowsIfPublic(scheme, t) {
-		return route{}, s.deny(ctx, t.String(), "it is not on egress.allow")
+		return route{}, s.deny(ctx, t.String(), notListed)
 	}
 	r := route{target: t}
 	if s.policy.Upstream != nil {

@@ -1,0 +1,41 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"genie/eval/nix"
+)
+
+// setbackTime is how long a server that failed to give an input is not asked for it again.
+const setbackTime = time.Minute
+
+// setback is a server's failure to give an input, as it is remembered.
+type setback struct {
+	Reason, Detail string
+	Missing, Late  bool
+}
+
+func (s *setback) Error() string { return s.Detail }
+
+// placeUnlessFailing is [job.placeLocked], but for an input whose server has just failed.
+func (j *job) placeUnlessFailing(ctx context.Context, k keptNode) (placed, error) {
+	name := fmt.Sprintf("setback %#v", nix.InputOf(k.Locked))
+	if known, found := readHint[setback](ctx, j, name); found && !j.req.NoCache {
+		return placed{}, &known
+	}
+	began := time.Now()
+	p, err := j.placeLocked(ctx, k)
+	if err == nil || errors.Is(ctx.Err(), context.Canceled) {
+		return p, err
+	}
+	u := k.unprepared(err, context.Cause(ctx))
+	// A job that has spent its time on other things must not speak against the server.
+	hadTime := time.Since(began) > j.opts.PrepareTimeout/2
+	if u.upstream && (ctx.Err() == nil || hadTime) {
+		keepHint(ctx, j, name, setback{u.Reason, u.Detail, u.missing, u.late}, setbackTime)
+	}
+	return p, err
+}
