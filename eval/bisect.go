@@ -58,6 +58,7 @@ func (b *bisector) evaluate(ctx context.Context, id, what string) (rep Report, e
 	outer := ctx
 	ctx = progress.With(ctx, func(text string) { progress.Sayf(outer, "%s: %s", step, text) })
 	err = b.history.at(ctx, id, func(req Request) (err error) {
+		req.noFollowUp = true
 		rep, err = b.history.e.Evaluate(ctx, req)
 		return err
 	})

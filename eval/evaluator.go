@@ -13,6 +13,7 @@ import (
 	"genie/internal/defaults"
 	"genie/internal/fault"
 	"genie/mirrors"
+	"genie/quotas"
 	"genie/quotas/cgroup"
 	"genie/sandbox"
 	"genie/sandbox/egress"
@@ -28,6 +29,11 @@ type Options struct {
 	MaxConcurrent  int           // evaluations at once, across all processes
 	MaxFetches     int           // downloads at once, across all processes; as many look-ups, and local runs of git
 	InputsMax      int64         // bytes of prepared trees
+
+	// KeptMax is the memory, across all processes, of evaluators that are kept for a thread's
+	// next question. With zero none is kept, which suits a program that asks once.
+	KeptMax int64
+	KeptFor time.Duration // how long one may be idle
 
 	Registry Registry // [DefaultRegistry] if nil
 	Features []string // of the language, for every evaluation
@@ -55,6 +61,7 @@ func (o Options) withDefaults() Options {
 	o.MaxConcurrent = cmp.Or(o.MaxConcurrent, defaults.MaxConcurrent)
 	o.MaxFetches = cmp.Or(o.MaxFetches, defaults.MaxFetches)
 	o.InputsMax = cmp.Or(o.InputsMax, defaults.InputsMax)
+	o.KeptFor = cmp.Or(o.KeptFor, defaults.KeptFor)
 	if o.Registry == nil {
 		o.Registry = DefaultRegistry()
 	}
@@ -83,6 +90,8 @@ func (o Options) check() error {
 		{"MaxConcurrent", o.MaxConcurrent > 0},
 		{"MaxFetches", o.MaxFetches > 0},
 		{"InputsMax", o.InputsMax > 0},
+		{"KeptMax", o.KeptMax >= 0},
+		{"KeptFor", o.KeptFor > 0},
 	} {
 		if !limit.positive {
 			return fault.BadRequest.Errorf("eval.Options.%s must be positive, or zero for the default", limit.name)
@@ -97,6 +106,7 @@ type Evaluator struct {
 	inputs       *inputs.Store
 	lockedInputs *inputs.Store // the same, under the policy for inputs whose hash is locked
 	ownsMirrors  bool
+	keeper       *keeper
 
 	globalRegistry string // its URL
 }
@@ -111,6 +121,10 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 		return nil, err
 	}
 	e := &Evaluator{opts: o, ownsMirrors: o.Mirrors == nil, globalRegistry: nixRegistry}
+	e.keeper = &keeper{
+		maxBytes: o.KeptMax, maxIdle: o.KeptFor, warn: o.Warn,
+		shares: quotas.Shares{Path: filepath.Join(o.Dir, "kept.lock"), Total: keptShares},
+	}
 	if e.ownsMirrors {
 		e.opts.Mirrors, err = mirrors.Open(ctx, mirrors.Options{
 			Dir: filepath.Join(o.Dir, "mirrors"), Egress: o.Egress, Sandbox: o.Sandbox, Audit: o.Audit,
@@ -134,7 +148,9 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 }
 
 // Close closes what Open opened, and leaves the stores that it was given.
-func (e *Evaluator) Close() error { return errors.Join(e.inputs.Close(), e.closeOwnMirrors()) }
+func (e *Evaluator) Close() error {
+	return errors.Join(e.keeper.close(), e.inputs.Close(), e.closeOwnMirrors())
+}
 
 func (e *Evaluator) closeOwnMirrors() error {
 	if !e.ownsMirrors {

@@ -28,7 +28,7 @@ const (
 // evidence is what became of one run of Nix. The flake can choose only the exit status and the output.
 type evidence struct {
 	// The exit status, the worker's timer and the cgroup's counters.
-	sandbox.Outcome
+	execution
 
 	Stdout, Stderr string
 	StdoutDropped  int64 // bytes that came before Stdout
@@ -43,6 +43,8 @@ type evidence struct {
 	Wanted, Unbound string
 	// Checked means that home-manager's checks kept an option from being read.
 	Checked bool
+	// LackedStore means that Nix may have failed only because it wrote nothing to its store.
+	LackedStore bool
 
 	// The proxy's record.
 	UsedNetwork bool
@@ -69,17 +71,16 @@ func (ev evidence) failed() bool {
 }
 
 // needsAnotherRun is true if the run lacked something that [job.supply] can give the next.
-func (ev evidence) needsAnotherRun() bool { return ev.Wanted != "" || ev.Unbound != "" || ev.Checked }
+func (ev evidence) needsAnotherRun() bool { return ev.lackedSource() || ev.LackedStore || ev.Undecided }
+
+func (ev evidence) lackedSource() bool { return ev.Wanted != "" || ev.Unbound != "" || ev.Checked }
 
 // complaint is all that Nix has said of a failure.
 func (ev evidence) complaint() string { return ev.Stderr + "\n" + ev.Error.Words() }
 
 // run has Nix answer the plan's question in the sandbox.
 func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
-	spec, err := j.spec(ctx, p, s)
-	if err != nil {
-		return evidence{}, err
-	}
+	e := j.evaluation(p, s)
 	leave, err := j.takeSlot(ctx)
 	if err != nil {
 		return evidence{}, err
@@ -88,16 +89,18 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	network := j.opts.Egress.NewSession()
 	network.Defer(s.deferral)
 	stdout, stderr := &sandbox.Tail{Max: MaxStdoutBytes}, &sandbox.Tail{Max: MaxStderrBytes}
-	spec.Serve = network.Serve
 	var value nix.Printed
 	log := nix.Log{Text: stderr}
-	spec.Stdout, spec.Stderr = io.MultiWriter(stdout, &value), &log
+	to := attachment{
+		stdout: io.MultiWriter(stdout, &value), stderr: &log, serve: network.Serve, usedNetwork: network.Used,
+		timeout: max(p.Timeout-j.spent, time.Millisecond), // zero would be none
+	}
 
 	// Recency is written while Nix runs, where it costs the asker no time.
 	var touching sync.WaitGroup
 	touching.Go(func() { j.touch(ctx) })
 	progress.Sayf(ctx, "evaluate %s", cmp.Or(p.Question.Option, p.Question.Attr, s.file, "the expression"))
-	outcome, err := j.opts.Sandbox.Run(ctx, spec)
+	outcome, err := j.execute(ctx, p, e, to)
 	touching.Wait()
 	if err != nil {
 		return evidence{}, err
@@ -108,7 +111,7 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	stdout.Remove(outcome.Root)
 	stderr.Remove(outcome.Root)
 	ev := evidence{
-		Outcome:       outcome,
+		execution:     outcome,
 		Stdout:        nix.WithoutPrepared(stdout.String(), s.storePathOf),
 		Stderr:        nix.WithoutPrepared(stderr.String(), s.storePathOf),
 		StdoutDropped: stdout.Dropped(),
@@ -118,6 +121,7 @@ func (j *job) run(ctx context.Context, p plan, s *sources) (evidence, error) {
 	}
 	ev.takeErrors(p.Question, &value, &log)
 	if ev.failed() && !ev.TimedOut {
+		ev.LackedStore = ev.ReadOnly && (e.LackedStore(ev.Error, ev.Stdout) || ev.StdoutDropped > 0)
 		ev.Wanted = s.helpers.Wanted(ev.complaint() + ev.Stdout)
 		ev.Checked = p.Question.Kind == nix.OptionKind && !j.unchecked && withoutChecks.Passed(ev.Error)
 		if p.Question.Expr != "" {
@@ -164,8 +168,8 @@ func (j *job) touch(ctx context.Context) {
 	}
 }
 
-// spec is the command for a plan, with all that it sees and its limits.
-func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error) {
+// evaluation is a plan and its sources in Nix's terms.
+func (j *job) evaluation(p plan, s *sources) nix.Evaluation {
 	e := nix.Evaluation{
 		Self: s.root.self, Inputs: s.inputs, Lock: s.lock, Helpers: s.helpers,
 		Question: p.Question, Features: sortedSet(slices.Concat(p.Features, s.features)),
@@ -176,6 +180,7 @@ func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error
 		Isolation:     j.opts.Sandbox.Isolation(),
 	}
 	e.Question.File = s.file
+	e.ReadOnly = !j.writesStore && !e.MayBuild && e.Isolation.AnyCode && j.nix.ReadsOnlySafely(e.Question)
 	if s.root.tree != nil {
 		e.Root = s.root.source()
 	}
@@ -185,6 +190,11 @@ func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error
 			e.Updated = append(e.Updated, pin.Name)
 		}
 	}
+	return e
+}
+
+// spec is the command for an evaluation, with all that it sees and the limits of its cgroup.
+func (j *job) spec(ctx context.Context, p plan, e nix.Evaluation) (sandbox.Spec, error) {
 	spec, err := j.nix.Spec(e)
 	if err != nil {
 		return sandbox.Spec{}, err
@@ -199,6 +209,5 @@ func (j *job) spec(ctx context.Context, p plan, s *sources) (sandbox.Spec, error
 	spec.Mounts = append(spec.Mounts, certificates...)
 	spec.Env = append(spec.Env, env...)
 	spec.Limits = p.Limits
-	spec.Timeout = max(p.Timeout-j.spent, time.Millisecond) // zero would be none
 	return spec, nil
 }

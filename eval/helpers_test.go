@@ -19,6 +19,7 @@ type bed struct {
 	forge    *testbed.Forge
 	state    string
 	settings config.Config
+	options  worker.Options
 }
 
 func newBed(t *testing.T, change ...func(*config.Config)) *bed {
@@ -35,7 +36,7 @@ func (b *bed) restart(change ...func(*config.Config)) {
 	for _, f := range change {
 		f(&b.settings)
 	}
-	w, err := worker.Open(b.t.Context(), b.settings, b.state, worker.Options{})
+	w, err := worker.Open(b.t.Context(), b.settings, b.state, b.options)
 	testbed.Check(b.t, err)
 	b.t.Cleanup(func() { testbed.Check(b.t, w.Close()) })
 	b.Worker = w

@@ -42,6 +42,9 @@ type job struct {
 	spent     time.Duration // by those runs
 	prepared  time.Duration // of the time to prepare
 
+	writesStore bool // an earlier run lacked what it had not written
+	newNix      bool // one that was to be kept has left the report to a new one
+
 	arrived time.Time
 	waited  time.Duration // for the turn and the slot
 }
@@ -158,6 +161,13 @@ func (j *job) warn(text string) {
 
 // supply notes what a run lacked, for the next. That run counts against the time to evaluate, not that to fetch.
 func (j *job) supply(ev evidence) {
+	if !ev.lackedSource() {
+		// Such a run was a short cut that did not work out, and costs the next none of its time.
+		j.writesStore = j.writesStore || ev.LackedStore
+		j.newNix = j.newNix || !ev.LackedStore
+		return
+	}
+	j.newNix = false
 	if ev.Wanted != "" {
 		j.wanted = append(j.wanted, ev.Wanted)
 	}
@@ -186,6 +196,9 @@ func (j *job) finish(ctx context.Context, rep Report, err error) (Report, error)
 	// A source on a host that is not allowed has hit a limit, and a limit gets a report.
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
 		rep, err = j.reportDeniedSource(denied), nil
+	}
+	if err == nil && j.turn != nil && !rep.Cached {
+		j.keeper.note(j.req.Thread, !rep.OK)
 	}
 	if err == nil {
 		rep.addPages(j.req)

@@ -38,6 +38,8 @@ type Usage struct {
 	WallMS    int64 `json:"wall_ms"`
 	CPUMS     int64 `json:"cpu_ms"`
 	PeakBytes int64 `json:"peak_bytes"`
+	// Kept means that a Nix that was kept from an earlier question answered. PeakBytes is then since its start.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // Report is the answer to a request.
@@ -87,7 +89,7 @@ func report(p plan, ev evidence) Report {
 		Warnings:      warnings(p, ev),
 		Finding:       printable.Line(finding(p, ev, verdict)),
 		Rev:           ev.Rev,
-		Usage:         Usage{WallMS: ev.Wall.Milliseconds(), CPUMS: ev.CPU.Milliseconds(), PeakBytes: ev.PeakBytes},
+		Usage:         ev.usage(),
 		Denied:        deniedHosts(ev),
 		NarHash:       ev.NarHash,
 		NixVersion:    p.NixVersion,
@@ -106,6 +108,10 @@ func report(p plan, ev evidence) Report {
 		rep.Failure = failure(ev, verdict, rep.Finding)
 	}
 	return rep
+}
+
+func (ev evidence) usage() Usage {
+	return Usage{WallMS: ev.Wall.Milliseconds(), CPUMS: ev.CPU.Milliseconds(), PeakBytes: ev.PeakBytes, Kept: ev.Kept}
 }
 
 // unprepared has first the inputs that a failed evaluation lacked. Nix's words decide which those are.

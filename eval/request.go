@@ -62,6 +62,8 @@ type Request struct {
 	// Zero means the evaluator's own limit.
 	MemoryMax int64
 	Timeout   time.Duration
+
+	noFollowUp bool // no other question about these sources is expected, so no evaluator is kept
 }
 
 func (r Request) question() nix.Question {

@@ -9,7 +9,6 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
-	"genie/sandbox"
 )
 
 const goodLaunch = `{"thread": "$abc:example.org", "sender_tier": "public",
@@ -132,7 +131,8 @@ func TestClassifyWeighsTheEvidence(t *testing.T) {
 		{exit: 137, oom: true, timedOut: true, denied: true, want: OOM},
 		{exit: 1, oom: true, want: OOM},
 	} {
-		ev := evidence{Outcome: sandbox.Outcome{Exit: c.exit, TimedOut: c.timedOut}}
+		var ev evidence
+		ev.Exit, ev.TimedOut = c.exit, c.timedOut
 		if c.oom {
 			ev.OOMKills = 1
 		}

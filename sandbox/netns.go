@@ -54,6 +54,15 @@ import (
 // listenInside listens on ProxyAddr's port in the network namespace of pid. The
 // worker then serves the sandbox directly, with no relay process inside it.
 func listenInside(pid int) (net.Listener, error) {
+	socket, err := socketInside(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	return net.FileListener(socket)
+}
+
+func socketInside(pid int) (*os.File, error) {
 	netns, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
 	if err != nil {
 		return nil, err
@@ -70,14 +79,15 @@ func listenInside(pid int) (net.Listener, error) {
 		return nil, fmt.Errorf("join the network namespace: %w", unix.Errno(-fd))
 	}
 	socket := os.NewFile(uintptr(fd), "proxy")
-	defer socket.Close()
 	// Any address, because bwrap may not have brought loopback up yet; there is no other interface.
 	port := netip.MustParseAddrPort(ProxyAddr).Port()
 	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: int(port)}); err != nil {
+		closeAll(socket)
 		return nil, fmt.Errorf("bind: %w", err)
 	}
 	if err := unix.Listen(fd, 64); err != nil {
+		closeAll(socket)
 		return nil, fmt.Errorf("listen: %w", err)
 	}
-	return net.FileListener(socket)
+	return socket, nil
 }

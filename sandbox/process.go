@@ -138,30 +138,51 @@ func (p *process) start(group *cgroup.Group) (<-chan error, error) {
 func (p *process) release(ctx context.Context, serve func(context.Context, net.Listener)) (stop func(), err error) {
 	defer closeAll(p.control, p.hold)
 	stop = func() {}
-	var info struct {
-		PID int `json:"child-pid"`
+	pid, err := p.enter()
+	if err != nil {
+		return stop, err
 	}
-	if err := json.NewDecoder(p.info).Decode(&info); err != nil {
-		return stop, fmt.Errorf("create the namespaces: %w", err)
-	}
-	// The command inherits the score, so it is the victim, and not the worker, when a parent cgroup runs out of memory.
-	if err := os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", info.PID), []byte("1000"), 0); err != nil {
-		return stop, fmt.Errorf("mark the sandbox as the first to be killed: %w", err)
-	}
-	closeAll(p.hold)
 	if serve != nil {
-		listener, err := listenInside(info.PID)
+		listener, err := listenInside(pid)
 		if err != nil {
 			return stop, fmt.Errorf("connect the proxy: %w", err)
 		}
 		stop = serveOn(ctx, listener, serve)
 	}
-	_, writeErr := p.control.WriteString("\n")
-	_, readErr := p.control.Read(make([]byte, 1))
-	if err := errors.Join(writeErr, readErr); err != nil {
-		return stop, fmt.Errorf("build the sandbox: %w", err)
+	// The word is given ahead, so that the prelude need not wait for it.
+	return stop, errors.Join(p.begin(), p.built())
+}
+
+// enter returns the id of the sandbox's first process, and lets that go on.
+func (p *process) enter() (pid int, err error) {
+	var info struct {
+		PID int `json:"child-pid"`
 	}
-	return stop, nil
+	if err := json.NewDecoder(p.info).Decode(&info); err != nil {
+		return 0, fmt.Errorf("create the namespaces: %w", err)
+	}
+	// The command inherits the score, so it is the victim, and not the worker, when a parent cgroup runs out of memory.
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", info.PID), []byte("1000"), 0); err != nil {
+		return 0, fmt.Errorf("mark the sandbox as the first to be killed: %w", err)
+	}
+	closeAll(p.hold)
+	return info.PID, nil
+}
+
+// built waits for the prelude's report.
+func (p *process) built() error {
+	if _, err := p.control.Read(make([]byte, 1)); err != nil {
+		return fmt.Errorf("build the sandbox: %w", err)
+	}
+	return nil
+}
+
+// begin gives the prelude its word.
+func (p *process) begin() error {
+	if _, err := p.control.WriteString("\n"); err != nil {
+		return fmt.Errorf("start the command: %w", err)
+	}
+	return nil
 }
 
 func serveOn(ctx context.Context, l net.Listener, serve func(context.Context, net.Listener)) (stop func()) {

@@ -122,18 +122,23 @@ func (r *Runner) Cgroups() (*cgroup.Parent, error) { return r.cgroups() }
 // Run runs the command to its end. A command that fails is an [Outcome]; an
 // error means that the sandbox failed or that ctx ended.
 func (r *Runner) Run(ctx context.Context, spec Spec) (Outcome, error) {
-	if ctx.Err() != nil {
-		return Outcome{}, context.Cause(ctx)
-	}
-	if len(spec.Argv) == 0 {
-		return Outcome{}, fault.BadRequest.Errorf("sandbox.Spec.Argv is empty; name a command")
-	}
-	if err := sealInherited(); err != nil {
-		return Outcome{}, err
-	}
-	sh, err := r.Program(ctx, shell)
+	sh, err := r.prepare(ctx, spec)
 	if err != nil {
 		return Outcome{}, err
 	}
 	return r.mechanism.run(ctx, spec, sh)
+}
+
+// prepare comes before every command, and returns the shell that starts it.
+func (r *Runner) prepare(ctx context.Context, spec Spec) (Program, error) {
+	if ctx.Err() != nil {
+		return Program{}, context.Cause(ctx)
+	}
+	if len(spec.Argv) == 0 {
+		return Program{}, fault.BadRequest.Errorf("sandbox.Spec.Argv is empty; name a command")
+	}
+	if err := sealInherited(); err != nil {
+		return Program{}, err
+	}
+	return r.Program(ctx, shell)
 }

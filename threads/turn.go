@@ -19,11 +19,12 @@ var ErrClosed = errors.New("the thread was closed")
 
 // Turn is the right to evaluate in a thread or change its files. One caller has it at a time. It must be ended.
 type Turn struct {
-	store *Store
-	id    string
-	work  context.Context //nolint:containedctx // it is the turn's lifetime
-	stop  func()
-	leave func()
+	store  *Store
+	id     string
+	work   context.Context //nolint:containedctx // it is the turn's lifetime
+	stop   func()
+	thread Thread // as the turn found it
+	leave  func()
 }
 
 // TakeTurn creates or resumes a thread, and waits for its turn in arrival order. A public sender,
@@ -46,7 +47,12 @@ func (s *Store) takeTurn(ctx context.Context, id string, sender Tier, update upd
 		stop()
 		return nil, nil, err
 	}
-	return work, &Turn{store: s, id: id, work: work, stop: stop, leave: leave}, nil
+	return work, &Turn{store: s, id: id, thread: t, work: work, stop: stop, leave: leave}, nil
+}
+
+// UntilClosed returns a context that outlasts the turn, and ends when the thread closes.
+func (t *Turn) UntilClosed() (_ context.Context, stop func()) {
+	return t.store.watch(context.Background(), t.thread)
 }
 
 // Tier is the thread's as it is now. A public sender who speaks during the turn lowers it.

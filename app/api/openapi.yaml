@@ -739,7 +739,13 @@ components:
           type: object
           description: Of the run of Nix, which for a cached report is the first one.
           required: [wall_ms, cpu_ms, peak_bytes]
-          properties: {wall_ms: {type: integer}, cpu_ms: {type: integer}, peak_bytes: {type: integer}}
+          properties:
+            wall_ms: {type: integer}
+            cpu_ms: {type: integer}
+            peak_bytes: {type: integer}
+            kept:
+              type: boolean
+              description: An evaluator that was kept from an earlier question answered. The peak is since its start.
         denied: {type: array, items: {type: string}}
         wait_ms: {type: integer}
         nar_hash: {type: string}

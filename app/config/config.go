@@ -28,6 +28,10 @@ type Config struct {
 		CPUs           float64  `toml:"cpus"`
 		InputsMax      Size     `toml:"inputsMax"`
 
+		Keep    bool     `toml:"keep"`
+		KeptMax Size     `toml:"keptMax"`
+		KeptFor Duration `toml:"keptFor"`
+
 		Features []string          `toml:"features"`
 		Registry map[string]string `toml:"registry"`
 	} `toml:"eval"`
@@ -139,6 +143,9 @@ func Default() Config {
 	c.Eval.MaxConcurrent = defaults.MaxConcurrent
 	c.Eval.MaxFetches = defaults.MaxFetches
 	c.Eval.MaxQueued = 256
+	c.Eval.Keep = true
+	c.Eval.KeptMax.Bytes = defaults.KeptMax
+	c.Eval.KeptFor.Value = defaults.KeptFor
 	c.Eval.MaxProcesses = defaults.EvalProcesses
 	c.Eval.CPUs = defaults.EvalCPUs
 	c.Eval.InputsMax.Bytes = defaults.InputsMax

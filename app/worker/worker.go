@@ -57,6 +57,8 @@ type Options struct {
 	Warn func(error)
 	// Now is the clock of the threads' lifecycle; time.Now if nil.
 	Now func() time.Time
+	// Stays is for a process that serves many requests. It keeps evaluators for follow-up questions.
+	Stays bool
 }
 
 // Guard shares its slots with every process that uses the state directory.
@@ -105,7 +107,7 @@ func Open(ctx context.Context, c config.Config, stateDir string, o Options) (*Wo
 	if err := w.openStores(ctx, o.Now); err != nil {
 		return nil, errors.Join(w.ofState(err), w.Close())
 	}
-	if err := w.openEvaluator(ctx); err != nil {
+	if err := w.openEvaluator(ctx, o.Stays); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	w.Distiller = distill.Distiller{
@@ -173,11 +175,15 @@ func (w *Worker) openStores(ctx context.Context, now func() time.Time) (err erro
 	return nil
 }
 
-func (w *Worker) openEvaluator(ctx context.Context) (err error) {
+func (w *Worker) openEvaluator(ctx context.Context, stays bool) (err error) {
 	if err := w.checkFeatures(ctx); err != nil {
 		return err
 	}
 	c := w.Config
+	var keptMax int64
+	if stays && c.Eval.Keep {
+		keptMax = c.Eval.KeptMax.Bytes
+	}
 	w.Eval, err = eval.Open(ctx, eval.Options{
 		Dir:            w.path("eval"),
 		Limits:         Limits(c),
@@ -186,6 +192,8 @@ func (w *Worker) openEvaluator(ctx context.Context) (err error) {
 		MaxConcurrent:  c.Eval.MaxConcurrent,
 		MaxFetches:     c.Eval.MaxFetches,
 		InputsMax:      c.Eval.InputsMax.Bytes,
+		KeptMax:        keptMax,
+		KeptFor:        c.Eval.KeptFor.Value,
 
 		Registry:          c.Eval.Registry,
 		Features:          c.Eval.Features,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,10 +35,13 @@ func mcpCommand(app *cli.App) *cobra.Command {
 			if err := t.Tier.Check(); err != nil {
 				return err
 			}
-			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
-				t.Worker = w
-				return t.Serve(progress.Silence(cmd.Context()), cli.Version)
-			})
+			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: app.Warn, Stays: true})
+			if err != nil {
+				return err
+			}
+			t.Worker = w
+			err = t.Serve(progress.Silence(cmd.Context()), cli.Version)
+			return errors.Join(err, w.Close())
 		},
 	}
 	cmd.Flags().StringVar(&t.Thread, "thread", "", "the `ID` of the thread in which every tool works")

@@ -34,7 +34,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			}
 			log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 			warn := func(err error) { log.Warn(err.Error()) }
-			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: warn})
+			w, err := worker.Open(cmd.Context(), app.Config, app.StateDir, worker.Options{Warn: warn, Stays: true})
 			if err != nil {
 				return err
 			}

@@ -54,6 +54,11 @@ type Evaluation struct {
 	// Logged has Nix write its stderr for a [Log], with every error's whole trace.
 	Logged bool
 
+	// ReadOnly has Nix work out store paths and write none, where [Nix.ReadsOnlySafely]. See [Evaluation.LackedStore].
+	ReadOnly bool
+	// Kept, unless it is zero, has Nix stay for other questions. Question must then be [Question.Whole].
+	Kept Kept
+
 	MayBuild      bool // allows import from derivation
 	MaySubstitute bool
 	MemoryBytes   int64
@@ -70,6 +75,15 @@ type Evaluation struct {
 	Baseline bool
 }
 
+// sources are all the trees that Nix is shown.
+func (e Evaluation) sources() []Source {
+	if e.Root.Dir == "" {
+		return e.Inputs
+	}
+	e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
+	return append([]Source{e.Root}, e.Inputs...)
+}
+
 // maxInitialHeap is Nix's own.
 const maxInitialHeap = 384 << 20
 
@@ -83,12 +97,12 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	if e.Baseline {
 		e.Isolation.Root = sandbox.BaselineRoot
 	}
-	sources := e.Inputs
-	if e.Root.Dir != "" {
-		e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
-		sources = append([]Source{e.Root}, e.Inputs...)
+	sources := e.sources()
+	stored := sources
+	if e.Kept != (Kept{}) {
+		stored = append(slices.Clip(sources), Source{Archive: Archive{Hash: e.Kept.inbox, Size: 1}})
 	}
-	mounts, files, err := store(sources)
+	mounts, files, err := store(stored)
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
@@ -108,6 +122,13 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	if e.Logged {
 		options = append(options, "--log-format", "internal-json", "--show-trace")
 	}
+	if e.ReadOnly {
+		options = append(options, "--read-only")
+	}
+	arguments := kind.arguments(question, t)
+	if e.Kept != (Kept{}) {
+		arguments = e.Kept.arguments(question, t)
+	}
 	settings := fixedSettings + storeSetting(e.Isolation) + buildSettings(e) + t.settings
 	if system := question.system(); system != "" {
 		settings += "system = " + system + "\n"
@@ -118,7 +139,7 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	// Nix does not collect garbage until its first heap is full.
 	heap := min(e.MemoryBytes/4, maxInitialHeap)
 	return sandbox.Spec{
-		Argv: slices.Concat([]string{n.Program.Path}, kind.arguments(question, t), options),
+		Argv: slices.Concat([]string{n.Program.Path}, arguments, options),
 		Env: []string{
 			"NIX_CONFIG=" + settings,
 			"GC_INITIAL_HEAP_SIZE=" + strconv.FormatInt(heap, 10),

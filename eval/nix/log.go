@@ -75,6 +75,17 @@ const errorLevel, infoLevel = 0, 3
 // builtLine is the type of a result that is a line of a builder's.
 const builtLine = 101
 
+// isSilent is true for Nix's account of its progress, of which a [Log] shows nothing.
+func (e logEntry) isSilent() bool {
+	switch e.Action {
+	case "start":
+		return e.Level > infoLevel || e.Text == ""
+	case "result":
+		return e.Type != builtLine
+	}
+	return e.Action != "msg"
+}
+
 func (l *Log) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		l.tooLong = l.tooLong || len(l.line)+len(part) > maxLogLineBytes
@@ -97,9 +108,10 @@ func (l *Log) Flush() {
 		l.say("(a message of more than " + strconv.Itoa(maxLogLineBytes>>20) + " MiB is left out)")
 	case !isEntry || json.Unmarshal(data, &entry) != nil:
 		_, _ = l.Text.Write(l.line) // from git, or from a Nix that crashed
-	case entry.Action == "start" && entry.Level <= infoLevel && entry.Text != "":
+	case entry.isSilent():
+	case entry.Action == "start":
 		l.say(plain(entry.Text) + "...")
-	case entry.Action == "result" && entry.Type == builtLine && len(entry.Fields) > 0:
+	case entry.Action == "result" && len(entry.Fields) > 0:
 		var line string
 		_ = json.Unmarshal(entry.Fields[0], &line) // if it is no string, there is nothing to show
 		l.built = append(l.built[max(0, len(l.built)-maxBuiltLines+1):], plain(line[:min(len(line), maxWordBytes)]))

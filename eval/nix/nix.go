@@ -38,6 +38,7 @@ const (
 	peeledTags  = 31 // a git reference to an annotated tag has its commit's id
 	ownLocks    = 31 // a changed input's own inputs always come from its own lock file
 	hashedPaths = 34 // the fetcher cache has a source's hash, and not its store path
+	strictStore = 34 // in this one alone, a look at a store path that is not valid is an error
 )
 
 var versionPattern = regexp.MustCompile(`\b2\.(\d+)(?:\.(\d+))?\S*$`)

@@ -44,7 +44,9 @@ func store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
 		seen[s.Hash] = true
 		storePath := s.Hash.StorePath()
 		hash, contentAddress := fmt.Sprintf("sha256:%x", s.Hash[:]), "fixed:r:sha256:"+s.Hash.Base32()
-		mounts = append(mounts, sandbox.Mount{Source: s.Dir, Target: storePath})
+		if s.Dir != "" {
+			mounts = append(mounts, sandbox.Mount{Source: s.Dir, Target: storePath})
+		}
 		validPaths = append(validPaths, []driver.Value{storePath, hash, s.Size, contentAddress})
 	}
 	const insert = "INSERT INTO ValidPaths (path, hash, narSize, ca, registrationTime) VALUES (?, ?, ?, ?, 1)"

@@ -14,6 +14,8 @@ const (
 	MaxConcurrent  = 2
 	MaxFetches     = 8
 	InputsMax      = 16 << 30
+	KeptMax        = 4 << 30
+	KeptFor        = 10 * time.Minute
 
 	// MinEvalMemory is the least in which Nix can start.
 	MinEvalMemory = 32 << 20
