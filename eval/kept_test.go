@@ -274,7 +274,8 @@ func TestAnEvaluatorWhoseTreeWasEvictedIsNotAsked(t *testing.T) {
 func TestAnEvaluationSeesWhatItHasAddedToTheStore(t *testing.T) {
 	b := newBed(t)
 	files := testbed.Flake(t, `
-		imported = import (builtins.toFile "a.nix" "true");
+		imported = import "${./folder}/true.nix";
+		written = builtins.readFile (builtins.toFile "a" "b") == "b";
 		read = builtins.readFile "${./folder}/file" == "text";
 		exists = builtins.pathExists "${./folder}/file";
 		existsBare = builtins.pathExists (builtins.unsafeDiscardStringContext "${./folder}/file");
@@ -283,10 +284,14 @@ func TestAnEvaluationSeesWhatItHasAddedToTheStore(t *testing.T) {
 		tried = (builtins.tryEval (builtins.readFile "${./folder}/file")).success;
 		deep = let d = a: derivation { name = "d"; system = "x"; builder = "b"; inherit a; };
 			in builtins.isString (d (d 1).drvPath).drvPath;
-		inside = [ (import (builtins.toFile "b.nix" "true")) ];`)
-	files["folder/file"] = "text"
+		inside = [ (import "${./folder}/true.nix") ];`)
+	files["folder/file"], files["folder/true.nix"] = "text", "true"
 	dir := testbed.Write(t, t.TempDir(), files)
-	for _, attr := range []string{"imported", "read", "exists", "existsBare", "listedBare", "filtered", "tried", "deep"} {
+	attrs := []string{"imported", "read", "exists", "existsBare", "listedBare", "filtered", "tried", "deep"}
+	if !b.nix().IsOld() {
+		attrs = append(attrs, "written") // a pure evaluation by 2.8 may not read that
+	}
+	for _, attr := range attrs {
 		b.wantValue(dir+"#"+attr, "true")
 	}
 	b.wantValue(dir+"#inside", "[ true ]")
