@@ -21,8 +21,10 @@ import (
 const (
 	// refusalTime is how long a repository that was over the cap is not downloaded again.
 	refusalTime = time.Hour
-	// meterInterval bounds how long downloaded bytes go uncharged.
-	meterInterval = 20 * time.Millisecond
+	// meterInterval bounds how long downloaded bytes go uncharged. For a download
+	// that has stalled it is a tenth of the stall so far, up to stalledMeterInterval.
+	meterInterval        = 20 * time.Millisecond
+	stalledMeterInterval = 250 * time.Millisecond
 )
 
 // ErrTooLarge means that a repository is over the cap.
@@ -164,10 +166,15 @@ func (m *Mirror) refuse(ctx context.Context, t transfer, limit sizeLimit) error 
 func (s *Store) metered(ctx context.Context, d *quotas.Draft, room int64, run gitRun) error {
 	run = s.inDraft(run, d)
 	run.maxFileBytes = max(room, 1) // zero would mean no limit
+	var lastSize int64
+	lastChange := time.Now()
 	charge := func() error {
 		size, err := quotas.Measure(d.Path())
 		if err != nil {
 			return err
+		}
+		if size != lastSize {
+			lastSize, lastChange = size, time.Now()
 		}
 		if size > room {
 			return ErrTooLarge
@@ -188,7 +195,7 @@ func (s *Store) metered(ctx context.Context, d *quotas.Draft, room int64, run gi
 				return ErrTooLarge
 			}
 			return err
-		case <-time.After(meterInterval):
+		case <-time.After(min(max(time.Since(lastChange)/10, meterInterval), stalledMeterInterval)):
 			if err := charge(); err != nil {
 				stop()
 				<-exited //nolint:errcheck // it was killed just now

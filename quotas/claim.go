@@ -49,8 +49,8 @@ func (l lockFile) wait(ctx context.Context, kind int16, offset int64) error {
 			return err
 		}
 	}
-	defer countIfLong(ctx, l.f.Name())()
-	release, err := claim(ctx, lockedByte{l.f.Name(), offset})
+	defer countIfLong(ctx, l.shared.path)()
+	release, err := claim(ctx, lockedByte{l.shared.path, offset})
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (l *line) stepOut(p *Place) error {
 	if p.sender == nil || !slices.Contains(l.members, p) {
 		return errors.New("the place has no slot in a fair queue")
 	}
-	for offset := awayFrom; ; offset++ {
+	for offset := awayFrom; ; offset += spacing {
 		locked, err := p.lock.try(unix.F_WRLCK, offset)
 		if err != nil {
 			return err

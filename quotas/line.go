@@ -13,6 +13,9 @@ import (
 // lineLength leaves 34 bits for the name. Two names that collide merely share a line.
 const lineLength = 1 << 28
 
+// spacing leaves a free byte between two that are held, which the kernel would otherwise report as one lock.
+const spacing = 2
+
 // doorOf is the start of a name's line.
 func doorOf(name string) int64 { return offsetOf(name) &^ (lineLength - 1) }
 
@@ -112,20 +115,19 @@ func without(places []*Place, p *Place) []*Place {
 	return places
 }
 
-// takeLast locks the byte after the last member's, and returns it. The caller holds the door.
+// takeLast locks a byte beyond the last member's, and returns it. The caller holds the door.
 // The search starts after known, the byte of some member, if that is not zero.
 func (l lockFile) takeLast(door, known int64) (int64, error) {
-	// Not the byte next to the door, which the kernel would merge with it.
-	next := max(door+2, known+1)
+	next := max(door, known) + spacing
 	for next < door+lineLength {
-		taken, found, err := l.find(next, door+lineLength)
+		taken, found, err := l.find(next-1, door+lineLength)
 		if err != nil {
 			return 0, err
 		}
 		if !found {
 			return next, l.take(next)
 		}
-		next = taken + 1
+		next = taken + spacing
 	}
 	return 0, errors.New("the queue has run out of places; they start again when it empties")
 }
@@ -134,7 +136,7 @@ func (l lockFile) takeLast(door, known int64) (int64, error) {
 func (l lockFile) take(offset int64) error {
 	locked, err := l.try(unix.F_WRLCK, offset)
 	if err == nil && !locked {
-		return fmt.Errorf("lock %s: another program has locked it out of turn", l.f.Name())
+		return fmt.Errorf("lock %s: another program has locked it out of turn", l.shared.path)
 	}
 	return err
 }

@@ -9,25 +9,40 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// lockFile is an empty file whose byte ranges are locked. The locks belong to
-// the descriptor (fcntl(2), "open file description locks"), so they exclude
-// goroutines as well as processes, and one file serves any number of names.
+// lockFile is one holder's use of an empty file whose bytes are locked. It excludes goroutines
+// as well as processes (fcntl(2), "open file description locks"), and one file serves any number of names.
 type lockFile struct {
-	f       *os.File
+	shared  *descriptor
+	own     map[int64]bool   // the bytes that it holds
 	claimed map[int64]func() // what releases each of its [claims], by offset
+	closed  *atomic.Bool
+	close   func() // gives up all of them; it may be called more than once
 }
 
 func openLockFile(path string) (lockFile, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	return lockFile{f: f, claimed: map[int64]func(){}}, err
+	shared, done, err := openDescriptor(path)
+	if err != nil {
+		return lockFile{close: func() {}}, err
+	}
+	l := lockFile{shared: shared, own: map[int64]bool{}, claimed: map[int64]func(){}, closed: new(atomic.Bool)}
+	l.close = sync.OnceFunc(func() {
+		l.closed.Store(true)
+		l.unlockAll()
+		done()
+		for _, release := range l.claimed {
+			release()
+		}
+	})
+	return l, nil
 }
 
 // offsetOf maps a name to 62 bits, so that a range which starts there cannot overflow.
@@ -38,14 +53,12 @@ func offsetOf(name string) int64 {
 
 // try sets the lock on one byte, and reports false if another holder is in the way.
 func (l lockFile) try(kind int16, offset int64) (bool, error) {
-	err := unix.FcntlFlock(l.f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: offset, Len: 1})
-	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-		return false, nil
+	l.shared.mu.Lock()
+	defer l.shared.mu.Unlock()
+	if l.closed.Load() {
+		return false, fmt.Errorf("lock %s: %w", l.shared.path, os.ErrClosed)
 	}
-	if err != nil {
-		return false, fmt.Errorf("lock %s: %w", l.f.Name(), err)
-	}
-	return true, nil
+	return l.shared.set(l.own, kind, offset)
 }
 
 // find returns some byte in [from, to) that another holder has locked.
@@ -53,19 +66,16 @@ func (l lockFile) find(from, to int64) (offset int64, found bool, err error) {
 	if from >= to {
 		return 0, false, nil
 	}
-	probe := unix.Flock_t{Type: unix.F_WRLCK, Start: from, Len: to - from}
-	if err := unix.FcntlFlock(l.f.Fd(), unix.F_OFD_GETLK, &probe); err != nil {
-		return 0, false, fmt.Errorf("probe %s: %w", l.f.Name(), err)
-	}
-	return probe.Start, probe.Type != unix.F_UNLCK, nil
+	l.shared.mu.Lock()
+	defer l.shared.mu.Unlock()
+	return l.shared.find(l.own, from, to)
 }
 
-// close unlocks first, because a child between fork and exec shares the descriptor.
-func (l lockFile) close() {
-	_ = unix.FcntlFlock(l.f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
-	_ = l.f.Close()
-	for _, release := range l.claimed {
-		release()
+func (l lockFile) unlockAll() {
+	l.shared.mu.Lock()
+	defer l.shared.mu.Unlock()
+	for offset := range l.own {
+		_, _ = l.shared.set(l.own, unix.F_UNLCK, offset) // it fails only if the kernel has no memory
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,6 +21,17 @@ func (l *line) polls() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.retry != nil
+}
+
+func descriptorsOf(path string) (n int) {
+	file, _ := os.Stat(path)
+	open, _ := filepath.Glob("/proc/self/fd/*")
+	for _, fd := range open {
+		if info, err := os.Stat(fd); err == nil && os.SameFile(file, info) {
+			n++
+		}
+	}
+	return n
 }
 
 func TestAThousandPlacesPollOnlyForAnotherProcess(t *testing.T) {
@@ -42,6 +54,9 @@ func TestAThousandPlacesPollOnlyForAnotherProcess(t *testing.T) {
 		if !places[0].line.polls() || places[0].line != places[999].line {
 			t.Errorf("%s: there should be one poller", kind)
 		}
+		if n := descriptorsOf(path); n != 2 {
+			t.Errorf("%s: two processes have %d descriptors, which each child would have to close", kind, n)
+		}
 		foreign.Leave()
 		testbed.Check(t, places[0].Wait(t.Context()))
 		for n, p := range places {
@@ -50,8 +65,8 @@ func TestAThousandPlacesPollOnlyForAnotherProcess(t *testing.T) {
 			}
 			p.Leave()
 		}
-		if n := len(lines.entries); n > 0 {
-			t.Errorf("%s: %d lines are left", kind, n)
+		if n := len(lines.entries) + descriptorsOf(path); n > 0 {
+			t.Errorf("%s: %d lines or descriptors are left", kind, n)
 		}
 	}
 }

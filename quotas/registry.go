@@ -3,7 +3,7 @@ package quotas
 import "sync"
 
 // registry has what the goroutines of this process know of one another, for as long as any needs it.
-// It only spares them polling: the kernel's locks decide, and to them another spelling of a path is another process.
+// Another spelling of a path counts as another process, which the kernel's locks keep apart.
 type registry[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*registered[V]
