@@ -32,6 +32,13 @@ func newHost(tb testing.TB, settings string) *host {
 	return h
 }
 
+// set adds lines to the settings.
+func (h *host) set(lines string) {
+	settings, err := os.ReadFile(h.dir + "/settings.toml")
+	testbed.Check(h.tb, err)
+	testbed.Write(h.tb, h.dir, testbed.Files{"settings.toml": string(settings) + lines})
+}
+
 func (h *host) state(path ...string) string {
 	return filepath.Join(h.dir, "state", filepath.Join(path...))
 }
