@@ -2,8 +2,10 @@
 TESTFLAGS ?=
 # BENCH picks benchmarks by name, as in: make bench BENCH=FirstFetch
 BENCH ?= .
+# OPERATIONS is the length of the soak, as in: make soak OPERATIONS=5000
+OPERATIONS ?= 100000
 
-.PHONY: build demo test lint check-release bench package clean
+.PHONY: build demo test lint check-release bench soak package clean
 
 build:
 	@scripts/install-deps run
@@ -29,6 +31,11 @@ bench: build
 	@scripts/install-deps test
 	go test -c -o bin/bench/ ./cmd/genie-worker ./review/admit
 	@scripts/bench '$(BENCH)'
+
+soak:
+	@scripts/install-deps test
+	go test -c -o bin/soak/ ./cmd/genie-worker
+	@scripts/soak '$(OPERATIONS)'
 
 package: build
 	@packaging/build-deb
