@@ -22,6 +22,7 @@ import (
 // appears under its key by one rename. Room is made by evicting the least
 // recently used entries that nobody holds. After a crash the index may
 // overstate the disk, never understate it, and the next Open clears the drafts.
+// A file that several folders have, by [Draft.Share], counts once.
 type Budget struct {
 	// Evicting, if set before the budget is used, is called just before an entry's folder goes.
 	Evicting func(ctx context.Context, key string)
@@ -39,7 +40,7 @@ type Budget struct {
 // Entry is one folder in a Budget.
 type Entry struct {
 	Key      string
-	Bytes    int64
+	Bytes    int64 // without the files that it took over from another by [Draft.Share]
 	LastUsed time.Time
 }
 
@@ -77,7 +78,7 @@ func OpenBudget(ctx context.Context, dir string, maxBytes int64) (*Budget, error
 	if err != nil {
 		return nil, err
 	}
-	db, err := statedb.Open(ctx, indexPath(dir), statedb.Cache, budgetFormat1)
+	db, err := statedb.Open(ctx, indexPath(dir), statedb.Cache, budgetFormat1, budgetFormat2)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +186,8 @@ func (b *Budget) entries(ctx context.Context, query, key string) (entries []Entr
 // Use adds up the index.
 func (b *Budget) Use(ctx context.Context) (Use, error) {
 	u := Use{Max: b.max}
-	err := b.db.QueryRowContext(ctx, `SELECT (SELECT coalesce(sum(bytes), 0) FROM entries),
+	err := b.db.QueryRowContext(ctx, `SELECT
+		(SELECT coalesce(sum(bytes), 0) FROM entries) + (SELECT coalesce(sum(bytes), 0) FROM families),
 		(SELECT coalesce(sum(bytes), 0) FROM drafts)`).Scan(&u.Bytes, &u.InFlight)
 	u.Bytes += u.InFlight
 	return u, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,30 +20,59 @@ func Cost(length int64) int64 { return max((length+block-1)/block, 1) * block }
 
 // Measure is the cost of a folder and all in it. Files may come and go meanwhile.
 func Measure(dir string) (total int64, err error) {
+	return measure(dir, func(*syscall.Stat_t) bool { return true })
+}
+
+// measure leaves out the regular files that do not count.
+func measure(dir string, counts func(*syscall.Stat_t) bool) (total int64, err error) {
 	err = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		var length int64
+		var cost int64
 		if err == nil {
-			length, err = lengthOf(d)
+			cost, err = costOf(d, counts)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		total += Cost(length)
+		total += cost
 		return err
 	})
 	return total, err
 }
 
-// lengthOf is 0 for anything but a regular file.
-func lengthOf(d fs.DirEntry) (int64, error) {
+func costOf(d fs.DirEntry, counts func(*syscall.Stat_t) bool) (int64, error) {
 	if !d.Type().IsRegular() {
-		return 0, nil
+		return Cost(0), nil
 	}
 	info, err := d.Info()
 	if err != nil {
 		return 0, err
 	}
-	return info.Size(), nil
+	if st, ok := info.Sys().(*syscall.Stat_t); ok && !counts(st) {
+		return 0, nil
+	}
+	return Cost(info.Size()), nil
+}
+
+// linkCount is how often each file with several links has been met, by its inode.
+type linkCount map[uint64]uint32
+
+// isFirst counts a link, and reports whether the file is met for the first time.
+func (c linkCount) isFirst(st *syscall.Stat_t) bool {
+	// Its other links may have gone since it was met.
+	if st.Nlink <= 1 && c[st.Ino] == 0 {
+		return true
+	}
+	c[st.Ino]++
+	return c[st.Ino] == 1
+}
+
+// isLast counts a link, and reports whether the file has no others than those that have been met.
+func (c linkCount) isLast(st *syscall.Stat_t) bool {
+	if st.Nlink <= 1 {
+		return true
+	}
+	c[st.Ino]++
+	return c[st.Ino] == uint32(st.Nlink)
 }
 
 // Sync puts all that was written to the draft on the disk, so that a power cut

@@ -100,8 +100,19 @@ func (d *Draft) Publish(ctx context.Context, l *Lease, size int64) error {
 		return err
 	}
 	defer unlock()
+	if l.Exists() {
+		if kept, err := d.yieldIfShared(ctx, l); kept || err != nil {
+			return err
+		}
+	}
 	err = d.transfer(ctx, func(tx *sql.Tx) error {
+		if err := disown(ctx, tx, l.key); err != nil {
+			return err
+		}
 		if err := insert(ctx, tx, l.key, size); err != nil {
+			return err
+		}
+		if err := joinFamily(ctx, tx, l.key, d.name); err != nil {
 			return err
 		}
 		return markMoving(ctx, tx, l.key)
@@ -116,6 +127,23 @@ func (d *Draft) Publish(ctx context.Context, l *Lease, size int64) error {
 	}
 	d.b.unmarkMoving(ctx, l.key)
 	return nil
+}
+
+// yieldIfShared leaves an entry its own charge if either it or the draft shares files, since their sizes then differ.
+func (d *Draft) yieldIfShared(ctx context.Context, l *Lease) (yielded bool, err error) {
+	ours, oursErr := familyOf(ctx, d.b.db, d.name)
+	theirs, theirsErr := familyOf(ctx, d.b.db, l.key)
+	if err := errors.Join(oursErr, theirsErr); err != nil || (ours.name == "" && theirs.name == "") {
+		return false, err
+	}
+	e, err := d.b.Get(ctx, l.key)
+	if errors.Is(err, ErrNotFound) {
+		e.Bytes, err = measure(l.Path(), linkCount{}.isFirst)
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, statedb.Update(ctx, d.b.db, func(tx *sql.Tx) error { return insert(ctx, tx, l.key, e.Bytes) })
 }
 
 // insert indexes an entry as the most recently used. A row that is there already is

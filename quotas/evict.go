@@ -49,7 +49,7 @@ func (b *Budget) Evict(ctx context.Context, key string) error {
 }
 
 // Trim evicts the doomed entries, then others down to the maximum, which may have
-// been lowered. It returns what went. With a [*FullError] it went as far as it could.
+// been lowered. It returns what went, and what each freed. With a [*FullError] it went as far as it could.
 func (b *Budget) Trim(ctx context.Context, dryRun bool, doomed ...string) ([]Entry, error) {
 	unlock, err := b.Exclude(ctx, spaceMutex)
 	if err != nil {
@@ -103,6 +103,7 @@ func (b *Budget) withVictims(
 	}
 	defer lock.close()
 	var victims []Entry
+	gains := b.newGains()
 	others := slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(doomed, key) })
 	for i, key := range slices.Concat(doomed, others) {
 		isDoomed := i < len(doomed)
@@ -113,10 +114,15 @@ func (b *Budget) withVictims(
 		if err != nil {
 			return err
 		}
-		if ok {
-			victims = append(victims, e)
-			short -= e.Bytes
+		if !ok {
+			continue
 		}
+		e.Bytes, err = gains.of(ctx, e)
+		if err != nil {
+			return err
+		}
+		victims = append(victims, e)
+		short -= e.Bytes
 	}
 	if short > 0 {
 		return f(victims, &FullError{Max: b.max, Short: short})
@@ -174,6 +180,11 @@ func (b *Budget) removeAll(ctx context.Context, entries []Entry) error {
 
 // remove makes an entry a draft again, so that a half-deleted folder is never seen under its key.
 func (b *Budget) remove(ctx context.Context, key string) error {
+	unlock, err := b.lockFamilyOf(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	d, err := b.claimDraft(ctx)
 	if err != nil {
 		return err
@@ -183,21 +194,46 @@ func (b *Budget) remove(ctx context.Context, key string) error {
 		b.Evicting(ctx, key)
 	}
 	ctx = context.WithoutCancel(ctx)
+	if err := d.retire(ctx, key); err != nil {
+		return err
+	}
+	return b.removeDraft(ctx, d.name)
+}
+
+// retire makes the entry's folder the draft's, which is charged what deleting it would free.
+// The caller has locked the entry's family.
+func (d *Draft) retire(ctx context.Context, key string) error {
+	b := d.b
+	e, err := b.Get(ctx, key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	d.bytes, err = b.newGains().of(ctx, e)
+	if err != nil {
+		return err
+	}
 	// A disk too full for the mark must not stop a removal.
 	_ = statedb.Update(ctx, b.db, func(tx *sql.Tx) error { return markMoving(ctx, tx, key) })
 	err = b.evenIfFull(ctx, func() error {
 		if err := os.Rename(b.Path(key), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return statedb.Update(ctx, b.db, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, `INSERT INTO drafts SELECT ?, bytes FROM entries WHERE key = ?;
-				DELETE FROM entries WHERE key = ?`, d.name, key, key)
-			return err
-		})
+		return statedb.Update(ctx, b.db, func(tx *sql.Tx) error { return d.succeed(ctx, tx, key) })
 	})
 	if err != nil {
 		return err
 	}
 	b.forget(key)
-	return b.removeDraft(ctx, d.name)
+	return nil
+}
+
+// succeed puts the draft in the entry's place in the index. Its family keeps what the draft is not charged.
+func (d *Draft) succeed(ctx context.Context, tx *sql.Tx, key string) error {
+	if err := joinFamily(ctx, tx, d.name, key); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `INSERT OR REPLACE INTO drafts VALUES (?, ?);
+		UPDATE families SET bytes = bytes - ? WHERE name = (SELECT family FROM members WHERE name = ?);
+		DELETE FROM entries WHERE key = ?`, d.name, d.bytes, d.bytes, key, key)
+	return err
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"genie/internal/durable"
 )
 
 // Lease keeps one key's entry from being evicted or replaced. The entry need not exist yet.
@@ -74,4 +76,38 @@ func (l *Lease) alone(f func() error) error {
 // Evict removes the entry unless another lease holds it.
 func (l *Lease) Evict(ctx context.Context) error {
 	return l.alone(func() error { return l.b.remove(ctx, l.key) })
+}
+
+// Reopen makes the entry a draft again, so that the next can be made of it, and returns what that is charged.
+// Its files may be removed, but not written: one with other links frees nothing. The entry's notes go.
+// The error is [ErrInUse] if another lease holds the entry, and [ErrNotFound] if it has gone.
+func (l *Lease) Reopen(ctx context.Context) (_ *Draft, size int64, err error) {
+	d, err := l.b.claimDraft(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if err := l.alone(func() error { return d.reopen(ctx, l) }); err != nil {
+		d.Discard()
+		return nil, 0, err
+	}
+	return d, d.bytes, nil
+}
+
+func (d *Draft) reopen(ctx context.Context, l *Lease) error {
+	if _, err := d.b.Get(ctx, l.key); err != nil {
+		return err
+	}
+	if !l.Exists() {
+		return ErrNotFound
+	}
+	unlock, err := d.b.lockFamilyOf(ctx, l.key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := d.retire(context.WithoutCancel(ctx), l.key); err != nil {
+		return err
+	}
+	// A power cut must not bring the folder back under its key once it has changed.
+	return durable.SyncDir(d.b.Path(""))
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"genie/quotas/statedb"
 )
 
 // Attach keeps a small fact under name for as long as the entry lasts.
@@ -30,4 +32,43 @@ func (b *Budget) Recall(ctx context.Context, name string) (value string, err err
 		return "", fmt.Errorf("read the index in %s: %w", b.dir, err)
 	}
 	return value, nil
+}
+
+// Note is a fact that is attached to an entry.
+type Note struct{ Key, Name, Value string }
+
+// afterAnyText ends the range of names that start with a prefix. No UTF-8 has the byte.
+const afterAnyText = "\xff"
+
+// Attached lists the notes whose names start with prefix, those of the most recently used entry first.
+func (b *Budget) Attached(ctx context.Context, prefix string) (notes []Note, err error) {
+	rows, err := b.db.QueryContext(ctx, `SELECT key, name, value FROM notes CROSS JOIN entries ON key = entry
+		WHERE name >= ? AND name < ? ORDER BY tick DESC`, prefix, prefix+afterAnyText)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var n Note
+		if err := rows.Scan(&n.Key, &n.Name, &n.Value); err != nil {
+			return nil, err
+		}
+		notes = append(notes, n)
+	}
+	return notes, rows.Err()
+}
+
+// Notes lists the names of what is attached to the entry.
+func (l *Lease) Notes(ctx context.Context) ([]string, error) {
+	return statedb.Column[string](ctx, l.b.db,
+		"SELECT name FROM notes WHERE entry = ? AND name != ?", l.key, movingNote(l.key))
+}
+
+// Detach removes the entry's notes whose names start with prefix.
+func (l *Lease) Detach(ctx context.Context, prefix string) error {
+	return l.b.evenIfFull(ctx, func() error {
+		_, err := l.b.db.ExecContext(ctx,
+			"DELETE FROM notes WHERE entry = ? AND name >= ? AND name < ?", l.key, prefix, prefix+afterAnyText)
+		return err
+	})
 }

@@ -2,6 +2,7 @@ package quotas
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"io/fs"
 	"os"
@@ -64,9 +65,16 @@ func (l *Lease) WithdrawIf(ctx context.Context, damaged func() (bool, error)) (*
 	return d, nil
 }
 
-// take moves the lease's entry, and its charge, to the draft.
+// take moves the lease's entry, and its charge, to the draft. Its family, if it has one, keeps that charge too
+// until it is reconciled, since damaged files no longer say what they were charged.
 func (d *Draft) take(ctx context.Context, l *Lease, size int64) error {
-	if _, err := d.b.db.ExecContext(ctx, "INSERT INTO drafts VALUES (?, ?)", d.name, size); err != nil {
+	err := statedb.Update(ctx, d.b.db, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, "INSERT INTO drafts VALUES (?, ?)", d.name, size); err != nil {
+			return err
+		}
+		return joinFamily(ctx, tx, d.name, l.key)
+	})
+	if err != nil {
 		return err
 	}
 	if err := os.Rename(l.Path(), d.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
