@@ -138,6 +138,9 @@ func (e *Evaluator) withCommit(ctx context.Context, source Source, use func(thre
 		Bytes: filesBytes + tree.Size, // the objects take at most about as much again as the files
 		CloneTo: func(dir string) error {
 			cloneErr := e.opts.Mirrors.CheckOut(ctx, remote, id, os.DirFS(tree.Dir()), dir)
+			if cloneErr == nil {
+				e.inputs.Claim(ctx, tree, dir)
+			}
 			return errors.Join(cloneErr, e.opts.Mirrors.Touch(ctx, remote))
 		},
 	})

@@ -105,6 +105,7 @@ type Swept struct {
 // Sweep does what has come due for the threads.
 func (w *Worker) Sweep(ctx context.Context) (Swept, error) {
 	swept, err := w.Threads.Sweep(ctx)
+	treesErr := w.Eval.Inputs().DropOrphans(ctx)
 	distilled, distillErr := w.Distiller.All(ctx)
-	return Swept{swept, distilled}, errors.Join(err, distillErr)
+	return Swept{swept, distilled}, errors.Join(err, treesErr, distillErr)
 }

@@ -92,13 +92,7 @@ func (h *host) bigInput(b *testing.B, files int) bigInput {
 	b.Helper()
 	name := fmt.Sprint("big", files)
 	dep := h.forge.Repo(b, "o/"+name)
-	id := importHistory(b, dep, func(git history) {
-		git.commit()
-		git.file("flake.nix", "{ outputs = _: { n = (import ./pkgs/21/21/42.nix).n; }; }")
-		for n := range files - 1 {
-			git.file(fmt.Sprintf("pkgs/%d/%d/%d.nix", n/2%500, n/2, n), packageText(n))
-		}
-	})
+	id := importHistory(b, dep, func(git history) { git.packageSet(files) })
 	hash := dep.ArchiveHash(id)
 	tarball := filepath.Join(b.TempDir(), "dep.tar.gz")
 	dep.Git("archive", "--prefix=dep/", "-o", tarball, id)

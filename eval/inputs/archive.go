@@ -6,14 +6,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/quotas"
 )
 
 // reading is one way to read an archive, and what came of it. Versions of Nix differ in their ways.
@@ -139,17 +137,6 @@ func (x *extraction) leaf(entry *tar.Header, content io.Reader) error {
 	}
 	x.leaves[entry.Name] = true
 	return x.u.add(entry, content)
-}
-
-// remove takes back a file or link that has been added. Its parents are folders that the unpacker made.
-func (u *unpacker) remove(name string) error {
-	target := filepath.Join(u.dir, name)
-	info, err := os.Lstat(target)
-	if err != nil {
-		return err
-	}
-	u.meter.bytes -= quotas.Cost(info.Size())
-	return os.Remove(target)
 }
 
 func (x *extraction) finish(ctx context.Context) error {

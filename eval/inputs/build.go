@@ -73,20 +73,9 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 	if err != nil {
 		return nil, err
 	}
+	u := s.newUnpacker(ctx, what, draft)
+	defer u.stopSharing()
 	defer draft.Discard()
-	u := &unpacker{
-		dir:     filepath.Join(draft.Path(), treeDir),
-		folders: map[string]bool{".": true},
-		meter:   meter{maxBytes: s.maxTreeBytes(), bytes: 2 * quotas.Cost(0)}, // the draft's folder and the tree's
-		buf:     make([]byte, 128<<10),
-		charge: func(m meter) error {
-			if m.entries%entriesPerReport == 1 {
-				progress.Sayf(ctx, "unpack %s: %s files, %s",
-					what, humanize.Comma(m.entries), humanize.IBytes(uint64(m.bytes)))
-			}
-			return explainFull(draft.Reserve(ctx, m.bytes))
-		},
-	}
 	if err := os.Mkdir(u.dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -104,19 +93,49 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 	if want != nil && archive.Hash != *want {
 		return nil, &MismatchError{Want: *want, Got: archive.Hash}
 	}
+	return s.publish(ctx, draft, archive, u.ownBytes())
+}
+
+func (s *Store) newUnpacker(ctx context.Context, what string, draft *quotas.Draft) *unpacker {
+	u := &unpacker{
+		budget:  s.budget,
+		draft:   draft,
+		dir:     filepath.Join(draft.Path(), treeDir),
+		folders: map[string]bool{".": true},
+		meter:   meter{maxBytes: s.maxTreeBytes(), bytes: 2 * quotas.Cost(0)}, // the draft's folder and the tree's
+		buf:     make([]byte, 128<<10),
+	}
+	var nextReport int64
+	u.charge = func() error {
+		if u.meter.entries > nextReport {
+			nextReport = u.meter.entries + entriesPerReport
+			progress.Sayf(ctx, "unpack %s: %s files, %s",
+				what, humanize.Comma(u.meter.entries), humanize.IBytes(uint64(u.meter.bytes)))
+		}
+		err := draft.Reserve(ctx, u.ownBytes()+u.spooled)
+		if _, full := errors.AsType[*quotas.FullError](err); full && u.stopSharing() {
+			err = draft.Reserve(ctx, u.ownBytes()+u.spooled)
+		}
+		return explainFull(err)
+	}
+	return u
+}
+
+// publish files a draft under its tree's hash. size is what it has added to the disk.
+func (s *Store) publish(ctx context.Context, draft *quotas.Draft, archive nix.Archive, size int64) (*Tree, error) {
 	lease, err := s.budget.Hold(ctx, archive.Hash.Base32())
 	if err != nil {
 		return nil, err
 	}
 	err = s.clearRemains(ctx, lease)
 	if err == nil {
-		err = draft.Publish(ctx, lease, u.meter.bytes)
+		err = draft.Publish(ctx, lease, size)
 	}
 	if err != nil {
 		lease.Release()
 		return nil, explainFull(err)
 	}
-	return &Tree{record{Archive: archive}, lease}, nil
+	return &Tree{record: record{Archive: archive}, lease: lease}, nil
 }
 
 // hashTree hashes a folder or a regular file.

@@ -98,6 +98,7 @@ func (s *Store) Use(ctx context.Context) (quotas.Use, error) { return s.budget.U
 type Tree struct {
 	record
 	lease *quotas.Lease
+	owner owner // "" unless it was asked for as a folder's
 }
 
 // record is what an origin produced.
@@ -134,7 +135,7 @@ func (s *Store) hold(ctx context.Context, r record) (*Tree, error) {
 		defer lease.Release()
 		return nil, s.clearRemains(ctx, lease)
 	}
-	return &Tree{r, lease}, nil
+	return &Tree{record: r, lease: lease}, nil
 }
 
 // recall returns nil if the origin's tree is not in the store.
@@ -170,6 +171,28 @@ func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, 
 		t.Release()
 		return nil, explainFull(err)
 	}
+	return t, nil
+}
+
+// derive is [Store.once] for a tree that is made of base, if there is one. It shares base's files and its owner.
+func (s *Store) derive(ctx context.Context, base *Tree, origin, what string, fill func(*unpacker) error) (*Tree, error) {
+	var o owner
+	var relative string
+	if base != nil {
+		o, relative = base.owner, base.lease.Key()
+	}
+	t, err := s.once(ctx, string(o)+origin, func() (*Tree, error) {
+		return s.build(ctx, what, nil, func(u *unpacker) error {
+			if err := u.shareWith(ctx, relative); err != nil {
+				return err
+			}
+			return fill(u)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.owner = o
 	return t, nil
 }
 

@@ -1,16 +1,12 @@
 package inputs
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"genie/eval/nix"
 	"genie/internal/fault"
-	"genie/internal/progress"
 	"genie/mirrors"
 )
 
@@ -19,11 +15,14 @@ var ErrMismatch = errors.New("its content does not match the lock file's narHash
 
 var errNoMirrors = fault.BadRequest.Errorf("a commit cannot be prepared without inputs.Options.Mirrors; set it")
 
+// commitOrigin starts the origins of a repository's commits.
+func commitOrigin(r mirrors.Remote) string { return "git " + r.Canonical() + " " }
+
 // Commit prepares a commit from its mirror. With history, the tree knows the commit's count.
 func (s *Store) Commit(
 	ctx context.Context, r mirrors.Remote, id string, style mirrors.Style, history bool,
 ) (*Tree, error) {
-	origin := fmt.Sprintf("git %s %s %s history=%t", r.Canonical(), id, style, history)
+	origin := commitOrigin(r) + fmt.Sprintf("%s %s history=%t", id, style, history)
 	if style == mirrors.Archive {
 		return s.archive(ctx, origin, r, id, history)
 	}
@@ -77,7 +76,16 @@ func (s *Store) fromMirror(
 	fill func(*mirrors.Mirror, mirrors.Commit, *unpacker) error,
 ) (t *Tree, err error) {
 	err = s.withCommit(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit) error {
-		t, err = s.build(ctx, r.String(), nil, func(u *unpacker) error { return fill(m, c, u) })
+		nearest, err := s.nearestCommit(ctx, r, c)
+		if err != nil {
+			return err
+		}
+		t, err = s.build(ctx, r.String(), nil, func(u *unpacker) error {
+			if err := u.shareWith(ctx, nearest); err != nil {
+				return err
+			}
+			return fill(m, c, u)
+		})
 		if err == nil {
 			t.Commit = c
 		}
@@ -140,40 +148,23 @@ func (s *Store) inMatchingStyle(
 }
 
 // CheckoutCommit prepares a commit of a working tree, as git archive gives it.
+// As with [Store.Directory], it takes the place of the folder's earlier trees.
 func (s *Store) CheckoutCommit(ctx context.Context, dir string, confined bool, c mirrors.Commit) (*Tree, error) {
-	return s.once(ctx, fmt.Sprintf("checkout %q %s", dir, c.ID), func() (*Tree, error) {
+	o := ownerAt(dir)
+	t, err := s.once(ctx, string(o)+c.ID, func() (*Tree, error) {
 		if s.opts.Mirrors == nil {
 			return nil, errNoMirrors
 		}
 		return s.build(ctx, dir, nil, func(u *unpacker) error {
+			if err := s.shareWithLatest(ctx, u, o); err != nil {
+				return err
+			}
 			return s.opts.Mirrors.ExportCheckout(ctx, dir, confined, c, u.addAll)
 		})
 	})
-}
-
-// Directory prepares a copy of a folder as it is now, and returns the time of its newest
-// entry. If only is not nil, just those files are taken. Links are copied, never followed.
-func (s *Store) Directory(ctx context.Context, dir *os.Root, only []string) (_ *Tree, newest int64, err error) {
-	progress.Sayf(ctx, "hash %s", dir.Name())
-	filter := newFilter(only)
-	meter := meter{maxBytes: s.maxTreeBytes()}
-	hasher := nix.NewHasher()
-	newest, err = walk(ctx, dir, filter, func(entry *tar.Header, content io.Reader) error {
-		if err := meter.count(entry.Name, entry.Size); err != nil {
-			return err
-		}
-		return hasher.Add(entry, content)
-	})
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	if t, err := s.hold(ctx, record{Archive: hasher.Sum()}); t != nil || err != nil {
-		return t, newest, err
-	}
-	// The copy is hashed again, so a folder that changes meanwhile cannot be filed under the wrong hash.
-	t, err := s.build(ctx, dir.Name(), nil, func(u *unpacker) error {
-		_, err := walk(ctx, dir, filter, u.add)
-		return err
-	})
-	return t, newest, err
+	s.claim(ctx, t, o)
+	return t, nil
 }

@@ -22,24 +22,22 @@ func (s *Store) Overlay(ctx context.Context, base *Tree, entries []nix.Entry) (*
 	}
 	// Whoever can name this origin already has all that is in its tree.
 	origin := fmt.Sprintf("overlay %s %x", under, sha256.Sum256(fmt.Appendf(nil, "%#v", entries)))
-	return s.once(ctx, origin, func() (*Tree, error) {
-		return s.build(ctx, "the files", nil, func(u *unpacker) error {
-			modes, err := copyBeneath(ctx, u, base, entries)
-			if err != nil {
+	return s.derive(ctx, base, origin, "the files", func(u *unpacker) error {
+		modes, err := copyBeneath(ctx, u, base, entries)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			size := int64(len(e.Text))
+			header := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Size: size, Mode: modes[e.Path]}
+			if e.IsLink {
+				header = &tar.Header{Typeflag: tar.TypeSymlink, Name: e.Path, Linkname: e.Text}
+			}
+			if err := u.add(header, strings.NewReader(e.Text)); err != nil {
 				return err
 			}
-			for _, e := range entries {
-				size := int64(len(e.Text))
-				header := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Size: size, Mode: modes[e.Path]}
-				if e.IsLink {
-					header = &tar.Header{Typeflag: tar.TypeSymlink, Name: e.Path, Linkname: e.Text}
-				}
-				if err := u.add(header, strings.NewReader(e.Text)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 

@@ -36,10 +36,13 @@ func (s *Store) LockedCommitWithSubmodules(
 	return s.inMatchingStyle(ctx, origin, want, mirrors.Raw, mirrors.CheckedOut, prepare)
 }
 
+// submodulesOrigin starts the origins of a repository's commits with their submodules.
+func submodulesOrigin(r mirrors.Remote) string { return "git with submodules " + r.Canonical() + " " }
+
 func (s *Store) commitWithSubmodules(
 	ctx context.Context, r mirrors.Remote, id string, style mirrors.Style, history bool,
 ) (*Tree, error) {
-	origin := fmt.Sprintf("git with submodules %s %s %s history=%t", r.Canonical(), id, style, history)
+	origin := submodulesOrigin(r) + fmt.Sprintf("%s %s history=%t", id, style, history)
 	return s.once(ctx, origin, func() (*Tree, error) {
 		return s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
 			a := assembly{s: s, u: u, style: style}
@@ -55,23 +58,21 @@ func (s *Store) AddSubmodules(
 ) (*Tree, error) {
 	declared := sha256.Sum256(fmt.Appendf(nil, "%#v", submodules))
 	origin := fmt.Sprintf("%s with submodules %x %s", base.Hash, declared, style)
-	return s.once(ctx, origin, func() (*Tree, error) {
+	return s.derive(ctx, base, origin, "the checkout", func(u *unpacker) error {
 		top, err := os.OpenRoot(base.Dir())
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer top.Close()
-		return s.build(ctx, "the checkout", nil, func(u *unpacker) error {
-			a := assembly{s: s, u: u, style: style, laidOver: map[string]byte{}}
-			_, err := walk(ctx, top, nil, func(entry *tar.Header, content io.Reader) error {
-				a.laidOver[entry.Name] = entry.Typeflag
-				return u.add(entry, content)
-			})
-			if err != nil {
-				return err
-			}
-			return a.addSubmodules(ctx, submodules, ".", 0)
+		a := assembly{s: s, u: u, style: style, laidOver: map[string]byte{}}
+		_, err = walk(ctx, top, nil, func(entry *tar.Header, content io.Reader) error {
+			a.laidOver[entry.Name] = entry.Typeflag
+			return u.add(entry, content)
 		})
+		if err != nil {
+			return err
+		}
+		return a.addSubmodules(ctx, submodules, ".", 0)
 	})
 }
 

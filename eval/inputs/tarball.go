@@ -98,10 +98,18 @@ func (s *Store) receive(ctx context.Context, d *download) (*Tree, error) {
 		if err != nil {
 			return err
 		}
-		if d.unpack {
-			return u.archive(ctx, body, &d.reading)
+		if !d.unpack {
+			return u.loneFile(body)
 		}
-		return u.loneFile(body)
+		nearest, err := s.nearestTarball(ctx, d.resource)
+		if err != nil {
+			return err
+		}
+		if err := u.shareWith(ctx, nearest); err != nil {
+			return err
+		}
+		u.wrapped = true
+		return u.archive(ctx, body, &d.reading)
 	})
 }
 
@@ -132,7 +140,7 @@ func (u *unpacker) spool(to io.Writer, from io.Reader) (size int64, err error) {
 		if u.meter.bytes+u.spooled > u.meter.maxBytes {
 			return 0, u.meter.tooManyBytes()
 		}
-		if err := u.reserve(); err != nil {
+		if err := u.charge(); err != nil {
 			return 0, err
 		}
 		if _, err := to.Write(u.buf[:n]); err != nil {

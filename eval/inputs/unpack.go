@@ -20,13 +20,21 @@ import (
 // ever overwritten, and every parent is a folder that it made itself, so no
 // write can pass through a link.
 type unpacker struct {
-	dir     string
-	folders map[string]bool
-	meter   meter
-	charge  func(meter) error
-	buf     []byte
-	spooled int64 // what the draft holds beside the tree
+	budget   *quotas.Budget
+	draft    *quotas.Draft
+	dir      string
+	folders  map[string]bool
+	meter    meter // of the whole tree
+	charge   func() error
+	buf      []byte
+	spooled  int64     // what the draft holds beside the tree
+	relative *relative // nil if there is none
+	shared   int64     // of the meter's bytes, those of hard links, which take no room
+	wrapped  bool      // the names probably start with a folder that will be dropped, as a tarball's do
 }
+
+// ownBytes is what the tree adds to the disk.
+func (u *unpacker) ownBytes() int64 { return max(u.meter.bytes-u.shared, 0) }
 
 func (u *unpacker) addAll(r *tar.Reader) error {
 	for {
@@ -82,13 +90,7 @@ func (u *unpacker) admit(name string, size int64) error {
 	if err := u.meter.count(name, size); err != nil {
 		return err
 	}
-	return u.reserve()
-}
-
-func (u *unpacker) reserve() error {
-	all := u.meter
-	all.bytes += u.spooled
-	return u.charge(all)
+	return u.charge()
 }
 
 func (u *unpacker) folder(name string) error {
@@ -125,22 +127,45 @@ func (u *unpacker) leaf(name string, entry *tar.Header, content io.Reader) error
 		if err != nil || !u.folders[path.Dir(original)] {
 			return fault.BadRequest.Errorf("the source has a hard link, %.200q, that points outside it", name)
 		}
-		info, err := os.Lstat(filepath.Join(u.dir, original))
-		if err != nil {
-			return err
-		}
-		// Charged in full, since it is hashed in full.
-		if err := u.admit(name, info.Size()); err != nil {
-			return err
-		}
-		return os.Link(filepath.Join(u.dir, original), target)
+		return u.hardLink(name, filepath.Join(u.dir, original), target)
 	case tar.TypeReg, tar.TypeGNUSparse:
-		if err := u.admit(name, entry.Size); err != nil {
+		if err := u.meter.count(name, entry.Size); err != nil {
 			return err
 		}
-		return u.file(target, entry, content)
+		return u.linkOrWrite(name, target, entry, content)
 	}
 	return unsupported(name)
+}
+
+func (u *unpacker) hardLink(name, original, target string) error {
+	info, err := os.Lstat(original)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		if err := u.admit(name, 0); err != nil {
+			return err
+		}
+		return os.Link(original, target)
+	}
+	// The tree's limits count it in full, since it is hashed in full.
+	if err := u.meter.count(name, info.Size()); err != nil {
+		return err
+	}
+	err = os.Link(original, target)
+	if err == nil {
+		u.shared += quotas.Cost(info.Size())
+	}
+	if !errors.Is(err, unix.EMLINK) {
+		return err
+	}
+	// Other trees may have used up the file's links.
+	f, err := os.Open(original)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return u.write(target, &tar.Header{Size: info.Size(), Mode: int64(info.Mode().Perm())}, f)
 }
 
 func unsupported(name string) error {
@@ -148,13 +173,21 @@ func unsupported(name string) error {
 		"%.200q is not a file, folder or symbolic link, so Nix cannot take it; remove it", name)
 }
 
-func (u *unpacker) file(target string, entry *tar.Header, content io.Reader) error {
-	mode := uint32(0o444)
+// modeOf is the mode of a prepared file, which is never written again.
+func modeOf(entry *tar.Header) uint32 {
 	if entry.Mode&0o100 != 0 {
-		mode = 0o555
+		return 0o555
+	}
+	return 0o444
+}
+
+// write makes a regular file that has been counted.
+func (u *unpacker) write(target string, entry *tar.Header, content io.Reader) error {
+	if err := u.charge(); err != nil {
+		return err
 	}
 	// Not os.OpenFile, which spends four more system calls on each file to offer it to the poller.
-	fd, err := unix.Open(target, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	fd, err := unix.Open(target, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, modeOf(entry))
 	if err != nil {
 		return &os.PathError{Op: "create", Path: target, Err: err}
 	}
@@ -162,6 +195,25 @@ func (u *unpacker) file(target string, entry *tar.Header, content io.Reader) err
 	// The struct hides ReadFrom, which would allocate a buffer for each file.
 	_, err = io.CopyBuffer(struct{ io.Writer }{f}, io.LimitReader(content, entry.Size), u.buf)
 	return errors.Join(err, f.Close())
+}
+
+// remove takes back a file, link or empty folder. Its parents are the tree's own folders.
+func (u *unpacker) remove(name string) error {
+	target := filepath.Join(u.dir, name)
+	var st unix.Stat_t
+	if err := unix.Lstat(target, &st); err != nil {
+		return &os.PathError{Op: "remove", Path: target, Err: err}
+	}
+	isRegular := st.Mode&unix.S_IFMT == unix.S_IFREG
+	cost := quotas.Cost(0)
+	if isRegular {
+		cost = quotas.Cost(st.Size)
+	}
+	u.meter.bytes -= cost
+	if isRegular && st.Nlink > 1 {
+		u.shared -= cost // so nothing is freed
+	}
+	return os.Remove(target)
 }
 
 // loneEntry returns nil unless the tree's top folder has exactly one entry.

@@ -29,16 +29,19 @@ func newFilter(files []string) filter {
 	return f
 }
 
+// visitor is given each entry of a tree, with its content if it is a regular file.
+type visitor func(entry *tar.Header, content io.Reader) error
+
 // walker reads each name relative to its open parent and follows no link, so a
 // folder that is changed during the walk still cannot lead outside itself.
 type walker struct {
 	filter filter
-	visit  func(*tar.Header, io.Reader) error
+	visit  visitor
 	newest int64
 }
 
 // walk visits a tree in the order of a Nix archive, and returns its newest modification time.
-func walk(ctx context.Context, top *os.Root, only filter, visit func(*tar.Header, io.Reader) error) (int64, error) {
+func walk(ctx context.Context, top *os.Root, only filter, visit visitor) (int64, error) {
 	dir, err := top.Open(".")
 	if err != nil {
 		return 0, err
@@ -90,8 +93,7 @@ func (w *walker) entry(ctx context.Context, dir int, name, full string) error {
 	if kind != unix.S_IFDIR && kind != unix.S_IFREG {
 		return unsupported(full)
 	}
-	// Non-blocking, in case it has just become a pipe.
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(dir, name, readFlags, 0)
 	if err != nil {
 		return fmt.Errorf("read %q: %w", full, err)
 	}
@@ -108,6 +110,9 @@ func (w *walker) entry(ctx context.Context, dir int, name, full string) error {
 	return w.folder(ctx, sub, full+"/")
 }
 
+// readFlags do not block, in case a file has just become a pipe.
+const readFlags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_CLOEXEC
+
 // descriptor reads a regular file with none of os.File's set-up, which would double the cost of a small one.
 type descriptor int
 
@@ -115,6 +120,14 @@ func (fd descriptor) Read(p []byte) (int, error) {
 	n, err := unix.Read(int(fd), p)
 	if n == 0 && len(p) > 0 {
 		return 0, io.EOF
+	}
+	return max(n, 0), err
+}
+
+func (fd descriptor) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := unix.Pread(int(fd), p, offset)
+	if err == nil && n < len(p) {
+		return n, io.ErrUnexpectedEOF
 	}
 	return max(n, 0), err
 }

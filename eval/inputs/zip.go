@@ -73,6 +73,7 @@ func (u *unpacker) zip(ctx context.Context, stream io.Reader, withModes bool, ho
 // restart throws away what has been unpacked.
 func (u *unpacker) restart(empty meter) error {
 	u.meter = empty
+	u.shared = 0
 	u.folders = map[string]bool{".": true}
 	if err := os.RemoveAll(u.dir); err != nil {
 		return err
