@@ -135,7 +135,7 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 	}
 	e.inputs, err = inputs.Open(ctx, inputs.Options{
 		Dir: filepath.Join(o.Dir, "inputs"), MaxBytes: o.InputsMax,
-		Mirrors: e.opts.Mirrors, Egress: o.Egress, Audit: o.Audit,
+		Mirrors: e.opts.Mirrors, Egress: o.Egress, Sandbox: o.Sandbox, Audit: o.Audit,
 	})
 	if err != nil {
 		return nil, errors.Join(err, e.closeOwnMirrors())

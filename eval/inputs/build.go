@@ -83,11 +83,8 @@ func (s *Store) build(ctx context.Context, what string, want *nix.Hash, fill fun
 		return nil, err
 	}
 	progress.Sayf(ctx, "hash %s", what)
-	synced := make(chan error, 1)
-	go func() { synced <- draft.Sync() }()
-	archive, hashErr := hashTree(ctx, u.dir)
-	syncErr := <-synced
-	if err := errors.Join(hashErr, syncErr); err != nil {
+	archive, err := u.syncAndHash(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if want != nil && archive.Hash != *want {
@@ -119,6 +116,17 @@ func (s *Store) newUnpacker(ctx context.Context, what string, draft *quotas.Draf
 		return explainFull(err)
 	}
 	return u
+}
+
+func (u *unpacker) syncAndHash(ctx context.Context) (nix.Archive, error) {
+	if u.hashed != (nix.Archive{}) {
+		return u.hashed, u.draft.Sync()
+	}
+	synced := make(chan error, 1)
+	go func() { synced <- u.draft.Sync() }()
+	archive, hashErr := hashTree(ctx, u.dir)
+	syncErr := <-synced
+	return archive, errors.Join(hashErr, syncErr)
 }
 
 // publish files a draft under its tree's hash. size is what it has added to the disk.
@@ -158,12 +166,7 @@ func hashTree(ctx context.Context, path string) (nix.Archive, error) {
 }
 
 func hashDir(ctx context.Context, dir string) (nix.Archive, error) {
-	top, err := os.OpenRoot(dir)
-	if err != nil {
-		return nix.Archive{}, err
-	}
-	defer top.Close()
 	hasher := nix.NewHasher()
-	_, err = walk(ctx, top, nil, hasher.Add)
+	err := walkPath(ctx, dir, hasher.Add)
 	return hasher.Sum(), err
 }

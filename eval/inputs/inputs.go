@@ -20,6 +20,7 @@ import (
 	"genie/internal/fault"
 	"genie/mirrors"
 	"genie/quotas"
+	"genie/sandbox"
 	"genie/sandbox/egress"
 )
 
@@ -40,6 +41,8 @@ type Options struct {
 	Mirrors  *mirrors.Store // with none, no commit can be prepared
 	Egress   egress.Policy  // for downloads
 	Audit    *audit.Log     // nil records nothing
+	// Sandbox runs git to compare two commits. With none, each commit is exported whole.
+	Sandbox *sandbox.Runner
 }
 
 // Store is the prepared trees. Any number of goroutines and processes may share one folder.

@@ -28,6 +28,7 @@ const mebibyte = 1 << 20
 func open(tb testing.TB, maxBytes int64) (_ *Store, upstream string) {
 	tb.Helper()
 	upstream = tb.TempDir()
+	runner := sandbox.New(sandbox.Options{})
 	m, err := mirrors.Open(tb.Context(), mirrors.Options{
 		Dir:          tb.TempDir(),
 		PerRepoMax:   1 << 30,
@@ -35,10 +36,10 @@ func open(tb testing.TB, maxBytes int64) (_ *Store, upstream string) {
 		FetchTimeout: 5 * time.Minute,
 		MemoryMax:    64 * mebibyte,
 		Rewrite:      mirrors.Rewrites{"https://github.com/": "file://" + upstream + "/"},
-		Sandbox:      sandbox.New(sandbox.Options{}),
+		Sandbox:      runner,
 	})
 	testbed.Check(tb, err)
-	s, err := Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Mirrors: m})
+	s, err := Open(tb.Context(), Options{Dir: tb.TempDir(), MaxBytes: maxBytes, Mirrors: m, Sandbox: runner})
 	testbed.Check(tb, err)
 	tb.Cleanup(func() { testbed.Check(tb, errors.Join(s.Close(), m.Close())) })
 	return s, upstream

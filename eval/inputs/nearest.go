@@ -1,33 +1,44 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"genie/mirrors"
 )
 
-// nearestCommit is the key of the repository's prepared tree whose commit is nearest in time, or "".
+// commitTree is a prepared commit. Its style is "" if it has submodules.
+type commitTree struct {
+	record
+	style mirrors.Style
+}
+
+// preparedCommits lists a repository's trees, those nearest in time to c first.
 // A lock file may name revisions of nixpkgs that are years apart.
-func (s *Store) nearestCommit(ctx context.Context, r mirrors.Remote, c mirrors.Commit) (key string, err error) {
-	least := math.Inf(1)
-	for _, prefix := range []string{commitOrigin(r), submodulesOrigin(r)} {
-		notes, err := s.budget.Attached(ctx, prefix)
-		if err != nil {
-			return "", err
+func (s *Store) preparedCommits(ctx context.Context, r mirrors.Remote, c mirrors.Commit) ([]commitTree, error) {
+	plain, plainErr := s.budget.Attached(ctx, commitOrigin(r))
+	nested, nestedErr := s.budget.Attached(ctx, submodulesOrigin(r))
+	var trees []commitTree
+	for _, n := range slices.Concat(plain, nested) {
+		var t commitTree
+		if err := json.Unmarshal([]byte(n.Value), &t.record); err != nil || t.Hash.Base32() != n.Key {
+			continue
 		}
-		for _, n := range notes {
-			var known record
-			sound := json.Unmarshal([]byte(n.Value), &known) == nil
-			apart := math.Abs(float64(known.Commit.Time) - float64(c.Time))
-			if sound && apart < least {
-				key, least = n.Key, apart
-			}
+		if rest, isPlain := strings.CutPrefix(n.Name, commitOrigin(r)+t.Commit.ID+" "); isPlain {
+			style, _, _ := strings.Cut(rest, " ")
+			t.style = mirrors.Style(style)
 		}
+		trees = append(trees, t)
 	}
-	return key, nil
+	apart := func(t commitTree) float64 { return math.Abs(float64(t.Commit.Time) - float64(c.Time)) }
+	slices.SortStableFunc(trees, func(a, b commitTree) int { return cmp.Compare(apart(a), apart(b)) })
+	return trees, errors.Join(plainErr, nestedErr)
 }
 
 // nearestTarball is the key of the tree from the same server whose URL starts most like the resource's, or "".

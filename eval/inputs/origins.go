@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"genie/eval/nix"
 	"genie/internal/fault"
@@ -27,9 +28,10 @@ func (s *Store) Commit(
 		return s.archive(ctx, origin, r, id, history)
 	}
 	return s.once(ctx, origin, func() (*Tree, error) {
-		return s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
+		export := func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
 			return m.Export(ctx, c, style, u.addAll)
-		})
+		}
+		return s.fromMirror(ctx, r, id, history, style, export)
 	})
 }
 
@@ -41,13 +43,14 @@ func (s *Store) archive(ctx context.Context, origin string, r mirrors.Remote, id
 	changeable := "changeable " + origin
 	prepare := func() (*Tree, error) {
 		canChange := false
-		t, err := s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) (err error) {
+		export := func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) (err error) {
 			canChange, err = m.ArchiveCanChange(ctx, c)
 			if err != nil {
 				return err
 			}
 			return m.Export(ctx, c, mirrors.Archive, u.addAll)
-		})
+		}
+		t, err := s.fromMirror(ctx, r, id, history, mirrors.Archive, export)
 		if err != nil || !canChange {
 			return t, err
 		}
@@ -70,28 +73,47 @@ func (s *Store) archive(ctx context.Context, origin string, r mirrors.Remote, id
 	return s.once(ctx, origin, prepare)
 }
 
-// fromMirror builds the tree that fill writes from a commit.
+// exporter writes all the files of a commit.
+type exporter func(*mirrors.Mirror, mirrors.Commit, *unpacker) error
+
+// fromMirror builds the tree that export writes from a commit. If that is just the commit
+// in a style, and style says which, it may be had from a nearby one with no call of export.
 func (s *Store) fromMirror(
-	ctx context.Context, r mirrors.Remote, id string, history bool,
-	fill func(*mirrors.Mirror, mirrors.Commit, *unpacker) error,
+	ctx context.Context, r mirrors.Remote, id string, history bool, style mirrors.Style, export exporter,
 ) (t *Tree, err error) {
 	err = s.withCommit(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit) error {
-		nearest, err := s.nearestCommit(ctx, r, c)
-		if err != nil {
-			return err
-		}
-		t, err = s.build(ctx, r.String(), nil, func(u *unpacker) error {
-			if err := u.shareWith(ctx, nearest); err != nil {
-				return err
-			}
-			return fill(m, c, u)
-		})
+		t, err = s.fromNearest(ctx, r, c, style, func(u *unpacker) error { return export(m, c, u) })
 		if err == nil {
 			t.Commit = c
 		}
 		return err
 	})
 	return t, err
+}
+
+func (s *Store) fromNearest(
+	ctx context.Context, r mirrors.Remote, c mirrors.Commit, style mirrors.Style, export func(*unpacker) error,
+) (*Tree, error) {
+	nearest, err := s.preparedCommits(ctx, r, c)
+	if err != nil {
+		return nil, err
+	}
+	canCompare := s.opts.Sandbox != nil && (style == mirrors.Raw || style == mirrors.Archive)
+	if i := slices.IndexFunc(nearest, func(t commitTree) bool { return t.style == style }); i >= 0 && canCompare {
+		if t, err := s.fromChanges(ctx, r, c, nearest[i]); t != nil || err != nil {
+			return t, err
+		}
+	}
+	var relative string
+	if len(nearest) > 0 {
+		relative = nearest[0].Hash.Base32()
+	}
+	return s.build(ctx, r.String(), nil, func(u *unpacker) error {
+		if err := u.shareWith(ctx, relative); err != nil {
+			return err
+		}
+		return export(u)
+	})
 }
 
 // withCommit fetches a commit, and holds its mirror while use runs.

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"strings"
 
@@ -54,12 +53,7 @@ func copyBeneath(ctx context.Context, u *unpacker, base *Tree, entries []nix.Ent
 			folders[dir] = true
 		}
 	}
-	top, err := os.OpenRoot(base.Dir())
-	if err != nil {
-		return nil, err
-	}
-	defer top.Close()
-	_, err = walk(ctx, top, nil, func(old *tar.Header, content io.Reader) error {
+	err := walkPath(ctx, base.Dir(), func(old *tar.Header, content io.Reader) error {
 		_, replaced := modes[old.Name]
 		isFolder := old.Typeflag == tar.TypeDir
 		switch {

@@ -94,12 +94,7 @@ func (e *editor) run(ctx context.Context, f folder) error {
 
 // compare returns the entries that must go, each folder before what is in it.
 func (e *editor) compare(ctx context.Context) (stale []string, err error) {
-	top, err := os.OpenRoot(e.u.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer top.Close()
-	_, err = walk(ctx, top, nil, func(entry *tar.Header, content io.Reader) error {
+	err = walkPath(ctx, e.u.dir, func(entry *tar.Header, content io.Reader) error {
 		got, err := e.digest(entry, content, e.read)
 		if got != e.missing[entry.Name] {
 			stale = append(stale, entry.Name)

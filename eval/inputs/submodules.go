@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 
 	"genie/eval/nix"
@@ -44,7 +43,7 @@ func (s *Store) commitWithSubmodules(
 ) (*Tree, error) {
 	origin := submodulesOrigin(r) + fmt.Sprintf("%s %s history=%t", id, style, history)
 	return s.once(ctx, origin, func() (*Tree, error) {
-		return s.fromMirror(ctx, r, id, history, func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
+		return s.fromMirror(ctx, r, id, history, "", func(m *mirrors.Mirror, c mirrors.Commit, u *unpacker) error {
 			a := assembly{s: s, u: u, style: style}
 			return a.addCommit(ctx, m, c, ".", 0)
 		})
@@ -59,13 +58,8 @@ func (s *Store) AddSubmodules(
 	declared := sha256.Sum256(fmt.Appendf(nil, "%#v", submodules))
 	origin := fmt.Sprintf("%s with submodules %x %s", base.Hash, declared, style)
 	return s.derive(ctx, base, origin, "the checkout", func(u *unpacker) error {
-		top, err := os.OpenRoot(base.Dir())
-		if err != nil {
-			return err
-		}
-		defer top.Close()
 		a := assembly{s: s, u: u, style: style, laidOver: map[string]byte{}}
-		_, err = walk(ctx, top, nil, func(entry *tar.Header, content io.Reader) error {
+		err := walkPath(ctx, base.Dir(), func(entry *tar.Header, content io.Reader) error {
 			a.laidOver[entry.Name] = entry.Typeflag
 			return u.add(entry, content)
 		})

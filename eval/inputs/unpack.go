@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"genie/eval/nix"
 	"genie/internal/fault"
 	"genie/quotas"
 )
@@ -27,10 +28,11 @@ type unpacker struct {
 	meter    meter // of the whole tree
 	charge   func() error
 	buf      []byte
-	spooled  int64     // what the draft holds beside the tree
-	relative *relative // nil if there is none
-	shared   int64     // of the meter's bytes, those of hard links, which take no room
-	wrapped  bool      // the names probably start with a folder that will be dropped, as a tarball's do
+	spooled  int64       // what the draft holds beside the tree
+	relative *relative   // nil if there is none
+	shared   int64       // of the meter's bytes, those of hard links, which take no room
+	hashed   nix.Archive // set only by what has hashed the whole tree while it made it
+	wrapped  bool        // the names probably start with a folder that will be dropped, as a tarball's do
 }
 
 // ownBytes is what the tree adds to the disk.
@@ -91,6 +93,17 @@ func (u *unpacker) admit(name string, size int64) error {
 		return err
 	}
 	return u.charge()
+}
+
+// admitShared is [unpacker.admit] for another tree's entry, which the caller makes: if it is a file, as a hard link.
+func (u *unpacker) admitShared(entry *tar.Header) error {
+	if entry.Typeflag == tar.TypeDir {
+		u.folders[entry.Name] = true
+	}
+	if entry.Typeflag == tar.TypeReg {
+		u.shared += quotas.Cost(entry.Size)
+	}
+	return u.admit(entry.Name, entry.Size)
 }
 
 func (u *unpacker) folder(name string) error {

@@ -56,6 +56,17 @@ func walk(ctx context.Context, top *os.Root, only filter, visit visitor) (int64,
 	return w.newest, err
 }
 
+// walkPath is [walk] for all of a folder that only the worker writes.
+func walkPath(ctx context.Context, dir string, visit visitor) error {
+	top, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	_, err = walk(ctx, top, nil, visit)
+	return err
+}
+
 func (w *walker) folder(ctx context.Context, dir *os.File, prefix string) error {
 	names, err := dir.Readdirnames(-1)
 	if err != nil {
