@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +28,7 @@ const soakOutputs = `n = %d;
 	fake = throw "out of memory";
 	fetch = url: builtins.readFile (builtins.fetchurl { inherit url; sha256 = "%x"; });
 	denied = self.fetch "https://denied.invalid/x";
-	meet = thread: self.fetch "%s/${thread}";`
+	meet = file: self.fetch "%s/${file}";`
 
 // soakFlake is a commit whose numbers no other has, so that an answer from the wrong sources shows.
 type soakFlake struct {
@@ -56,18 +57,19 @@ func (s *soak) publish(meetingPlace string) {
 
 func numberFlake(n int) string { return fmt.Sprintf("{ outputs = _: { n = %d; }; }", n) }
 
-// newMeetingPlace is a server that evaluations call with their thread's name, so two at once would meet.
+// newMeetingPlace is a server that evaluations ask for new files in their thread's folder, so two at once would meet.
 func newMeetingPlace(t *testing.T) *httptest.Server {
 	var inside sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if _, met := inside.LoadOrStore(r.URL.Path, true); met {
-			t.Errorf("two evaluations ran at once in %s", r.URL.Path)
+		thread := path.Dir(r.URL.Path)
+		if _, met := inside.LoadOrStore(thread, true); met {
+			t.Errorf("two evaluations ran at once in %s", thread)
 		}
 		select {
 		case <-r.Context().Done():
 		case <-time.After(30 * time.Millisecond):
 		}
-		inside.Delete(r.URL.Path)
+		inside.Delete(thread)
 	}))
 	t.Cleanup(server.Close)
 	return server
@@ -97,7 +99,7 @@ func (s *soak) read(at place) string {
 	return string(data)
 }
 
-// conversation is so many operations in a row, most of them about one flake in one of two threads.
+// conversation is so many operations in one thread, most of them about one flake. Four go on at once.
 const conversation = 100
 
 // threads is how many there are. Each is come back to.
@@ -108,28 +110,28 @@ func soakThread(n int) string { return fmt.Sprint("$t", n) }
 // choose returns the requests of the nth operation, whose kind is the same in every run.
 func (s *soak) choose(client, n int) []soakRequest {
 	random := rand.New(rand.NewPCG(5, uint64(n)))
-	topic := n/conversation + random.IntN(2)
+	topic := n/conversation + random.IntN(4)
 	thread := soakThread(topic % s.threads())
 	ask := asker{thread: thread, sender: fmt.Sprint("@s", topic%3), flake: s.flakes[topic%len(s.flakes)]}
 	text := fmt.Sprintf("number %d.", n)
 	switch roll := random.IntN(1000); {
-	case n%max(500, s.operations/25) == 499: // each costs a core for the whole of eval.timeout
+	case n%max(500, s.operations/10) == 499: // each costs a core for the whole of eval.timeout
 		return ask.evaluation("wait", "", `"limit_hit":"timeout"`)
-	case roll < 5:
+	case roll < 3:
 		return ask.evaluation("hog", "", `"limit_hit":"oom"`)
-	case roll < 10:
+	case roll < 6:
 		return ask.evaluation("denied", "", `"limit_hit":"egress"`)
-	case roll < 20:
+	case roll < 12:
 		return ask.evaluation("fake", "", "out of memory", `"limit_hit":"none"`, `"ok":false`)
-	case roll < 35:
-		return ask.evaluation("meet", fmt.Sprintf("f: f %q", thread[1:]), `"exit":0`)
-	case roll < 45:
+	case roll < 20:
+		return ask.evaluation("meet", fmt.Sprintf(`f: f "%s/%d"`, thread[1:], n), `"exit":0`)
+	case roll < 28:
 		return editAndEvaluate(thread, client, n)
-	case roll < 48:
+	case roll < 31:
 		s.own[client].Commit(testbed.Files{"flake.nix": numberFlake(n)})
 		ask.flake = soakFlake{repo: fmt.Sprint("o/own", client), rev: "main"}
 		return ask.evaluation("n", "", value(n)...)
-	case roll < 55:
+	case roll < 36:
 		ask.flake = s.flakes[random.IntN(len(s.flakes))]
 		return ask.question(random)
 	case roll < 450:
@@ -163,9 +165,9 @@ func value(printed any) []string {
 	return []string{`"ok":true`, fmt.Sprintf(`"stdout_tail":%q`, fmt.Sprintln(printed))}
 }
 
-// question is one of a dozen, so that a conversation has both follow-ups and repeats.
+// question is one of sixteen, so that a conversation has both follow-ups and repeats.
 func (a asker) question(random *rand.Rand) []soakRequest {
-	f, k := a.flake, 1+random.IntN(4)
+	f, k := a.flake, 1+random.IntN(6)
 	switch random.IntN(6) {
 	case 0:
 		return a.evaluation("n", "", value(f.n)...)
