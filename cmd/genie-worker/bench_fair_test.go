@@ -22,12 +22,11 @@ func preparedEvaluation(b *testing.B, h *host, s *service) func() {
 	id := dep.Commit(testbed.Files{"flake.nix": "{ outputs = _: { n = 42; }; }"})
 	input := testbed.GitHubNode("dep", "o/dep", id, dep.ArchiveHash(id))
 	rev := h.forge.Repo(b, "o/r").Commit(testbed.Flake(b, "n = dep.n;", input))
-	threads := 0
+	var threads atomic.Int64
 	evaluate := func() {
-		threads++
-		_, answer := s.call("POST /v1/evals", launch(fmt.Sprint("$t", threads), "o/r", rev, "n", ""))
+		_, answer := s.call("POST /v1/evals", launch(fmt.Sprint("$t", threads.Add(1)), "o/r", rev, "n", ""))
 		if !strings.Contains(answer, `"42\n"`) {
-			b.Fatal(answer)
+			b.Error(answer)
 		}
 	}
 	evaluate()
@@ -54,10 +53,10 @@ func stallFetchers(b *testing.B, h *host, s *service, requests int) {
 		testbed.Check(b, os.Symlink("stalls", h.forge.Dir+"/"+repo))
 		strangers.Go(func() { s.call("POST /v1/evals", launch(fmt.Sprint("$stranger", n), repo, rev, "n", "")) })
 	}
-	inFlight := fmt.Sprintf("genie_in_flight{line=\"evaluation\"} %d\n", requests)
+	allArrived := fmt.Sprintf("genie_threads{state=\"open\"} %d\n", 1+requests) // one prepared the flake
 	testbed.Eventually(b, "every fetcher is stalled", func() bool {
 		_, metrics := s.call("GET /metrics", "")
-		return stalled.Load() == defaults.MaxFetches && strings.Contains(metrics, inFlight)
+		return stalled.Load() == defaults.MaxFetches && strings.Contains(metrics, allArrived)
 	})
 }
 
@@ -91,7 +90,7 @@ func (s stalledAndIdle) compare(b *testing.B, what string) {
 // untilQuiet lets the requests that have arrived reach their places in line.
 func untilQuiet(b *testing.B, s *service) {
 	b.Helper()
-	testbed.Eventually(b, "the service is quiet", func() bool { return percentOfCore(b, s, time.Second) < 50 })
+	testbed.Eventually(b, "the service is quiet", func() bool { return percentOfCore(b, s, time.Second) < 20 })
 }
 
 // percentOfCore watches the service's own process for a while.
@@ -118,4 +117,30 @@ func BenchmarkThousandWaiting(b *testing.B) {
 	used := percentOfCore(b, pair.stalled, 10*time.Second)
 	testbed.Figure(b, "% of a core, with 1,000 requests waiting", fmt.Sprintf("%.1f", used), "", "under 5", used < 5)
 	pair.compare(b, "prepared, 1,000 requests waiting / idle worker")
+}
+
+func BenchmarkThousandAtOnce(b *testing.B) {
+	const crowd = 1000
+	h := benchHost(b)
+	h.set(fmt.Sprintf("eval.maxQueued = %d\n", crowd))
+	evaluate := preparedEvaluation(b, h, h.serve(h.command("serve")))
+	perEvaluation := func(clients, each int) time.Duration {
+		var all sync.WaitGroup
+		return testbed.Timed(func() {
+			for range clients {
+				all.Go(func() {
+					for range each {
+						evaluate()
+					}
+				})
+			}
+			all.Wait()
+		}) / time.Duration(clients*each)
+	}
+	// Just enough clients to keep the slots busy, both before and after, so that drift falls on both sides.
+	const few = 2 * defaults.MaxConcurrent
+	before := perEvaluation(few, 50)
+	crowded := perEvaluation(crowd, 1)
+	after := perEvaluation(few, 50)
+	testbed.Ratio(b, "time for each of 1,000 at once / of 4 at a time", crowded, (before+after)/2, 0, 1.2)
 }
