@@ -84,27 +84,33 @@ func packageText(n int) string {
 }
 
 // bigInput is a flake with one locked input, as the worker and as plain Nix are given it.
-type bigInput struct{ target, plain string }
+type bigInput struct{ repo, rev, plain string }
 
-// The input has two files to a folder, as nixpkgs has. Plain Nix gets it as a
-// local tarball, which is what it would download for a github: input.
+func (in bigInput) target(attr string) string { return "github:" + in.repo + "/" + in.rev + "#" + attr }
+
+// The input has two files to a folder, as nixpkgs has.
 func (h *host) bigInput(b *testing.B, files int) bigInput {
 	b.Helper()
 	name := fmt.Sprint("big", files)
 	dep := h.forge.Repo(b, "o/"+name)
 	id := importHistory(b, dep, func(git history) { git.packageSet(files) })
+	return h.flakeWithInput(b, name, id, "n = dep.n;")
+}
+
+// flakeWithInput has a commit of o/NAME as its input dep. Plain Nix gets that as a
+// local tarball, which is what it would download for a github: input.
+func (h *host) flakeWithInput(b *testing.B, name, id, outputs string) bigInput {
+	b.Helper()
+	dep := testbed.OpenRepo(b, h.forge.Dir+"/o/"+name)
 	hash := dep.ArchiveHash(id)
 	tarball := filepath.Join(b.TempDir(), "dep.tar.gz")
 	dep.Git("archive", "--prefix=dep/", "-o", tarball, id)
 	original := fmt.Sprintf(`"type":"tarball","url":"file://%s"`, tarball)
 	locked := fmt.Sprintf(`%s,"narHash":%q`, original, hash)
-	forNix := testbed.Flake(b, "n = dep.n;", testbed.Node{Name: "dep", Original: original, Locked: locked})
-	forWorker := testbed.Flake(b, "n = dep.n;", testbed.GitHubNode("dep", "o/"+name, id, hash))
+	forNix := testbed.Flake(b, outputs, testbed.Node{Name: "dep", Original: original, Locked: locked})
+	forWorker := testbed.Flake(b, outputs, testbed.GitHubNode("dep", "o/"+name, id, hash))
 	rev := h.forge.Repo(b, "o/uses-"+name).Commit(forWorker)
-	return bigInput{
-		target: "github:o/uses-" + name + "/" + rev + "#n",
-		plain:  "path:" + testbed.Write(b, b.TempDir(), forNix) + "#n",
-	}
+	return bigInput{repo: "o/uses-" + name, rev: rev, plain: "path:" + testbed.Write(b, b.TempDir(), forNix)}
 }
 
 // timing is a function to time, and where its median goes.
@@ -134,8 +140,8 @@ func BenchmarkEvaluation(b *testing.B) {
 			b.Fatalf("the value is %q", got)
 		}
 	}
-	plain := func() { want42(nix.Run("eval", large.plain)) }
-	cli := func(in bigInput) func() { return func() { want42(h.run("eval", in.target)) } }
+	plain := func() { want42(nix.Run("eval", large.plain+"#n")) }
+	cli := func(in bigInput) func() { return func() { want42(h.run("eval", in.target("n"))) } }
 	goAPI := func(target string) func() {
 		return func() {
 			source, attr, err := eval.ParseTarget(target)
@@ -152,31 +158,33 @@ func BenchmarkEvaluation(b *testing.B) {
 	cli(small)()
 	syscall.Sync()
 	service := h.serve(h.command("serve"))
-	source, attr, err := eval.ParseTarget(large.target)
-	testbed.Check(b, err)
-	socket := func(apply func() string) func() {
+	socket := func(thread string, apply func() string) func() {
 		return func() {
-			body := launch("$t", source.Remote.String(), source.Rev, attr, apply())
+			body := launch(thread, large.repo, large.rev, "n", apply())
 			if _, answer := service.call("POST /v1/evals", body); !strings.Contains(answer, `"42\n"`) {
 				b.Fatal(answer)
 			}
 		}
 	}
-	uncached := socket(func() string { return fmt.Sprint("x: x # ", time.Now()) })
-	cached := socket(func() string { return "" })
+	another := func() string { return fmt.Sprint("x: x # ", time.Now()) }
+	uncached, followUp := socket("", another), socket("$t", another)
+	cached := socket("$t", func() string { return "" })
 
-	var warmNix, apiLarge, cliLarge, apiSmall, cliSmall, apiItself, socketUncached, socketCached time.Duration
+	var warmNix, apiLarge, cliLarge, apiSmall, cliSmall, apiItself time.Duration
+	var socketUncached, socketFollowUp, socketCached time.Duration
 	measure(61, []timing{
 		{&warmNix, plain},
-		{&apiLarge, goAPI(large.target)},
+		{&apiLarge, goAPI(large.target("n"))},
 		{&cliLarge, cli(large)},
-		{&apiSmall, goAPI(small.target)},
+		{&apiSmall, goAPI(small.target("n"))},
 		{&cliSmall, cli(small)},
 		{&apiItself, goAPI(itself)},
 		{&socketUncached, uncached},
+		{&socketFollowUp, followUp},
 		{&socketCached, cached},
 	})
 	testbed.Ratio(b, "socket / warm nix eval", socketUncached, warmNix, 0, 1.5)
+	testbed.Ratio(b, "socket, a follow-up / warm nix eval", socketFollowUp, warmNix, 0, 1.5)
 	testbed.Ratio(b, "warm nix eval / socket, cached", warmNix, socketCached, 20, 0)
 	testbed.Ratio(b, "Go API / warm nix eval", apiLarge, warmNix, 0, 1.5)
 	testbed.Ratio(b, "command line / warm nix eval", cliLarge, warmNix, 0, 2)
