@@ -122,9 +122,14 @@ func (j *job) visibleFiles(folder *os.Root, c mirrors.Checkout) []string {
 	if !c.Dirty {
 		return files
 	}
-	// In newer Nix a deleted file does not keep its folder.
+	// In newer Nix a deleted file does not keep its folder. Once another does, it need not be looked for.
+	kept := map[string]bool{}
 	return slices.DeleteFunc(files, func(name string) bool {
-		_, err := folder.Lstat(name)
-		return err != nil
+		dir := path.Dir(name)
+		if !kept[dir] {
+			_, err := folder.Lstat(name)
+			kept[dir] = err == nil
+		}
+		return !kept[dir]
 	})
 }

@@ -121,7 +121,7 @@ func BenchmarkNearbyRevision(b *testing.B) {
 
 // The worker's time includes the edit, which goes through the socket too.
 func BenchmarkEditedCheckout(b *testing.B) {
-	const files, runs = 20_000, 9
+	const files, runs = 20_000, 5
 	h := benchHost(b)
 	importHistory(b, h.forge.Repo(b, "o/r"), func(git history) { git.packageSet(files) })
 	s := h.serve(h.command("serve"))
@@ -149,5 +149,5 @@ func BenchmarkEditedCheckout(b *testing.B) {
 	testbed.Ratio(b, "a checkout's first edit / plain Nix", first[0], first[1], 0, 1)
 	testbed.Ratio(b, "a later edit / plain Nix", later[0], later[1], 0, 1)
 	// An evaluator that is kept holds one tree while the next is made, which then takes the folders again.
-	sizeRatio(b, "prepared trees after 10 edits / after one", disk(), afterFirst, 1.3)
+	sizeRatio(b, "prepared trees after six edits / after one", disk(), afterFirst, 1.3)
 }

@@ -3,7 +3,6 @@ package inputs
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -25,9 +24,6 @@ const (
 	comparisonMemory = 512 << 20
 	comparisonTime   = time.Minute
 )
-
-// errNoShortcut means that a commit's tree cannot be had from its changes alone.
-var errNoShortcut = errors.New("the commit must be exported whole")
 
 // comparison asks git, in a sandbox with no network, how two commits of a mirror differ.
 type comparison struct {

@@ -57,7 +57,7 @@ func (s *Store) readFolder(ctx context.Context, top *os.Root, only filter) (f fo
 	return f, err
 }
 
-// treeOf takes the cheapest way that is open: the tree is there, an earlier one can be edited, or it is made anew.
+// treeOf takes the cheapest way that is open: the tree is there, it can be had from an earlier one, or it is made anew.
 func (s *Store) treeOf(ctx context.Context, f folder) (*Tree, error) {
 	if t, err := s.hold(ctx, record{Archive: f.archive}); t != nil || err != nil {
 		return t, err
@@ -65,11 +65,11 @@ func (s *Store) treeOf(ctx context.Context, f folder) (*Tree, error) {
 	if t, err := s.recycle(ctx, f); t != nil || err != nil {
 		return t, err
 	}
+	if t, err := s.branch(ctx, f); t != nil || err != nil {
+		return t, err
+	}
 	// The copy is hashed again, so a folder that changes meanwhile cannot be filed under the wrong hash.
 	return s.build(ctx, f.top.Name(), nil, func(u *unpacker) error {
-		if err := s.shareWithLatest(ctx, u, f.owner); err != nil {
-			return err
-		}
 		_, err := walk(ctx, f.top, f.only, u.add)
 		return err
 	})

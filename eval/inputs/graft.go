@@ -40,12 +40,6 @@ func (u *unpacker) graft(ctx context.Context, base *Tree, git comparison) error 
 	if err != nil {
 		return err
 	}
-	if err := u.shareWith(ctx, base.lease.Key()); err != nil {
-		return err
-	}
-	if u.relative == nil {
-		return errNoShortcut
-	}
 	if err := git.export(ctx, changes, u.addAll); err != nil {
 		return err
 	}
@@ -65,7 +59,7 @@ type merger struct {
 	gone     map[string]bool // the old entries that must be left out, until they are met
 	bereft   map[string]bool // the folders that have lost an entry, until another is met in them
 	old, new *nix.Hasher
-	linker   *linker
+	keep     func(*tar.Header) error // links an old entry
 }
 
 func newMerger(ctx context.Context, u *unpacker, changes []gitChange) (*merger, error) {
@@ -92,9 +86,9 @@ func newMerger(ctx context.Context, u *unpacker, changes []gitChange) (*merger, 
 }
 
 func (m *merger) run(ctx context.Context, base *Tree) (_ nix.Archive, err error) {
-	err = withLinker(ctx, base.Dir(), m.u.dir, func(ctx context.Context, l *linker) error {
-		m.linker = l
-		return walkPath(ctx, base.Dir(), m.visit)
+	err = m.u.linkFrom(ctx, base.lease.Key(), func(ctx context.Context, dir string, keep func(*tar.Header) error) error {
+		m.keep = keep
+		return walkPath(ctx, dir, m.visit)
 	})
 	if err != nil {
 		return nix.Archive{}, err
@@ -144,18 +138,6 @@ func (m *merger) visit(entry *tar.Header, content io.Reader) error {
 		return err
 	}
 	return m.hashNew(entry, again)
-}
-
-// keep counts an old entry as the new tree's, and has it linked.
-func (m *merger) keep(entry *tar.Header) error {
-	isFile := entry.Typeflag == tar.TypeReg
-	if !m.u.folders[path.Dir(entry.Name)] || (isFile && !hasMode(uint32(entry.Mode), modeOf(entry))) {
-		return errNoShortcut
-	}
-	if err := m.u.admitShared(entry); err != nil {
-		return err
-	}
-	return m.linker.add(entry)
 }
 
 func (m *merger) hashNew(entry *tar.Header, content io.Reader) error {

@@ -6,10 +6,59 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"genie/quotas"
 )
+
+// errNoShortcut means that a tree cannot be had from an earlier one and its changes.
+var errNoShortcut = errors.New("the tree must be made whole")
+
+// chooser goes through the tree at dir, and calls keep for the entries that it wants, each folder before what is in it.
+type chooser func(ctx context.Context, dir string, keep func(*tar.Header) error) error
+
+// linkFrom takes over the chosen entries of the tree under key. Its files become hard links without being compared.
+func (u *unpacker) linkFrom(ctx context.Context, key string, choose chooser) error {
+	lease, err := u.budget.Hold(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	held, err := u.draft.Share(ctx, lease)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	dir := filepath.Join(lease.Path(), treeDir)
+	return withLinker(ctx, held, u.dir, func(ctx context.Context, l *linker) error {
+		return choose(ctx, dir, func(entry *tar.Header) error {
+			if err := u.admitKept(entry); err != nil {
+				return err
+			}
+			return l.add(entry)
+		})
+	})
+}
+
+func (u *unpacker) admitKept(entry *tar.Header) error {
+	if !u.folders[path.Dir(entry.Name)] {
+		return errNoShortcut
+	}
+	switch entry.Typeflag {
+	case tar.TypeDir:
+		u.folders[entry.Name] = true
+	case tar.TypeReg:
+		if !hasMode(uint32(entry.Mode), modeOf(entry)) {
+			return errNoShortcut
+		}
+		u.shared += quotas.Cost(entry.Size)
+	}
+	return u.admit(entry.Name, entry.Size)
+}
 
 // linker gives a new tree an old one's entries, while its caller goes on reading them. Folders cost about as much
 // as the files and as the reading, so one goroutine makes them and another follows it with the links.
@@ -24,13 +73,13 @@ type linker struct {
 // entriesPerBatch keeps handing entries over from costing more than making them.
 const entriesPerBatch = 256
 
-// withLinker returns once all that use has added is there.
-func withLinker(ctx context.Context, from, to string, use func(context.Context, *linker) error) error {
-	source, err := os.Open(from)
+// withLinker links from the tree in an entry's folder. It returns once all that use has added is there.
+func withLinker(ctx context.Context, entry *os.File, to string, use func(context.Context, *linker) error) error {
+	from, err := unix.Openat(int(entry.Fd()), treeDir, folderFlags, 0)
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer unix.Close(from)
 	target, err := os.Open(to)
 	if err != nil {
 		return err
@@ -39,7 +88,7 @@ func withLinker(ctx context.Context, from, to string, use func(context.Context, 
 	const batchesAhead = 8
 	group, ctx := errgroup.WithContext(ctx)
 	l := &linker{
-		from: int(source.Fd()), to: int(target.Fd()),
+		from: from, to: int(target.Fd()),
 		folders: make(chan []*tar.Header, batchesAhead), stopped: ctx.Done(),
 	}
 	leaves := make(chan []*tar.Header, batchesAhead)

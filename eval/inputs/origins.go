@@ -177,8 +177,12 @@ func (s *Store) CheckoutCommit(ctx context.Context, dir string, confined bool, c
 		if s.opts.Mirrors == nil {
 			return nil, errNoMirrors
 		}
+		latest, err := s.latestCopy(ctx, o)
+		if err != nil {
+			return nil, err
+		}
 		return s.build(ctx, dir, nil, func(u *unpacker) error {
-			if err := s.shareWithLatest(ctx, u, o); err != nil {
+			if err := u.shareWith(ctx, latest); err != nil {
 				return err
 			}
 			return s.opts.Mirrors.ExportCheckout(ctx, dir, confined, c, u.addAll)

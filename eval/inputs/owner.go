@@ -75,12 +75,13 @@ func (o owner) hasAlone(ctx context.Context, lease *quotas.Lease) (bool, error) 
 	return len(names) > 0 && !slices.ContainsFunc(names, isOthers), err
 }
 
-func (s *Store) shareWithLatest(ctx context.Context, u *unpacker, o owner) error {
+// latestCopy is the key of the owner's most recently used copy, or "".
+func (s *Store) latestCopy(ctx context.Context, o owner) (string, error) {
 	copies, err := s.budget.Attached(ctx, o.copies())
 	if err != nil || len(copies) == 0 {
-		return err
+		return "", err
 	}
-	return u.shareWith(ctx, copies[0].Key)
+	return copies[0].Key, nil
 }
 
 // DropOrphans removes the trees that came only of folders which have gone, such as a collected thread's checkouts.

@@ -1,17 +1,9 @@
 package inputs
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
-	"io"
-	"maps"
-	"os"
-	"path"
-	"path/filepath"
-	"slices"
 
-	"genie/internal/durable"
 	"genie/quotas"
 )
 
@@ -54,100 +46,24 @@ func (s *Store) reopen(ctx context.Context, o owner, key string) (_ *quotas.Draf
 // again; a new copy overcomes both, and meets any other fault itself.
 func (s *Store) revise(ctx context.Context, draft *quotas.Draft, size int64, f folder) (*Tree, error) {
 	defer draft.Discard()
-	e := editor{
-		u: s.newUnpacker(ctx, f.top.Name(), draft), digester: newDigester(),
-		missing: maps.Clone(f.digests), touched: map[string]bool{},
-	}
-	e.u.meter.bytes = size
-	if err := e.run(ctx, f); err != nil {
+	u := s.newUnpacker(ctx, f.top.Name(), draft)
+	u.meter.bytes = size
+	if err := newEditor(u, f).inPlace(ctx); err != nil {
 		return nil, context.Cause(ctx)
 	}
-	return s.publish(ctx, draft, f.archive, e.u.ownBytes())
+	return s.publish(ctx, draft, f.archive, u.ownBytes())
 }
 
-// editor turns one tree into another. It removes and creates files but writes to none, since they may be shared.
-// Each entry that it keeps or adds has the digest that went into the folder's hash, so that is the tree's too.
-type editor struct {
-	*digester
-	u       *unpacker
-	missing map[string]digest // what the tree still lacks
-	touched map[string]bool   // the files and folders to sync
-}
-
-func (e *editor) run(ctx context.Context, f folder) error {
-	stale, err := e.compare(ctx)
+// branch makes the folder's tree beside its latest one, which stays as it is. Like
+// [Store.revise], it returns nil if that fails. So it does if there is no such tree.
+func (s *Store) branch(ctx context.Context, f folder) (*Tree, error) {
+	key, err := s.latestCopy(ctx, f.owner)
+	if key == "" {
+		return nil, err
+	}
+	t, err := s.build(ctx, f.top.Name(), nil, func(u *unpacker) error { return newEditor(u, f).beside(ctx, key) })
 	if err != nil {
-		return err
+		return nil, context.Cause(ctx)
 	}
-	for _, name := range slices.Backward(stale) {
-		if err := e.u.remove(name); err != nil {
-			return err
-		}
-		delete(e.touched, name)
-		e.touched[path.Dir(name)] = true
-	}
-	if err := e.addMissing(ctx, f.top); err != nil {
-		return err
-	}
-	return e.sync()
-}
-
-// compare returns the entries that must go, each folder before what is in it.
-func (e *editor) compare(ctx context.Context) (stale []string, err error) {
-	err = walkPath(ctx, e.u.dir, func(entry *tar.Header, content io.Reader) error {
-		got, err := e.digest(entry, content, e.read)
-		if got != e.missing[entry.Name] {
-			stale = append(stale, entry.Name)
-			return err
-		}
-		delete(e.missing, entry.Name)
-		if entry.Typeflag == tar.TypeDir {
-			e.u.folders[entry.Name] = true
-		}
-		return err
-	})
-	return stale, err
-}
-
-var errChanged = errors.New("the folder changed while it was read")
-
-func (e *editor) addMissing(ctx context.Context, from *os.Root) error {
-	if len(e.missing) == 0 {
-		return nil
-	}
-	only := newFilter(slices.Collect(maps.Keys(e.missing)))
-	_, err := walk(ctx, from, only, func(entry *tar.Header, content io.Reader) error {
-		want, isMissing := e.missing[entry.Name]
-		if !isMissing {
-			return nil
-		}
-		e.touched[path.Dir(entry.Name)] = true
-		if entry.Typeflag != tar.TypeSymlink {
-			e.touched[entry.Name] = true
-		}
-		got, err := e.digest(entry, content, e.u.add)
-		if got == want {
-			delete(e.missing, entry.Name)
-		}
-		return err
-	})
-	if err == nil && len(e.missing) > 0 {
-		return errChanged
-	}
-	return err
-}
-
-// maxSingleSyncs is about where syncing the whole file system, with all that others have written, becomes quicker.
-const maxSingleSyncs = 64
-
-func (e *editor) sync() error {
-	if len(e.touched) > maxSingleSyncs {
-		return e.u.draft.Sync()
-	}
-	for name := range e.touched {
-		if err := durable.SyncDir(filepath.Join(e.u.dir, name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t, nil
 }

@@ -131,6 +131,9 @@ func (u *unpacker) linkOrWrite(name, target string, entry *tar.Header, content i
 	return nil
 }
 
+// folderFlags open a folder, and no link to one, as a place for other names to start from.
+const folderFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
 // cursor keeps the folders on one path open, so that the next path costs only where it differs. It follows no link.
 type cursor struct {
 	top   *os.File
@@ -150,7 +153,7 @@ func (c *cursor) moveTo(dir string) (fd int, err error) {
 	}
 	for reached != dir {
 		name, _, _ := strings.Cut(dir[len(reached):], "/")
-		fd, err = unix.Openat(fd, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		fd, err = unix.Openat(fd, name, folderFlags, 0)
 		if err != nil {
 			return 0, err
 		}

@@ -95,17 +95,6 @@ func (u *unpacker) admit(name string, size int64) error {
 	return u.charge()
 }
 
-// admitShared is [unpacker.admit] for another tree's entry, which the caller makes: if it is a file, as a hard link.
-func (u *unpacker) admitShared(entry *tar.Header) error {
-	if entry.Typeflag == tar.TypeDir {
-		u.folders[entry.Name] = true
-	}
-	if entry.Typeflag == tar.TypeReg {
-		u.shared += quotas.Cost(entry.Size)
-	}
-	return u.admit(entry.Name, entry.Size)
-}
-
 func (u *unpacker) folder(name string) error {
 	if u.folders[name] {
 		return nil
