@@ -148,6 +148,5 @@ func BenchmarkEditedCheckout(b *testing.B) {
 	later := testbed.Medians(runs, testbed.Cold, edit, plain)
 	testbed.Ratio(b, "a checkout's first edit / plain Nix", first[0], first[1], 0, 1)
 	testbed.Ratio(b, "a later edit / plain Nix", later[0], later[1], 0, 1)
-	// An evaluator that is kept holds one tree while the next is made, which then takes the folders again.
-	sizeRatio(b, "prepared trees after six edits / after one", disk(), afterFirst, 1.3)
+	sizeRatio(b, "prepared trees after six edits / after one", disk(), afterFirst, 1.01)
 }

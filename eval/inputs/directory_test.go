@@ -1,6 +1,8 @@
 package inputs
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,6 +82,21 @@ func TestAnEditedFolderKeepsOneTree(t *testing.T) {
 		}
 		tree.Release()
 		wantTidy(t, s, 1)
+	}
+}
+
+// A kept evaluator has a tree mounted, but holds no lease while it is idle.
+func TestAnEditIsNotSeenThroughTheOldTreesFolder(t *testing.T) {
+	s := newSite(t, 8*mebibyte).Store
+	dir := testbed.Write(t, t.TempDir(), testbed.Files{"d/file": "1"})
+	tree := copyOf(t, s, dir)
+	mounted, err := os.OpenRoot(tree.Dir())
+	testbed.Check(t, err)
+	defer mounted.Close()
+	tree.Release()
+	copyOf(t, s, testbed.Write(t, dir, testbed.Files{"d/file": "2"}))
+	if text, err := mounted.ReadFile("d/file"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("it has %q, %v", text, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,9 @@ func newEditor(u *unpacker, f folder) *editor {
 
 // inPlace starts from the tree that the unpacker's draft has already.
 func (e *editor) inPlace(ctx context.Context) error {
+	if err := e.renewTop(); err != nil {
+		return err
+	}
 	stale, err := e.compare(ctx, e.u.dir, func(entry *tar.Header) error {
 		if entry.Typeflag == tar.TypeDir {
 			e.u.folders[entry.Name] = true
@@ -49,6 +53,29 @@ func (e *editor) inPlace(ctx context.Context) error {
 		return err
 	}
 	return e.sync()
+}
+
+// renewTop moves the entries to a new top folder. A sandbox that still has the old
+// one mounted then finds it empty, as after an eviction, and never sees the edit.
+func (e *editor) renewTop() error {
+	old := e.u.dir + ".old"
+	if err := os.Rename(e.u.dir, old); err != nil {
+		return err
+	}
+	if err := os.Mkdir(e.u.dir, 0o755); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(old)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := os.Rename(filepath.Join(old, entry.Name()), filepath.Join(e.u.dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	e.touched["."], e.touched[".."] = true, true
+	return os.Remove(old)
 }
 
 // beside starts from links to the tree under key.
