@@ -166,7 +166,7 @@ const fixedSettings = `experimental-features = nix-command flakes
 accept-flake-config = false
 eval-cache = false
 fsync-metadata = false
-use-sqlite-wal = false
+use-sqlite-wal = true
 gc-reserved-space = 0
 sandbox = false
 build-users-group =

@@ -19,17 +19,20 @@ type Source struct {
 // storeSchema is the layout of Nix's store database at version 10, which every
 // release since 2.0 reads. Having `nix-store --load-db` write it would cost as
 // much as the evaluation itself.
+//
+// Each derivation is a transaction, so the pages are small and the indexes few. Nix lets
+// the write-ahead log grow to 40,000 pages, which count against the evaluation's memory.
 const (
 	storeSchemaVersion = "10"
 	storeSchema        = `
-CREATE TABLE ValidPaths (id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, path TEXT NOT NULL UNIQUE,
+PRAGMA page_size = 1024;
+CREATE TABLE ValidPaths (id INTEGER PRIMARY KEY NOT NULL, path TEXT NOT NULL UNIQUE,
 	hash TEXT NOT NULL, registrationTime INTEGER NOT NULL, deriver TEXT, narSize INTEGER,
 	ultimate INTEGER, sigs TEXT, ca TEXT);
 CREATE TABLE Refs (referrer INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CASCADE,
-	reference INTEGER NOT NULL REFERENCES ValidPaths, PRIMARY KEY (referrer, reference));
+	reference INTEGER NOT NULL REFERENCES ValidPaths, PRIMARY KEY (referrer, reference)) WITHOUT ROWID;
 CREATE TABLE DerivationOutputs (drv INTEGER NOT NULL REFERENCES ValidPaths ON DELETE CASCADE,
-	id TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (drv, id));
-CREATE INDEX DerivationOutputsByPath ON DerivationOutputs (path);`
+	id TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (drv, id)) WITHOUT ROWID;`
 )
 
 // store returns what makes the sources valid paths in an otherwise empty store.
@@ -54,6 +57,8 @@ func store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// These two bytes of the header say that the file has a write-ahead log, which spares Nix the change.
+	db[18], db[19] = 2, 2
 	files := []sandbox.File{
 		{Path: "/nix/var/nix/db/db.sqlite", Data: db},
 		{Path: "/nix/var/nix/db/schema", Data: []byte(storeSchemaVersion)},
