@@ -178,6 +178,28 @@ func TestAnEvaluatorIsKeptOnlyForItsThreadSourcesAndLimits(t *testing.T) {
 	b.wantKept(b.wantValue(dir+"#a", "6", in("$t")), false)
 }
 
+func TestOneQuestionCannotAlterTheNext(t *testing.T) {
+	b := newKeepingBed(t)
+	dir := b.dir(`n = 1; read = path: builtins.tryEval (builtins.pathExists path);`)
+	added := b.eval(dir+"#n", applying(`_: builtins.toFile "a" "b"`)).Stdout
+	for i, first := range []string{
+		"n: let builtins = null; import = null; in n", `n: n) (throw "next"`, "n: n # and then", "n: n /*",
+		`n: builtins.trace "ready" n`, `n: builtins.trace [ "" 2 ] n`, `_: builtins.toFile "a" "b"`,
+		"_: builtins.readDir ./.", "_: builtins.unsafeGetAttrPos \"a\" { a = 1; }",
+	} {
+		thread := in(fmt.Sprint("$t", i))
+		b.wantValue(dir+"#n", "1", thread)
+		b.eval(dir+"#n", thread, applying(first))
+		if r := b.wantValue(dir+"#n", "2", thread, applying("n: n + 1")); r.Stderr != "" {
+			t.Errorf("after %s: %s", first, r.Stderr)
+		}
+		look := applying("read: read " + added)
+		if got, want := b.eval(dir+"#read", thread, look), b.eval(dir+"#read", look); got.Result != want.Result {
+			t.Errorf("after %s: %+v, not %+v", first, got.Result, want.Result)
+		}
+	}
+}
+
 func TestEachQuestionHasItsOwnLimits(t *testing.T) {
 	b := newKeepingBed(t, func(c *config.Config) { c.Eval.MemoryMax.Bytes = 256 << 20 })
 	// Each of the texts takes most of the memory, so only a new evaluator has room for the second.
