@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"io"
 	"os"
@@ -51,19 +50,18 @@ func (u *unpacker) graft(ctx context.Context, base *Tree, git comparison) error 
 	return err
 }
 
-// merger goes through an old tree once. It links what stays into the new tree, and hashes both: the
-// new one for its name, and the old one so that damage to it cannot pass for the new one's content.
+// merger goes through an old tree once. It links what stays into the new tree, and hashes that as it goes.
 type merger struct {
-	u        *unpacker
-	fresh    []*tar.Header   // what was unpacked and is not hashed yet, in the order of a Nix archive
-	gone     map[string]bool // the old entries that must be left out, until they are met
-	bereft   map[string]bool // the folders that have lost an entry, until another is met in them
-	old, new *nix.Hasher
-	keep     func(*tar.Header) error // links an old entry
+	u      *unpacker
+	fresh  []*tar.Header   // what was unpacked and is not hashed yet, in the order of a Nix archive
+	gone   map[string]bool // the old entries that must be left out, until they are met
+	bereft map[string]bool // the folders that have lost an entry, until another is met in them
+	hasher *nix.Hasher
+	keep   func(*tar.Header) error // links an old entry
 }
 
 func newMerger(ctx context.Context, u *unpacker, changes []gitChange) (*merger, error) {
-	m := &merger{u: u, gone: map[string]bool{}, bereft: map[string]bool{}, old: nix.NewHasher(), new: nix.NewHasher()}
+	m := &merger{u: u, gone: map[string]bool{}, bereft: map[string]bool{}, hasher: nix.NewHasher()}
 	unpacked := map[string]bool{}
 	err := walkPath(ctx, u.dir, func(entry *tar.Header, _ io.Reader) error {
 		m.fresh = append(m.fresh, entry)
@@ -86,9 +84,9 @@ func newMerger(ctx context.Context, u *unpacker, changes []gitChange) (*merger, 
 }
 
 func (m *merger) run(ctx context.Context, base *Tree) (_ nix.Archive, err error) {
-	err = m.u.linkFrom(ctx, base.lease.Key(), func(ctx context.Context, dir string, keep func(*tar.Header) error) error {
+	err = m.u.linkFrom(ctx, base.lease.Key(), func(ctx context.Context, _ string, keep func(*tar.Header) error) error {
 		m.keep = keep
-		return walkPath(ctx, dir, m.visit)
+		return base.walk(ctx, m.visit)
 	})
 	if err != nil {
 		return nix.Archive{}, err
@@ -102,17 +100,17 @@ func (m *merger) run(ctx context.Context, base *Tree) (_ nix.Archive, err error)
 			return nix.Archive{}, errNoShortcut
 		}
 	}
-	if len(m.gone) > 0 || m.old.Sum() != base.Archive {
+	if len(m.gone) > 0 {
 		return nix.Archive{}, errNoShortcut
 	}
-	return m.new.Sum(), nil
+	return m.hasher.Sum(), nil
 }
 
 // visit takes an entry of the old tree.
 func (m *merger) visit(entry *tar.Header, content io.Reader) error {
 	if m.gone[entry.Name] {
 		delete(m.gone, entry.Name)
-		return m.old.Add(entry, content)
+		return nil
 	}
 	before := 0
 	for before < len(m.fresh) && compareInArchive(m.fresh[before].Name, entry.Name) < 0 {
@@ -125,24 +123,17 @@ func (m *merger) visit(entry *tar.Header, content io.Reader) error {
 		if entry.Typeflag != tar.TypeDir || m.fresh[0].Typeflag != tar.TypeDir {
 			return errNoShortcut
 		}
-		return m.old.Add(entry, content)
+		return nil
 	}
 	if err := m.keep(entry); err != nil {
 		return err
 	}
-	once, again, err := readTwice(content, entry.Size, m.u.buf)
-	if err != nil {
-		return err
-	}
-	if err := m.old.Add(entry, once); err != nil {
-		return err
-	}
-	return m.hashNew(entry, again)
+	return m.hash(entry, content)
 }
 
-func (m *merger) hashNew(entry *tar.Header, content io.Reader) error {
+func (m *merger) hash(entry *tar.Header, content io.Reader) error {
 	delete(m.bereft, path.Dir(entry.Name))
-	return m.new.Add(entry, content)
+	return m.hasher.Add(entry, content)
 }
 
 // hashFresh hashes the next n entries that were unpacked.
@@ -158,27 +149,18 @@ func (m *merger) hashFresh(n int) error {
 
 func (m *merger) hashUnpacked(entry *tar.Header) error {
 	if entry.Typeflag != tar.TypeReg {
-		return m.hashNew(entry, nil)
+		return m.hash(entry, nil)
 	}
 	f, err := os.Open(filepath.Join(m.u.dir, entry.Name))
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return m.hashNew(entry, f)
+	return m.hash(entry, f)
 }
 
 // compareInArchive orders paths as a Nix archive does: name by name.
 func compareInArchive(a, b string) int {
 	common := commonPrefix(a, b)
 	return strings.Compare(strings.Replace(a[common:], "/", "\x00", 1), strings.Replace(b[common:], "/", "\x00", 1))
-}
-
-// readTwice gives two readers of a file that a walk has opened. One that fits in buf is read only once.
-func readTwice(content io.Reader, size int64, buf []byte) (once, again io.Reader, err error) {
-	if fd, isOpen := content.(descriptor); isOpen && size > int64(len(buf)) {
-		return fd, io.NewSectionReader(fd, 0, size), nil
-	}
-	_, err = io.ReadFull(content, buf[:size])
-	return bytes.NewReader(buf[:size]), bytes.NewReader(buf[:size]), err
 }

@@ -1,8 +1,11 @@
 // Package inputs is the shared store of prepared source trees.
 //
 // A tree is unpacked and hashed once, by this code alone, and never changes
-// afterwards. It is handed out only for an origin that has really produced it,
+// while it is held. It is handed out only for an origin that has really produced it,
 // so knowing a tree's hash is not enough to read it.
+//
+// Related trees have hard links to the same files. No file is ever written after
+// it was made, and none is a link to anything outside the store.
 package inputs
 
 import (

@@ -53,7 +53,7 @@ func copyBeneath(ctx context.Context, u *unpacker, base *Tree, entries []nix.Ent
 			folders[dir] = true
 		}
 	}
-	err := walkPath(ctx, base.Dir(), func(old *tar.Header, content io.Reader) error {
+	err := base.walk(ctx, func(old *tar.Header, content io.Reader) error {
 		_, replaced := modes[old.Name]
 		isFolder := old.Typeflag == tar.TypeDir
 		switch {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"genie/eval/nix"
+	"genie/internal/fault"
 	"genie/internal/testbed"
 )
 
@@ -146,5 +147,8 @@ func TestAnOverlaySharesWhatItLeavesAndChangesNothingBeneath(t *testing.T) {
 		!sameFile(t, base.Dir(), over.Dir(), "a") {
 		t.Error("the overlay is wrong, or is a whole copy")
 	}
+	scribble(t, base.Dir()+"/a", "9")
+	_, err = s.Overlay(t.Context(), base, []nix.Entry{{Path: "b", Text: "4"}})
+	testbed.WantError(t, err, fault.Worker, "mirrors maintain")
 	wantTidy(t, s.Store, 2)
 }

@@ -1,13 +1,17 @@
 package inputs
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
 
+	"genie/eval/nix"
 	"genie/internal/audit"
+	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/quotas"
 )
@@ -140,6 +144,29 @@ func (s *Store) noteDamage(ctx context.Context, key string) error {
 	defer unlock()
 	s.opts.Audit.Note(ctx, audit.Eviction, key, "damaged", "a prepared tree")
 	return s.budget.Remember(ctx, damageNote, key, forever)
+}
+
+var errDamaged = fault.Worker.Errorf("a prepared tree has changed on the disk; run genie-worker mirrors maintain")
+
+// walk is for making another tree of this one, and fails at its end if this one is damaged.
+// The new tree would otherwise have the damage under a hash of its own, where no repair could find it.
+func (t *Tree) walk(ctx context.Context, visit visitor) error {
+	hasher := nix.NewHasher()
+	buf := make([]byte, 128<<10)
+	err := walkPath(ctx, t.Dir(), func(entry *tar.Header, content io.Reader) error {
+		once, again, err := readTwice(content, entry.Size, buf)
+		if err != nil {
+			return err
+		}
+		if err := hasher.Add(entry, once); err != nil {
+			return err
+		}
+		return visit(entry, again)
+	})
+	if err == nil && hasher.Sum().Hash != t.Hash {
+		return errDamaged
+	}
+	return err
 }
 
 func hasTree(lease *quotas.Lease) bool {

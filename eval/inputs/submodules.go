@@ -59,7 +59,7 @@ func (s *Store) AddSubmodules(
 	origin := fmt.Sprintf("%s with submodules %x %s", base.Hash, declared, style)
 	return s.derive(ctx, base, origin, "the checkout", func(u *unpacker) error {
 		a := assembly{s: s, u: u, style: style, laidOver: map[string]byte{}}
-		err := walkPath(ctx, base.Dir(), func(entry *tar.Header, content io.Reader) error {
+		err := base.walk(ctx, func(entry *tar.Header, content io.Reader) error {
 			a.laidOver[entry.Name] = entry.Typeflag
 			return u.add(entry, content)
 		})

@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -141,4 +142,13 @@ func (fd descriptor) ReadAt(p []byte, offset int64) (int, error) {
 		return n, io.ErrUnexpectedEOF
 	}
 	return max(n, 0), err
+}
+
+// readTwice gives two readers of a file that a walk has opened. One that fits in buf is read only once.
+func readTwice(content io.Reader, size int64, buf []byte) (once, again io.Reader, err error) {
+	if fd, isOpen := content.(descriptor); isOpen && size > int64(len(buf)) {
+		return fd, io.NewSectionReader(fd, 0, size), nil
+	}
+	_, err = io.ReadFull(content, buf[:size])
+	return bytes.NewReader(buf[:size]), bytes.NewReader(buf[:size]), err
 }
