@@ -134,7 +134,7 @@ func TestDamageEndsWithTheNextEdit(t *testing.T) {
 	s := newSite(t, 8*mebibyte).Store
 	dir := testbed.Write(t, t.TempDir(), testbed.Files{"a": "1", "b": ""})
 	for n, damage := range []func(tree string){
-		func(tree string) { scribble(t, tree+"/a", "9") },
+		func(tree string) { scribble(t, tree+"/a") },
 		func(tree string) { testbed.Write(t, tree, testbed.Files{"stray/file": ""}) },
 		func(tree string) { testbed.Check(t, os.RemoveAll(tree)) },
 	} {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"genie/eval/nix"
@@ -15,7 +14,9 @@ import (
 
 // fromChanges makes a commit's tree of an earlier one's and of what git says has changed. It returns nil if
 // anything is in the way or in doubt, since exporting the whole commit then gives the tree or the right error.
-func (s *Store) fromChanges(ctx context.Context, r mirrors.Remote, c mirrors.Commit, earlier commitTree) (*Tree, error) {
+func (s *Store) fromChanges(
+	ctx context.Context, r mirrors.Remote, c mirrors.Commit, earlier commitTree,
+) (*Tree, error) {
 	base, err := s.hold(ctx, earlier.record)
 	if base == nil {
 		return nil, err
@@ -151,7 +152,7 @@ func (m *merger) hashUnpacked(entry *tar.Header) error {
 	if entry.Typeflag != tar.TypeReg {
 		return m.hash(entry, nil)
 	}
-	f, err := os.Open(filepath.Join(m.u.dir, entry.Name))
+	f, err := os.OpenInRoot(m.u.dir, entry.Name)
 	if err != nil {
 		return err
 	}

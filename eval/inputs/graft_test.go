@@ -116,7 +116,7 @@ func TestOddCommitsComeOutAsTheyDoWhole(t *testing.T) {
 func TestADamagedTreeIsNoBaseForTheNext(t *testing.T) {
 	b := newGraftBed(t, mirrors.Archive)
 	base := b.prepare(b.Store, b.repo.Commit(testbed.Files{"a": "1"}))
-	scribble(t, base.Dir()+"/a", "9")
+	scribble(t, base.Dir()+"/a")
 	if _, grafted := b.next(base, b.repo.Commit(testbed.Files{"b": "2"})); grafted {
 		t.Error("the damage went unnoticed")
 	}

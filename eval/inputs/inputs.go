@@ -181,7 +181,9 @@ func (s *Store) once(ctx context.Context, origin string, prepare func() (*Tree, 
 }
 
 // derive is [Store.once] for a tree that is made of base, if there is one. It shares base's files and its owner.
-func (s *Store) derive(ctx context.Context, base *Tree, origin, what string, fill func(*unpacker) error) (*Tree, error) {
+func (s *Store) derive(
+	ctx context.Context, base *Tree, origin, what string, fill func(*unpacker) error,
+) (*Tree, error) {
 	var o owner
 	var relative string
 	if base != nil {

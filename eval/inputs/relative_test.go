@@ -31,10 +31,10 @@ func wantSound(t *testing.T, tree *Tree) {
 }
 
 // scribble damages a file in place, and so in every tree that has it.
-func scribble(t *testing.T, path, text string) {
+func scribble(t *testing.T, path string) {
 	t.Helper()
 	testbed.Check(t, os.Chmod(path, 0o644))
-	testbed.Check(t, os.WriteFile(path, []byte(text), 0))
+	testbed.Check(t, os.WriteFile(path, []byte("9"), 0))
 	testbed.Check(t, os.Chmod(path, 0o444))
 }
 
@@ -86,7 +86,7 @@ func TestDamageToASharedFileIsNotPassedOn(t *testing.T) {
 	b := newDamageBed(t)
 	first := b.release(t, "v1", member{"a", "1"}, member{"b", "1"})
 	second := b.release(t, "v2", member{"a", "1"}, member{"b", "2"})
-	scribble(t, first.Dir()+"/a", "9")
+	scribble(t, first.Dir()+"/a")
 	third := b.release(t, "v3", member{"a", "1"}, member{"b", "3"})
 	if text, err := os.ReadFile(third.Dir() + "/a"); string(text) != "1" {
 		t.Errorf("the new tree has %q, %v", text, err)
@@ -147,7 +147,7 @@ func TestAnOverlaySharesWhatItLeavesAndChangesNothingBeneath(t *testing.T) {
 		!sameFile(t, base.Dir(), over.Dir(), "a") {
 		t.Error("the overlay is wrong, or is a whole copy")
 	}
-	scribble(t, base.Dir()+"/a", "9")
+	scribble(t, base.Dir()+"/a")
 	_, err = s.Overlay(t.Context(), base, []nix.Entry{{Path: "b", Text: "4"}})
 	testbed.WantError(t, err, fault.Worker, "mirrors maintain")
 	wantTidy(t, s.Store, 2)
