@@ -32,7 +32,9 @@ var descriptors registry[string, *descriptor]
 
 // openDescriptor returns the path's descriptor. done must be called once, with no byte held.
 func openDescriptor(path string) (_ *descriptor, done func(), err error) {
-	d, forget := descriptors.use(path, func() *descriptor { return &descriptor{path: path, holders: map[int64]holders{}} })
+	d, forget := descriptors.use(path, func() *descriptor {
+		return &descriptor{path: path, holders: map[int64]holders{}}
+	})
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.users == 0 {
