@@ -8,7 +8,7 @@ import (
 )
 
 // A hint saves a later evaluation some time. One that cannot be kept or read is only missed.
-type hint interface{ setback }
+type hint interface{ setback | []knownFetch }
 
 func keepHint[H hint](ctx context.Context, j *job, name string, h H, ttl time.Duration) {
 	text, _ := json.Marshal(h) // strings and numbers always can be

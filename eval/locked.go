@@ -86,6 +86,8 @@ func (j *job) preparePending(ctx context.Context, s *sources, wanted func(keptNo
 	if len(s.deferral.URLs) > 0 {
 		s.deferPending()
 	}
+	ctx, done := j.preparing(ctx)
+	defer done()
 	sideBySide(outcomes, func(o *outcome) { o.placed, o.err = j.placeUnlessFailing(ctx, o.keptNode) })
 	return s.take(ctx, outcomes)
 }

@@ -20,33 +20,60 @@ func (j *job) runSupplied(ctx context.Context, p plan, s *sources) (evidence, er
 		if err != nil {
 			return evidence{}, err
 		}
-		again, err := j.supplyMissed(ctx, s, ev)
+		again, err := j.supplyMissed(ctx, p, s, ev)
 		if ctx.Err() != nil {
 			return evidence{}, context.Cause(ctx)
 		}
-		if err != nil || !again {
+		switch {
+		case err != nil:
+			return evidence{}, err
+		case again:
+			j.prepared += ev.Wall
+		case ev.Undecided && len(ev.Deferred) > 0:
+			// The sources stay as they are, since there may be no time left to prepare them again.
+			j.supply(ev)
+		default:
 			ev.Unprepared = s.unprepared
-			return ev, err
+			ev.UsedNetwork = ev.UsedNetwork || s.mayHaveMoved(p.Question)
+			return ev, nil
 		}
-		j.prepared += ev.Wall
 	}
 }
 
 // supplyMissed reports whether another run would get further.
-func (j *job) supplyMissed(ctx context.Context, s *sources, ev evidence) (again bool, err error) {
-	ctx, done := j.preparing(ctx)
-	defer done()
-	had := len(s.inputs)
-	if err := j.preparePending(ctx, s, s.missedInputs(j.misses(ev))); err != nil {
+func (j *job) supplyMissed(ctx context.Context, p plan, s *sources, ev evidence) (again bool, err error) {
+	had, misses := len(s.inputs), j.misses(ev)
+	if err := j.preparePending(ctx, s, s.missedInputs(misses)); err != nil {
 		return false, err
 	}
-	if len(s.inputs) > had {
+	if len(s.inputs) > had || j.withdrawDisputed(ctx, s, ev) {
 		return true, nil
 	}
-	if len(ev.Deferred) == 0 {
+	if len(ev.Deferred)+len(ev.Denied) > 0 && !j.nix.IsOld() {
+		traced, err := j.traceGitMiss(ctx, p, s, ev)
+		if err != nil {
+			return false, err
+		}
+		if supplied, err := j.supplyFetches(ctx, p, s, append(misses, traced)); supplied || err != nil {
+			return supplied, err
+		}
+	}
+	// A kept evaluator may not have said what it lacked, and a new one will.
+	if len(ev.Deferred) == 0 || ev.Undecided {
 		return false, nil
 	}
 	return j.openProxy(ctx, s, ev)
+}
+
+// traceGitMiss asks for the first error inside the value alone, if it is git's, and returns its words.
+func (j *job) traceGitMiss(ctx context.Context, p plan, s *sources, ev evidence) (string, error) {
+	if ev.Focus == "" || !ev.FirstInValue.IsOfGit() {
+		return "", nil
+	}
+	p.Question.Focus = ev.Focus
+	alone, err := j.run(ctx, p, s)
+	j.prepared += alone.Wall
+	return alone.Error.Words(), err
 }
 
 // openProxy leaves to Nix what the worker could not supply.

@@ -101,12 +101,16 @@ func (w *web) node(name, narHash string) testbed.Node {
 // wantAsked wants exactly these requests since it was last called.
 func (w *web) wantAsked(want ...string) {
 	w.t.Helper()
+	if asked := w.forget(); !slices.Equal(asked, want) {
+		w.t.Errorf("the server was asked for %q, want %q", asked, want)
+	}
+}
+
+func (w *web) forget() (asked []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !slices.Equal(w.asked, want) {
-		w.t.Errorf("the server was asked for %q, want %q", w.asked, want)
-	}
-	w.asked = nil
+	asked, w.asked = w.asked, nil
+	return asked
 }
 
 func TestOnlyTheInputsThatAreNeededAreFetched(t *testing.T) { eitherWay(t, onlyNeededInputsAreFetched) }
@@ -165,11 +169,14 @@ func TestAnUnusedInputsServerIsNeverAsked(t *testing.T) {
 
 func TestAServerThatStalledIsNotWaitedForAgain(t *testing.T) {
 	w := newWeb(t)
-	b := newBed(t, allow(w.host()), func(c *config.Config) { c.Eval.PrepareTimeout.Value = 4 * time.Second })
+	b := newKeepingBed(t, allow(w.host()), func(c *config.Config) { c.Eval.PrepareTimeout.Value = 6 * time.Second })
 	dir := b.dir(`v = 1; n = "${stall}";`, w.node("stall", nix.Hash{1}.String()))
 	b.wantValue(dir+"#v", "1")
-	for range 2 {
-		b.wantFailure(dir+"#n", eval.None, `"stall" took too long to fetch`)
+	for _, thread := range []string{"$t", ""} {
+		r := b.eval(dir+"#n", in(thread))
+		if r.Result.LimitHit != eval.None || !strings.Contains(r.Finding, `"stall" took too long to fetch`) {
+			t.Errorf("%s: %s", r.Result.LimitHit, r.Finding)
+		}
 	}
 	w.wantAsked("/stall")
 }

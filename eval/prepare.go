@@ -28,6 +28,7 @@ type sources struct {
 	// pending are the locked inputs that are fetched only if Nix asks, which the deferral makes it do by failing.
 	pending  []keptNode
 	deferral egress.Deferral
+	fetches  []*fetch
 
 	hasLock    bool
 	unprepared []Unprepared
@@ -80,7 +81,10 @@ func (j *job) prepare(ctx context.Context, p plan) (plan, *sources, error) {
 	if ctx.Err() != nil {
 		return p, nil, context.Cause(ctx)
 	}
-	s.deferral.All = len(s.pending) > 0
+	if err == nil && !j.nix.IsOld() {
+		j.recallFetches(ctx, p, s)
+	}
+	s.deferral.All = len(s.pending) > 0 || !j.nix.IsOld() && p.Tier != threads.Trusted
 	return p, s, fault.Cause(fetching, err)
 }
 

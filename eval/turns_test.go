@@ -77,7 +77,10 @@ func (g *gatekeeper) start(name, step string) {
 	})
 	e := g.Eval
 	g.running.Go(func() {
-		_, _ = e.Evaluate(ctx, eval.Request{Source: eval.Source{Dir: dir}, Attr: "n", Thread: name[:1]})
+		// Only in a trusted evaluation does Nix make the download itself, and so keep its slot.
+		_, _ = e.Evaluate(ctx, eval.Request{
+			Source: eval.Source{Dir: dir}, Attr: "n", Thread: name[:1], SenderTier: threads.Trusted, Trusted: true,
+		})
 	})
 	<-reached
 }

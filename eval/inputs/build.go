@@ -41,10 +41,13 @@ func (m *meter) count(name string, size int64) error {
 	case m.bytes > m.maxBytes:
 		return m.tooManyBytes()
 	case m.entries > MaxTreeEntries:
-		return tooLarge(fmt.Sprintf("the source has more than the limit of %s files and folders",
-			humanize.Comma(MaxTreeEntries)))
+		return tooManyEntries()
 	}
 	return m.name(name)
+}
+
+func tooManyEntries() error {
+	return tooLarge("the source has more than the limit of " + humanize.Comma(MaxTreeEntries) + " files and folders")
 }
 
 func (m *meter) name(name string) error {

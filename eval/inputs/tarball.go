@@ -113,9 +113,17 @@ func (s *Store) receive(ctx context.Context, d *download) (*Tree, error) {
 	})
 }
 
-// loneFile makes the tree a regular file, whose size is not known beforehand.
+// loneFile makes the tree a regular file.
 func (u *unpacker) loneFile(content io.Reader) error {
 	const name = "file"
+	if err := u.streamed(name, content); err != nil {
+		return err
+	}
+	return u.promote(name)
+}
+
+// streamed adds a file whose size is not known beforehand to the tree's top.
+func (u *unpacker) streamed(name string, content io.Reader) error {
 	f, err := os.OpenFile(filepath.Join(u.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
 	if err != nil {
 		return err
@@ -125,10 +133,7 @@ func (u *unpacker) loneFile(content io.Reader) error {
 		return err
 	}
 	u.spooled = 0
-	if err := u.admit(name, size); err != nil {
-		return err
-	}
-	return u.promote(name)
+	return u.admit(name, size)
 }
 
 // spool copies a stream to a file in the draft, taking room from the quota before each write.

@@ -39,6 +39,8 @@ type Evaluation struct {
 	Root   Source // the flake itself, or what holds the question's file
 	Self   Self
 	Inputs []Source // with those of Pins and Helpers
+	// Fetched needs a Nix that is not old.
+	Fetched []Fetched
 
 	Pins []Pin
 	// Updated are the inputs among Pins whose own inputs are not to be taken from the flake's lock file.
@@ -77,11 +79,16 @@ type Evaluation struct {
 
 // sources are all the trees that Nix is shown.
 func (e Evaluation) sources() []Source {
-	if e.Root.Dir == "" {
-		return e.Inputs
+	var sources []Source
+	if e.Root.Dir != "" {
+		e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
+		sources = append(sources, e.Root)
 	}
-	e.Root.Fingerprint = e.Self.Fingerprint(e.Root.Hash)
-	return append([]Source{e.Root}, e.Inputs...)
+	sources = append(sources, e.Inputs...)
+	for _, f := range e.Fetched {
+		sources = append(sources, f.sources()...)
+	}
+	return sources
 }
 
 // maxInitialHeap is Nix's own.
@@ -106,7 +113,9 @@ func (n Nix) Spec(e Evaluation) (sandbox.Spec, error) {
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	cache, err := n.fetcherCache(n.sourceRows(sources))
+	fetched := n.cachesOf(e)
+	mounts, files = append(mounts, fetched.mounts...), append(files, fetched.files...)
+	cache, err := n.fetcherCache(append(n.sourceRows(sources), fetched.rows...))
 	if err != nil {
 		return sandbox.Spec{}, err
 	}

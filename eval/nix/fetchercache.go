@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"path"
+	"strings"
 
 	"genie/sandbox"
 )
@@ -21,8 +22,12 @@ type cacheRow struct {
 
 // cacheValue has the fields that the domains use between them.
 type cacheValue struct {
-	StorePath string `json:"storePath,omitempty"`
-	Hash      Hash   `json:"hash,omitzero"`
+	StorePath    string `json:"storePath,omitempty"`
+	Hash         Hash   `json:"hash,omitzero"`
+	NarHash      Hash   `json:"narHash,omitzero"`
+	TreeHash     string `json:"treeHash,omitempty"`
+	RevCount     int64  `json:"revCount,omitempty"`
+	LastModified *int64 `json:"lastModified,omitempty"`
 }
 
 // sourceRows tell Nix the tree of each source's fingerprint. Without them it reads every source again on each run.
@@ -47,15 +52,17 @@ func (n Nix) fetcherCache(rows []cacheRow) ([]sandbox.File, error) {
 	}
 	var values [][]driver.Value
 	for _, row := range rows {
-		key, err := json.Marshal(row.key)
-		if err != nil {
+		var key strings.Builder
+		keys := json.NewEncoder(&key)
+		keys.SetEscapeHTML(false) // a URL's & must be spelled as Nix spells it
+		if err := keys.Encode(row.key); err != nil {
 			return nil, err
 		}
 		value, err := json.Marshal(row.value)
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, []driver.Value{row.domain, string(key), string(value)})
+		values = append(values, []driver.Value{row.domain, strings.TrimSpace(key.String()), string(value)})
 	}
 	data, err := database(fetcherCacheSchema, "INSERT OR IGNORE INTO Cache VALUES (?, ?, ?, 1)", values)
 	if err != nil {

@@ -36,16 +36,18 @@ func (h *Hash) UnmarshalText(text []byte) (err error) {
 // Base32 is a form that can be a file's name.
 func (h Hash) Base32() string { return nixbase32.EncodeToString(h[:]) }
 
-const storeDir = "/nix/store"
+const storeDir, sourceName = "/nix/store", "source"
 
 // StorePath is where Nix keeps a fetched source with this hash.
-func (h Hash) StorePath() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "source:sha256:%x:%s:source", h[:], storeDir))
+func (h Hash) StorePath() string { return storePathOf("source", h, sourceName) }
+
+func storePathOf(kind string, h Hash, name string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s:sha256:%x:%s:%s", kind, h[:], storeDir, name))
 	var folded [20]byte
 	for i, b := range sum {
 		folded[i%len(folded)] ^= b
 	}
-	return storeDir + "/" + nixbase32.EncodeToString(folded[:]) + "-source"
+	return storeDir + "/" + nixbase32.EncodeToString(folded[:]) + "-" + name
 }
 
 // Archive identifies a tree.

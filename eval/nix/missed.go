@@ -10,7 +10,19 @@ import (
 // maxFetchErrors is how many of a value's errors are looked at after one run.
 const maxFetchErrors = 1000
 
-var fetchError = lazy.Regexp(`«error: (?:unable to download|Failed to fetch git repo|Cannot find Git revision)[^»]*`)
+// How Nix's errors start when it cannot download, and when git cannot fetch.
+const (
+	downloadFailed = `(?:Failed to open archive \(Source threw exception: error: )?unable to download `
+	gitFetchFailed = `(?:Failed to fetch git repository|Cannot find Git revision) `
+)
+
+var (
+	fetchError = lazy.Regexp(errorMark + `(?:` + downloadFailed + `|` + gitFetchFailed + `)[^»]*`)
+	gitError   = lazy.Regexp(`^` + gitFetchFailed)
+)
+
+// IsOfGit reports whether the error is git's failure to fetch, of which only a trace tells what was wanted.
+func (e ValueError) IsOfGit() bool { return gitError().MatchString(e.Message) }
 
 // FetchErrors are the errors inside a printed value that are about something which Nix could not fetch.
 func FetchErrors(printed string) []string { return fetchError().FindAllString(printed, maxFetchErrors) }

@@ -1,11 +1,14 @@
 package nix
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"database/sql/driver"
 	"fmt"
 
 	"github.com/mattn/go-sqlite3"
 
+	"genie/internal/lazy"
 	"genie/sandbox"
 )
 
@@ -14,6 +17,21 @@ type Source struct {
 	Archive
 	Dir         string // on the host
 	Fingerprint string
+
+	name    string // of its store path, if that is not "source"
+	content Hash   // set for a file that is known by its bytes
+}
+
+var storeName = lazy.Regexp(`^[\w+?=-][\w+.?=-]{0,210}$`)
+
+// address is the source's store path, and the content address from which that follows.
+func (s Source) address() (storePath, contentAddress string) {
+	name := cmp.Or(s.name, sourceName)
+	if s.content == (Hash{}) {
+		return storePathOf("source", s.Hash, name), "fixed:r:sha256:" + s.Hash.Base32()
+	}
+	output := sha256.Sum256(fmt.Appendf(nil, "fixed:out:sha256:%x:", s.content[:]))
+	return storePathOf("output:out", output, name), "fixed:sha256:" + s.content.Base32()
 }
 
 // storeSchema is the layout of Nix's store database at version 10, which every
@@ -39,14 +57,14 @@ CREATE TABLE DerivationOutputs (drv INTEGER NOT NULL REFERENCES ValidPaths ON DE
 func store(sources []Source) ([]sandbox.Mount, []sandbox.File, error) {
 	var mounts []sandbox.Mount
 	var validPaths [][]driver.Value
-	seen := map[Hash]bool{}
+	seen := map[string]bool{}
 	for _, s := range sources {
-		if seen[s.Hash] {
+		storePath, contentAddress := s.address()
+		if seen[storePath] {
 			continue
 		}
-		seen[s.Hash] = true
-		storePath := s.Hash.StorePath()
-		hash, contentAddress := fmt.Sprintf("sha256:%x", s.Hash[:]), "fixed:r:sha256:"+s.Hash.Base32()
+		seen[storePath] = true
+		hash := fmt.Sprintf("sha256:%x", s.Hash[:])
 		if s.Dir != "" {
 			mounts = append(mounts, sandbox.Mount{Source: s.Dir, Target: storePath})
 		}
