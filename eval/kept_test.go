@@ -86,13 +86,13 @@ func questionsAboutAFlake() []eval.Arguments {
 // It returns how many answers came from a kept one.
 func (b *bed) wantAsNew(questions []eval.Arguments, orders int) (kept int) {
 	b.t.Helper()
-	comparable := func(r eval.Report) eval.Report {
+	withoutCosts := func(r eval.Report) eval.Report {
 		r.Usage, r.WaitMS = eval.Usage{}, 0
 		return r
 	}
 	want := make([]eval.Report, len(questions))
 	for i, q := range questions {
-		want[i] = comparable(b.ask(q))
+		want[i] = withoutCosts(b.ask(q))
 	}
 	for seed := range orders {
 		thread := fmt.Sprint("$", b.t.Name(), seed, want[0].NarHash[8:16])
@@ -101,7 +101,7 @@ func (b *bed) wantAsNew(questions []eval.Arguments, orders int) (kept int) {
 			if got.Usage.Kept {
 				kept++
 			}
-			if got := comparable(got); !reflect.DeepEqual(got, want[i]) {
+			if got := withoutCosts(got); !reflect.DeepEqual(got, want[i]) {
 				q := questions[i]
 				q.Files = nil
 				b.t.Errorf("%+v, in order %d\n got %.2000s\nwant %.2000s",
@@ -206,7 +206,8 @@ func TestEachQuestionHasItsOwnLimits(t *testing.T) {
 	dir := b.dir(`n = 1; m = 2;
 		spin = let f = n: if n == 0 then 0 else f (n - 1) + f (n - 1); in f 99;
 		texts = let mebibyte = builtins.concatStringsSep "" (builtins.genList (_: "0123456789abcdef") 65536);
-			in builtins.mapAttrs (_: n: builtins.genList (i: "${toString i}${mebibyte}") n) { a = 150; b = 150; c = 999; };`)
+			in builtins.mapAttrs (_: n: builtins.genList (i: "${toString i}${mebibyte}") n)
+			{ a = 150; b = 150; c = 999; };`)
 	size := applying("list: builtins.deepSeq list (builtins.length list)")
 	brief := func(r *eval.Request) { r.Timeout = 300 * time.Millisecond }
 	b.wantValue(dir+"#n", "1", in("$t"), func(r *eval.Request) { r.Timeout = time.Minute })
