@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"genie/eval"
 	"genie/internal/testbed"
@@ -160,15 +159,11 @@ func BenchmarkSystem(b *testing.B) {
 			plain(i)
 		}
 	}
-	var followUps []time.Duration
 	socketTen := func() {
 		thread := newThread()
-		socket(thread, 0)
-		followUps = append(followUps, testbed.Timed(func() {
-			for i := 1; i < len(tenQuestions); i++ {
-				socket(thread, i)
-			}
-		})/time.Duration(len(tenQuestions)-1))
+		for i := range tenQuestions {
+			socket(thread, i)
+		}
 	}
 
 	one := testbed.Medians(15, testbed.Timed,
@@ -177,5 +172,4 @@ func BenchmarkSystem(b *testing.B) {
 	testbed.Ratio(b, "a system, with no thread / warm nix eval", one[2], one[0], 0, 1)
 	ten := testbed.Medians(5, testbed.Timed, plainTen, socketTen)
 	testbed.Ratio(b, "ten questions in a thread / ten nix evals", ten[1], ten[0], 0, 0.25)
-	fmt.Println(followUps)
 }
