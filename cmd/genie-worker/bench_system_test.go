@@ -123,6 +123,9 @@ var tenQuestions = []struct{ attr, apply string }{
 }
 
 func BenchmarkSystem(b *testing.B) {
+	if hasOldNix(b) {
+		b.Skip("its targets are for Nix 2.26 and later")
+	}
 	h := benchHost(b)
 	flake := h.system(b)
 	nix := testbed.NewNix(b)

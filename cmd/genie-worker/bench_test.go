@@ -184,7 +184,9 @@ func BenchmarkEvaluation(b *testing.B) {
 		{&socketCached, cached},
 	})
 	testbed.Ratio(b, "socket / warm nix eval", socketUncached, warmNix, 0, 1.5)
-	testbed.Ratio(b, "socket, a follow-up / warm nix eval", socketFollowUp, warmNix, 0, 0.25)
+	if !hasOldNix(b) {
+		testbed.Ratio(b, "socket, a follow-up / warm nix eval", socketFollowUp, warmNix, 0, 0.25)
+	}
 	testbed.Ratio(b, "warm nix eval / socket, cached", warmNix, socketCached, 20, 0)
 	testbed.Ratio(b, "Go API / warm nix eval", apiLarge, warmNix, 0, 1.5)
 	testbed.Ratio(b, "command line / warm nix eval", cliLarge, warmNix, 0, 2)

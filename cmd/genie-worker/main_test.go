@@ -24,10 +24,10 @@ func ownCgroup(tb testing.TB) *cgroup.Parent {
 	return parent
 }
 
-func hasOldNix(t *testing.T) bool {
-	t.Helper()
-	installed, err := nix.Find(t.Context(), sandbox.New(sandbox.Options{CacheDir: t.TempDir()}))
-	testbed.Check(t, err)
+func hasOldNix(tb testing.TB) bool {
+	tb.Helper()
+	installed, err := nix.Find(tb.Context(), sandbox.New(sandbox.Options{CacheDir: tb.TempDir()}))
+	testbed.Check(tb, err)
 	return installed.IsOld()
 }
 
