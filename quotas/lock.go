@@ -20,20 +20,22 @@ import (
 
 // lockFile is one holder's use of an empty file whose bytes are locked. It excludes goroutines
 // as well as processes (fcntl(2), "open file description locks"), and one file serves any number of names.
-type lockFile struct {
+type lockFile struct{ *lockHolder } // a pointer, so that the exported types which have one can be compared
+
+type lockHolder struct {
 	shared  *descriptor
 	own     map[int64]bool   // the bytes that it holds
 	claimed map[int64]func() // what releases each of its [claims], by offset
-	closed  *atomic.Bool
+	closed  atomic.Bool
 	close   func() // gives up all of them; it may be called more than once
 }
 
 func openLockFile(path string) (lockFile, error) {
 	shared, done, err := openDescriptor(path)
 	if err != nil {
-		return lockFile{close: func() {}}, err
+		return lockFile{&lockHolder{close: func() {}}}, err
 	}
-	l := lockFile{shared: shared, own: map[int64]bool{}, claimed: map[int64]func(){}, closed: new(atomic.Bool)}
+	l := lockFile{&lockHolder{shared: shared, own: map[int64]bool{}, claimed: map[int64]func(){}}}
 	l.close = sync.OnceFunc(func() {
 		l.closed.Store(true)
 		l.unlockAll()

@@ -24,7 +24,7 @@ type Queue struct {
 type Place struct {
 	lock  lockFile
 	line  *line
-	leave func()
+	leave *func() // a pointer, so that places can be compared
 
 	mine int64 // its byte in the line; zero while it is outside
 
@@ -59,10 +59,10 @@ func join(ctx context.Context, key lineKey, door int64, enter func(*line, *Place
 	}
 	l, done := lines.use(key, func() *line { return &line{lineKey: key, senders: map[int64]*sender{}} })
 	p := &Place{lock: lock, line: l, settled: make(chan struct{})}
-	p.leave = sync.OnceFunc(func() {
+	p.leave = new(sync.OnceFunc(func() {
 		l.remove(p)
 		done()
-	})
+	}))
 	l.mu.Lock()
 	err = enter(l, p)
 	if err == nil {
@@ -120,7 +120,7 @@ func (p *Place) Wait(ctx context.Context) error {
 }
 
 // Leave gives up the place, and its slot if it had one.
-func (p *Place) Leave() { p.leave() }
+func (p *Place) Leave() { (*p.leave)() }
 
 // Take waits for a slot, and leaves the line if it gets none.
 func (p *Place) Take(ctx context.Context) (leave func(), err error) {
