@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"genie/eval/inputs"
 	"genie/internal/audit"
 	"genie/internal/defaults"
@@ -107,6 +109,7 @@ type Evaluator struct {
 	lockedInputs *inputs.Store // the same, under the policy for inputs whose hash is locked
 	ownsMirrors  bool
 	keeper       *keeper
+	readings     *lru.Cache[readingKey, reading]
 
 	globalRegistry string // its URL
 }
@@ -124,6 +127,10 @@ func Open(ctx context.Context, o Options) (_ *Evaluator, err error) {
 	e.keeper = &keeper{
 		maxBytes: o.KeptMax, maxIdle: o.KeptFor, warn: o.Warn,
 		shares: quotas.Shares{Path: filepath.Join(o.Dir, "kept.lock"), Total: keptShares},
+	}
+	e.readings, err = lru.New[readingKey, reading](maxReadings)
+	if err != nil {
+		return nil, err
 	}
 	if e.ownsMirrors {
 		e.opts.Mirrors, err = mirrors.Open(ctx, mirrors.Options{

@@ -42,21 +42,38 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 		named := path.Join(cmp.Or(source.Dir, source.Worktree), source.Subdir)
 		return nil, nix.Self{}, fault.BadRequest.Errorf("there is no %.200s in %q", entry, named)
 	}
+	f := openFolder{
+		workingTree: workingTree{folder: folder, top: top, source: source},
+		subdir:      subdir, isCheckout: isCheckout, holdsOriginals: source.Worktree != "" && top == fence,
+	}
+	if f.confined() && !j.req.NoCache {
+		return j.readUnlessUnchanged(ctx, f)
+	}
+	return j.readFolder(ctx, f)
+}
+
+// openFolder is the folder that is taken for a source, which may lie below its top.
+type openFolder struct {
+	workingTree
+	subdir         string
+	isCheckout     bool
+	holdsOriginals bool // it is all of a thread's checkouts
+}
+
+func (j *job) readFolder(ctx context.Context, f openFolder) (_ *inputs.Tree, _ nix.Self, err error) {
 	// Outside a flake, Nix does not ask git what is there. In a thread's checkouts every file counts anyway.
 	var listed []string
-	holdsOriginals := source.Worktree != "" && top == fence
-	if !j.req.question().IsOfFlake() && source.Dir != "" || holdsOriginals {
-		listed, err = j.listFolder(folder, subdir)
+	if !j.req.question().IsOfFlake() && f.source.Dir != "" || f.holdsOriginals {
+		listed, err = j.listFolder(f.folder, f.subdir)
 		if err != nil {
 			return nil, nix.Self{}, err
 		}
 	}
-	if !isCheckout {
-		tree, newest, err := j.inputs.Directory(ctx, folder, listed)
-		return tree, nix.Self{Subdir: subdir, LastModified: newest}, err
+	if !f.isCheckout {
+		tree, newest, err := j.inputs.Directory(ctx, f.folder, listed)
+		return tree, nix.Self{Subdir: f.subdir, LastModified: newest}, err
 	}
-	w := workingTree{folder: folder, top: top, source: source}
-	checkout, err := j.readCheckout(ctx, w)
+	checkout, err := j.readCheckout(ctx, f.workingTree)
 	if err != nil {
 		return nil, nix.Self{}, err
 	}
@@ -64,8 +81,8 @@ func (j *job) copyFolder(ctx context.Context, source Source, entry string) (*inp
 		checkout.Files = append(checkout.Files, listed...)
 		checkout.Dirty = true // it may be, and nothing outside a flake asks for its commit
 	}
-	tree, err := j.copyCheckout(ctx, w, checkout)
-	return tree, selfOf(checkout, subdir, source.Submodules), err
+	tree, err := j.copyCheckout(ctx, f.workingTree, checkout)
+	return tree, selfOf(checkout, f.subdir, f.source.Submodules), err
 }
 
 // searchUp is the nearest folder with a flake, as Nix finds it from a bare path, or else subdir.

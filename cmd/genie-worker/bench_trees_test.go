@@ -146,7 +146,15 @@ func BenchmarkEditedCheckout(b *testing.B) {
 	first := testbed.Medians(1, testbed.Cold, edit, plain)
 	afterFirst := disk()
 	later := testbed.Medians(runs, testbed.Cold, edit, plain)
+	questions := 0
+	followUp := func() {
+		questions++
+		const request = `{"thread":"$t","request":{"worktreeSubdir":"r","attr":"n","apply":"n: n + %d"}}`
+		s.wantNumber(b, fmt.Sprintf(request, questions), n+questions)
+	}
+	unedited := testbed.Medians(runs, testbed.Timed, followUp, plain)
 	testbed.Ratio(b, "a checkout's first edit / plain Nix", first[0], first[1], 0, 1)
 	testbed.Ratio(b, "a later edit / plain Nix", later[0], later[1], 0, 1)
+	testbed.Ratio(b, "a question with no further edit / plain Nix", unedited[0], unedited[1], 0, 0.25)
 	sizeRatio(b, "prepared trees after six edits / after one", disk(), afterFirst, 1.01)
 }

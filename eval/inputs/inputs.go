@@ -131,6 +131,15 @@ func (s *Store) Touch(ctx context.Context, trees ...*Tree) error {
 	return s.budget.Touch(ctx, keys...)
 }
 
+// Again gives once more a tree that was released. It returns nil if that has left the store.
+func (s *Store) Again(ctx context.Context, released *Tree) (*Tree, error) {
+	t, err := s.hold(ctx, released.record)
+	if t != nil {
+		t.owner = released.owner
+	}
+	return t, err
+}
+
 // hold returns nil if the tree is not in the store.
 func (s *Store) hold(ctx context.Context, r record) (*Tree, error) {
 	lease, err := s.budget.Hold(ctx, r.Hash.Base32())
