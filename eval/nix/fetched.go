@@ -46,7 +46,8 @@ func (f Fetched) sources() []Source {
 		sources = append(sources, source)
 	}
 	for _, name := range names {
-		if source.name = name; storeName().MatchString(name) {
+		if storeName().MatchString(name) {
+			source.name = name
 			sources = append(sources, source)
 		}
 	}
