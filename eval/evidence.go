@@ -171,7 +171,8 @@ func (j *job) touch(ctx context.Context) {
 // evaluation is a plan and its sources in Nix's terms.
 func (j *job) evaluation(p plan, s *sources) nix.Evaluation {
 	e := nix.Evaluation{
-		Self: s.root.self, Inputs: s.inputs, Lock: s.lock, Helpers: s.helpers, Fetched: s.fetched(),
+		Self: s.root.self, Inputs: s.inputs, Lock: s.lock, Helpers: s.helpers,
+		Fetched: s.fetched(), RealBranches: s.realBranches,
 		Question: p.Question, Features: sortedSet(slices.Concat(p.Features, s.features)),
 		Logged:        true,
 		MayBuild:      p.Tier == threads.Trusted,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"genie/eval/nix"
@@ -28,10 +29,15 @@ func (j *job) fetchLists(p plan, s *sources) (shared, own string) {
 	for _, pin := range p.Pins {
 		shared += " with " + pin.Tree.Hash.String()
 	}
-	if j.req.Thread != "" {
-		return shared, fmt.Sprintf("%s in %q", shared, j.req.Thread)
+	own = fmt.Sprintf("%s in %q", shared, j.req.Thread)
+	if j.req.Thread == "" || p.questionFetches() {
+		own += fmt.Sprintf(" for %q %q", p.Question.Expr, p.Question.Apply)
 	}
-	return shared, fmt.Sprintf("%s for %q %q", shared, p.Question.Expr, p.Question.Apply)
+	return shared, own
+}
+
+func (p plan) questionFetches() bool {
+	return strings.Contains(p.Question.Expr+p.Question.Apply, "fetch")
 }
 
 // mayShare is also true for a tree that the evaluation has anyway, as an input.
@@ -42,10 +48,16 @@ func (s *sources) mayShare(p plan, f *fetch) bool {
 }
 
 // recallFetches starts an evaluation with what its source is known to fetch, as far as that is at hand.
+//
+// Nix finds a store path by its hash alone, and so would take a new URL with an old hash for the old download.
+// A question that may name a new one, or wants no cache, therefore has Nix ask for each by its URL first.
 func (j *job) recallFetches(ctx context.Context, p plan, s *sources) {
 	shared, own := j.fetchLists(p, s)
 	for _, list := range []string{own, shared} {
 		known, _ := readHint[[]knownFetch](ctx, j, list)
+		if j.req.NoCache || list == shared && p.questionFetches() {
+			known = slices.DeleteFunc(known, func(k knownFetch) bool { return !k.NeedsPack })
+		}
 		for _, k := range known {
 			if f := s.fetchOf(k.Fetch); f != nil {
 				f.shared = f.Miss == k.Miss

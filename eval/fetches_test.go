@@ -186,6 +186,56 @@ func TestAHashIsJudgedByWhatTheServerHasNow(t *testing.T) {
 	}
 }
 
+func TestANewURLWithAnOldHashIsAMismatch(t *testing.T) {
+	w := newWeb(t)
+	b := newKeepingBed(t, allow(w.host()))
+	hash := w.tarball("/old.tar", testbed.Files{"n": "1"})
+	w.tarball("/new.tar", testbed.Files{"n": "2"})
+	from := func(name string) string {
+		return fmt.Sprintf(`import "${fetchTarball { url = "%s/%s.tar"; sha256 = %q; }}/n"`, w.URL, name, hash)
+	}
+	files := testbed.Flake(t, fmt.Sprintf("old = %s; new = %s; n = 0;", from("old"), from("new")))
+	for _, old := range []eval.Arguments{
+		{Expr: from("old")}, {Files: files, Attr: "old"}, {Files: files, Attr: "n", Apply: "_: " + from("old")},
+	} {
+		if r := b.ask(old, in("$t")); r.Stdout != "1\n" {
+			t.Fatal(r.Stderr)
+		}
+	}
+	noCache := func(r *eval.Request) { r.NoCache = true }
+	for _, r := range []eval.Report{
+		b.ask(eval.Arguments{Expr: from("new")}, in("$t")),
+		b.ask(eval.Arguments{Files: files, Attr: "n", Apply: "_: " + from("new")}, in("$t")),
+		b.ask(eval.Arguments{Files: files, Attr: "new"}, in("$t"), noCache),
+	} {
+		if r.OK || !strings.Contains(r.Stderr, "hash mismatch") {
+			t.Errorf("%s\n%s", r.Stdout, r.Stderr)
+		}
+	}
+}
+
+func TestASuppliedCommitChangesNoOtherFetchOfItsRepository(t *testing.T) {
+	b := newBed(t)
+	b.restart(allow(b.forge.Host()))
+	repo := b.forge.Repo(t, "o/r")
+	first := repo.Commit(testbed.Files{"n": "1"})
+	last := repo.Commit(testbed.Files{"n": "2"})
+	repo.Git("branch", "master") // an old Nix's default
+	outputs := fmt.Sprintf(`n = a: import "${fetchGit ({ url = "%s/o/r"; } // a)}/n";
+		byRev = self.n { rev = %q; }; byHash = self.n { narHash = %q; }; mistyped = self.n { rev = %q; };`,
+		b.forge.URL, first, repo.ArchiveHash(last), strings.Repeat("2", 40))
+	dir := b.dir(outputs)
+	b.wantValue(dir+"#byRev", "1")
+	for _, attr := range []string{"byHash", "mistyped"} {
+		// Which of the two fails depends on the version of Nix.
+		plain, err := testbed.NewNix(t).Command("eval", "path:"+dir+"#"+attr).Output()
+		r := b.eval(dir + "#" + attr)
+		if r.OK != (err == nil) || r.Stdout != string(plain) || strings.Contains(r.Stderr, "default-branch") {
+			t.Errorf("%s is %q, want %q, %v\n%s", attr, r.Stdout, plain, err, r.Stderr)
+		}
+	}
+}
+
 func TestWhatIsFetchedWithNoHashIsNotCached(t *testing.T) {
 	w := newWeb(t)
 	b := newBed(t, allow(w.host()))

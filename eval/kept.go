@@ -32,7 +32,7 @@ type execution struct {
 
 // execute puts the question to a kept evaluator, to one that is started to be kept, or to one that ends with it.
 func (j *job) execute(ctx context.Context, p plan, e nix.Evaluation, to attachment) (execution, error) {
-	if question, suitable := j.nix.ForKept(e.Question, e.Helpers); suitable && j.mayKeep(e) {
+	if question, suitable := j.nix.ForKept(e.Question, e.Helpers); suitable && j.mayKeep(e) && !p.readsTheClock() {
 		if k := j.keptFor(ctx, p, e, to); k != nil {
 			return j.ask(ctx, k, question, to)
 		}

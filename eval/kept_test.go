@@ -158,6 +158,14 @@ func TestKeptAndNewEvaluatorsAgreeOutsideAFlake(t *testing.T) {
 	}
 }
 
+func TestAFileThatReadsTheClockIsGivenANewEvaluator(t *testing.T) {
+	b := newKeepingBed(t)
+	files := testbed.Files{"default.nix": "{ now = builtins.currentTime; }"}
+	for range 2 {
+		b.wantKept(b.ask(eval.Arguments{Files: files, File: "default.nix", Attr: "now"}, in("$t")), false)
+	}
+}
+
 func TestAnEvaluatorIsKeptOnlyForItsThreadSourcesAndLimits(t *testing.T) {
 	b := newKeepingBed(t)
 	dir := b.dir("a = 1; b = 2; c = 3; d = 4; e = 5;")

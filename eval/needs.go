@@ -58,6 +58,10 @@ func (j *job) supplyMissed(ctx context.Context, p plan, s *sources, ev evidence)
 			return supplied, err
 		}
 	}
+	if !s.realBranches && ev.failed() && nix.NeedsRealBranch(ev.Error.Message+ev.Stdout) {
+		s.realBranches = true
+		return true, nil
+	}
 	// A kept evaluator may not have said what it lacked, and a new one will.
 	if len(ev.Deferred) == 0 || ev.Undecided {
 		return false, nil

@@ -29,6 +29,8 @@ type sources struct {
 	pending  []keptNode
 	deferral egress.Deferral
 	fetches  []*fetch
+	// realBranches is set once the code has wanted more of a repository than the commits that it was given.
+	realBranches bool
 
 	hasLock    bool
 	unprepared []Unprepared

@@ -41,6 +41,8 @@ type Evaluation struct {
 	Inputs []Source // with those of Pins and Helpers
 	// Fetched needs a Nix that is not old.
 	Fetched []Fetched
+	// RealBranches has Nix ask the server of a fetched commit for its default branch, which that commit does not need.
+	RealBranches bool
 
 	Pins []Pin
 	// Updated are the inputs among Pins whose own inputs are not to be taken from the flake's lock file.

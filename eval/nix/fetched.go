@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"genie/sandbox"
 )
@@ -110,7 +111,7 @@ func (n Nix) cachesOf(e Evaluation) caches {
 		c.addFile(repository+"/refs/.keep", "")
 		// Nix asks the server for its default branch, unless the repository has one. Outside a flake it might
 		// then take that for the real one.
-		if f.Type == GitFetch && e.Question.IsOfFlake() {
+		if f.Type == GitFetch && e.Question.IsOfFlake() && !e.RealBranches {
 			c.addFile(repository+"/"+defaultBranch, emptyTree+"\n")
 		}
 		// Each file alone, so that Nix can still put packs of its own beside them.
@@ -129,6 +130,10 @@ const (
 	// emptyTree is in every repository. A branch at the commit would make git claim to have that commit's history.
 	emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 )
+
+// NeedsRealBranch reports whether an error is about the branch that stands in for a server's default one.
+// See [Evaluation.RealBranches].
+func NeedsRealBranch(text string) bool { return strings.Contains(text, "'"+defaultBranch+"'") }
 
 func (c *caches) addFile(name, text string) {
 	if !slices.ContainsFunc(c.files, func(f sandbox.File) bool { return f.Path == name }) {

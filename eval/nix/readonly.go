@@ -7,7 +7,8 @@ import (
 	"genie/internal/lazy"
 )
 
-// ReadsOnlySafely reports whether [Evaluation.ReadOnly] either gives the usual value or fails.
+// ReadsOnlySafely reports whether [Evaluation.ReadOnly] either gives the usual value or fails, if there is a usual one.
+// Two errors go unnoticed: a context with a path that is not in the store, and a .drv file that is no derivation.
 //
 // It spares Nix the writing of every derivation and source file. But pathExists of a path that was not written is
 // an error only in a pure evaluation by Nix 2.34. Elsewhere it is false, and the value would be wrong unnoticed.
