@@ -2,12 +2,11 @@ package main
 
 import (
 	"crypto/sha256"
+	"embed"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,6 +16,11 @@ import (
 
 // The size of the fixture. Each package is two derivations, and every third has a patch.
 const systemPackages, systemModules, systemServices = 1200, 1500, 100
+
+// Embedded, since `make bench` does not run in this folder.
+//
+//go:embed testdata/system
+var systemFiles embed.FS
 
 func packageFile(n int) string {
 	random := rand.New(rand.NewPCG(3, uint64(n)))
@@ -87,7 +91,7 @@ func (h *host) system(b *testing.B) bigInput {
 	id := importHistory(b, dep, func(git history) {
 		git.commit()
 		for _, name := range []string{"flake.nix", "lib.nix", "packages.nix", "base.nix"} {
-			text, err := os.ReadFile(filepath.Join("testdata/system", name))
+			text, err := systemFiles.ReadFile("testdata/system/" + name)
 			testbed.Check(b, err)
 			git.file(name, string(text))
 		}
