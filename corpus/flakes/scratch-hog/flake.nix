@@ -3,7 +3,8 @@
     value =
       let
         double = s: n: if n == 0 then s else double (s + s) (n - 1);
-        content = double "x" 22;
+        # Nix 2.34 is spared all writing unless the flake reads a file back.
+        content = double (builtins.readFile (builtins.toFile "seed" "x")) 22;
       in
       builtins.deepSeq (builtins.genList (n: builtins.toFile "copy-${toString n}" content) 100000) 0;
   };
