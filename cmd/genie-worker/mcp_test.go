@@ -50,11 +50,12 @@ func TestMCPToolsWorkInTheThreadOfTheCommandLine(t *testing.T) {
 
 func TestMCPEndsOnASignalDuringACall(t *testing.T) {
 	h := newHost(t, `eval.timeout = "1h"`)
+	// The flake's folder is on the command line of a kept Nix too, as an apply is not.
 	marker := rand.Text()
-	h.forge.Repo(t, "o/r").Commit(testbed.Flake(t, spin))
+	h.forge.Repo(t, "o/r").Commit(testbed.Files{marker + "/flake.nix": testbed.Flake(t, spin)["flake.nix"]})
 	p := h.mcp()
 	p.send(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"eval",` +
-		`"arguments":{"repo":"o/r","attr":"spin","apply":"x: x # ` + marker + `"}}}`)
+		`"arguments":{"repo":"github:o/r?dir=` + marker + `","attr":"spin"}}}`)
 	testbed.Eventually(t, "Nix runs", func() bool { return testbed.Processes(marker) > 2 })
 	testbed.Check(t, p.Process.Signal(syscall.SIGTERM))
 	_ = p.Wait()
