@@ -50,7 +50,7 @@ func TestMCPToolsWorkInTheThreadOfTheCommandLine(t *testing.T) {
 
 func TestMCPEndsOnASignalDuringACall(t *testing.T) {
 	h := newHost(t, `eval.timeout = "1h"`)
-	// The flake's folder is on the command line of a kept Nix too, as an apply is not.
+	// The marker names the flake's folder, since a kept evaluator's command line has no apply.
 	marker := rand.Text()
 	h.forge.Repo(t, "o/r").Commit(testbed.Files{marker + "/flake.nix": testbed.Flake(t, spin)["flake.nix"]})
 	p := h.mcp()
