@@ -125,6 +125,8 @@ func (p Proposal) validate() error {
 type Refusal struct {
 	Rule  string `json:"rule"`
 	Field string `json:"field"`
+	// Line counts from 1 within the field. It is 0 for a rule about the whole entry.
+	Line int `json:"line,omitempty"`
 }
 
 // Refusals is an error that lists them.

@@ -92,7 +92,7 @@ func (in Inbox) checkNew(ctx context.Context, p Proposal) error {
 	case d.Status == "":
 		return nil
 	case d.Status == Rejected:
-		return Refusals{{"already-rejected", "the whole entry"}}
+		return Refusals{{Rule: "already-rejected", Field: "the whole entry"}}
 	}
 	// It was approved once, but may have been revoked or replaced since.
 	var current *bank.Entry
@@ -102,7 +102,7 @@ func (in Inbox) checkNew(ctx context.Context, p Proposal) error {
 		return err
 	})
 	if current != nil && current.Text == p.Text() {
-		return Refusals{{"already-approved", "the whole entry"}}
+		return Refusals{{Rule: "already-approved", Field: "the whole entry"}}
 	}
 	return nil
 }
@@ -132,11 +132,6 @@ func (in Inbox) add(ctx context.Context, p Proposal) error {
 		return err
 	}
 	return q.Put(p)
-}
-
-// Put writes an entry with no check and no limit. It is for [Inbox], and for the reviewer's edits.
-func (q Queue) Put(p Proposal) error {
-	return durable.WriteJSON(q.Path(p.ID()), file{Format: Format, QueuedAt: time.Now().UTC(), Proposal: p})
 }
 
 // ErrFull means that a proposal may be made again once the owner has caught up.

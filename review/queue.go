@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/internal/lazy"
 	"genie/internal/textfile"
@@ -29,6 +30,7 @@ type Entry struct {
 	ID       string    `json:"id"`
 	QueuedAt time.Time `json:"queued_at"`
 	Proposal
+	Origin Origin `json:"origin,omitzero"`
 }
 
 // file is an entry as it is stored.
@@ -36,6 +38,7 @@ type file struct {
 	Format   int       `json:"format"`
 	QueuedAt time.Time `json:"queued_at"`
 	Proposal Proposal  `json:"proposal"`
+	Origin   Origin    `json:"origin,omitzero"`
 }
 
 // Status is where an entry stands.
@@ -113,7 +116,7 @@ func (q Queue) Get(id string) (Entry, error) {
 		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again",
 			q.Path(id), err)
 	}
-	return Entry{ID: id, QueuedAt: f.QueuedAt, Proposal: f.Proposal.Tidy()}, nil
+	return Entry{ID: id, QueuedAt: f.QueuedAt, Proposal: f.Proposal.Tidy(), Origin: f.Origin}, nil
 }
 
 // Decision returns the zero Decision if none has been made.
@@ -194,4 +197,13 @@ func (l Listing) OldestAge() time.Duration {
 		return 0
 	}
 	return time.Since(l.Entries[0].QueuedAt)
+}
+
+// Put writes an entry with no check and no limit. It is for [Inbox], and for the reviewer's edits.
+func (q Queue) Put(p Proposal) error { return q.PutFrom(p, Origin{}) }
+
+// PutFrom is Put for an entry whose origin is known.
+func (q Queue) PutFrom(p Proposal, from Origin) error {
+	f := file{Format: Format, QueuedAt: time.Now().UTC(), Proposal: p, Origin: from}
+	return durable.WriteJSON(q.Path(p.ID()), f)
 }

@@ -37,7 +37,7 @@ paths:
                   status: {type: string, enum: [pending, refused]}
                   refusals:
                     type: array
-                    items: {type: object, required: [rule, field], properties: {rule: {type: string}, field: {type: string}}}
+                    items: {type: object, required: [rule, field], properties: {rule: {type: string}, field: {type: string}, line: {type: integer, description: "Within the field, from 1."}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/memory/recall:
@@ -50,7 +50,10 @@ paths:
             schema:
               type: object
               required: [query]
-              properties: {query: {type: string}, limit: {type: integer, minimum: 1, maximum: 50, default: 5}}
+              properties:
+                query: {type: string, description: "A question, an error or a whole paste, of at most 64 KiB."}
+                limit: {type: integer, minimum: 1, maximum: 50, default: 5}
+                min_score: {type: number, minimum: 0, maximum: 1, default: 0.5, description: A lower one also returns weaker matches.}
       responses:
         "200":
           description: The most relevant first
@@ -69,6 +72,7 @@ paths:
                       required: [document_id, text, approved_by, approved_at, record]
                       properties:
                         document_id: {type: string}
+                        score: {type: number, description: "How well it matches, from 0 to 1."}
                         text: {type: string}
                         approved_by: {type: string}
                         approved_at: {type: string, format: date-time}
@@ -653,6 +657,12 @@ components:
             required: [text]
             properties:
               text: {type: string, description: At most 64 KiB.}
+              source: {type: string, enum: [message, eval, web], default: message, description: "For guard-in: where the text is from."}
+              history:
+                type: array
+                items: {type: string}
+                description: "For guard-in: the messages before the text, the oldest first. If left out, the thread's own; if empty, none."
+              question: {type: string, description: "For guard-out: what the draft answers. If left out, the asker's latest messages in the thread."}
               sender: {type: string}
               sender_tier: {$ref: "#/components/schemas/Tier"}
               expert_tier: {type: string, description: The label that is kept of an expert's blocked draft.}
