@@ -660,7 +660,16 @@ components:
               source: {type: string, enum: [message, eval, web], default: message, description: "For guard-in: where the text is from."}
               history:
                 type: array
-                items: {type: string}
+                items:
+                  oneOf:
+                    - {type: string, description: A message of the asker's.}
+                    - type: object
+                      required: [text]
+                      properties:
+                        text: {type: string}
+                        role: {type: string, enum: [asker, genie, expert], default: asker}
+                        sender: {type: string}
+                        tier: {$ref: "#/components/schemas/Tier"}
                 description: "For guard-in: the messages before the text, the oldest first. If left out, the thread's own; if empty, none."
               question: {type: string, description: "For guard-out: what the draft answers. If left out, the asker's latest messages in the thread."}
               sender: {type: string}
