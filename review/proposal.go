@@ -135,7 +135,11 @@ type Refusals []Refusal
 func (all Refusals) Error() string {
 	var parts []string
 	for _, r := range all {
-		parts = append(parts, r.Rule+" in "+r.Field)
+		part := r.Rule + " in " + r.Field
+		if r.Line > 0 {
+			part += fmt.Sprintf(" at line %d", r.Line)
+		}
+		parts = append(parts, part)
 	}
 	return "refused: " + strings.Join(parts, ", ")
 }
@@ -145,44 +149,12 @@ func (p Proposal) Check(s *screen.Screen) error {
 	if err := p.validate(); err != nil {
 		return fault.BadRequest.Errorf("bad proposal: %w", err)
 	}
-	// The fields are scanned as one text, so that a secret cannot be divided between them.
-	text, fieldOfLine := p.joinFields()
-	findings, err := s.Scan(text)
+	found, err := p.weigh(s)
 	if err != nil {
 		return err
 	}
-	var refusals Refusals
-	for _, f := range findings {
-		r := Refusal{Rule: f.Rule, Field: fieldOfLine[f.Line-1]}
-		if !slices.Contains(refusals, r) {
-			refusals = append(refusals, r)
-		}
-	}
-	if len(refusals) > 0 {
-		return fault.Refused.Wrap(refusals)
+	if len(found.refusals) > 0 {
+		return fault.Refused.Wrap(found.refusals)
 	}
 	return nil
-}
-
-// joinFields returns every field's text, each starting a new line, and the name of the field that each line is from.
-func (p Proposal) joinFields() (joined string, fieldOfLine []string) {
-	var lines []string
-	add := func(field, text string) {
-		for line := range strings.SplitSeq(text, "\n") {
-			lines = append(lines, line)
-			fieldOfLine = append(fieldOfLine, field)
-		}
-	}
-	add("thread", p.Thread)
-	add("document_id", p.DocumentID)
-	add("title", p.Title)
-	add("problem", p.Problem)
-	add("solution", p.Solution)
-	for i, step := range p.DiagnosticSteps {
-		add(fmt.Sprintf("diagnostic_steps[%d]", i), step)
-	}
-	for i, tag := range p.Tags {
-		add(fmt.Sprintf("tags[%d]", i), tag)
-	}
-	return strings.Join(lines, "\n"), fieldOfLine
 }

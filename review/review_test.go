@@ -117,24 +117,25 @@ func TestAnInboxNeedsOnlyAQueue(t *testing.T) {
 	testbed.WantError(t, err, fault.Limit, fmt.Sprintf("it has %d entries", defaults.MaxQueued))
 }
 
-func TestARefusalNamesRuleAndFieldAndKeepsNothing(t *testing.T) {
+func TestARefusalNamesRuleFieldAndLineAndKeepsNothing(t *testing.T) {
 	in, secret := newInbox(t), token()
 	halves := []string{secret[:8], secret[8:]}
 	login := fmt.Sprintf("https://me:%s@host.test/", "sunshine")
 	_, signing, _ := ed25519.GenerateKey(nil)
 	encoded := base64.StdEncoding.EncodeToString([]byte("\x00" + secret))
-	signingKey := base64.StdEncoding.EncodeToString(signing)
+	signature := "Sig: cache-1:" + base64.StdEncoding.EncodeToString(signing)
+	const repo = "github:Corp/secret-infra."
 	for want, change := range map[string]func(*Proposal){
-		"github-pat in title":                 func(p *Proposal) { p.Title += " (" + secret + ")." },
-		"github-pat in tags[0]":               func(p *Proposal) { p.Tags[0] = secret },
-		"github-pat in thread":                func(p *Proposal) { p.Thread = secret },
-		"github-pat in problem":               func(p *Proposal) { p.Problem += "\nx" + encoded },
-		"github-pat in diagnostic_steps[1]":   func(p *Proposal) { p.DiagnosticSteps = halves },
-		"private-marker in solution":          func(p *Proposal) { p.Solution = "TIER:LAW" },
-		"private-repository in solution":      func(p *Proposal) { p.Solution = "See\ngithub:Corp/secret-infra." },
-		"hidden-character in problem":         func(p *Proposal) { p.Problem += "\rcovered" },
-		"nix-signing-key in solution":         func(p *Proposal) { p.Solution = "Sig: cache-1:" + signingKey },
-		"url-password in diagnostic_steps[0]": func(p *Proposal) { p.DiagnosticSteps[0] = login },
+		"github-pat in title at line 1":                 func(p *Proposal) { p.Title += " (" + secret + ")." },
+		"github-pat in tags[0] at line 1":               func(p *Proposal) { p.Tags[0] = secret },
+		"github-pat in thread at line 1":                func(p *Proposal) { p.Thread = secret },
+		"github-pat in problem at line 3":               func(p *Proposal) { p.Problem += "\nx" + encoded },
+		"github-pat in diagnostic_steps[1] at line 1":   func(p *Proposal) { p.DiagnosticSteps = halves },
+		"private-marker in solution at line 1":          func(p *Proposal) { p.Solution = "TIER:LAW" },
+		"private-repository in solution at line 2":      func(p *Proposal) { p.Solution = "See\n" + repo },
+		"hidden-character in problem at line 2":         func(p *Proposal) { p.Problem += "\rcovered" },
+		"nix-signing-key in solution at line 1":         func(p *Proposal) { p.Solution = signature },
+		"url-password in diagnostic_steps[0] at line 1": func(p *Proposal) { p.DiagnosticSteps[0] = login },
 	} {
 		p := sample()
 		change(&p)

@@ -27,12 +27,25 @@ func plain(text string) string {
 	}, norm.NFKC.String(text))
 }
 
+// weighCharacters refuses each line that hides something. Icons come by the dozen, so only the first is a doubt.
+func weighCharacters(text string) (w Weighed) {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case hasHidden(line):
+			w.Refusals = append(w.Refusals, Finding{HiddenCharacter, i + 1})
+		case len(w.Doubts) == 0 && strings.ContainsFunc(line, isIcon):
+			w.Doubts = append(w.Doubts, Finding{IconGlyph, i + 1})
+		}
+	}
+	return w
+}
+
 // hasHidden reports whether a line has a character that a reviewer would not see.
 func hasHidden(line string) bool {
 	runes := []rune(line)
 	for i, r := range runes {
 		invisible := printable.Hidden(r) || r == brailleBlank || r == unicode.ReplacementChar
-		if invisible && r != '\t' && !isSpelling(runes, i) {
+		if invisible && r != '\t' && !isSpelling(runes, i) && !isDecoration(runes, i) {
 			return true
 		}
 	}
@@ -80,3 +93,21 @@ var joiningScripts = []*unicode.RangeTable{
 }
 
 func takesJoiners(r rune) bool { return unicode.In(r, joiningScripts...) && !printable.Hidden(r) }
+
+// icons are the parts of the private-use areas that Nerd Fonts and Font Awesome draw.
+var icons = &unicode.RangeTable{
+	R16: []unicode.Range16{{Lo: 0xe000, Hi: 0xe00a, Stride: 1}, {Lo: 0xe0a0, Hi: 0xf8ff, Stride: 1}},
+	R32: []unicode.Range32{{Lo: 0xf0001, Hi: 0xf1af0, Stride: 1}},
+}
+
+func isIcon(r rune) bool { return unicode.Is(icons, r) }
+
+// isDecoration reports whether runes[i] is an icon in a row too short to spell a message.
+func isDecoration(runes []rune, i int) bool {
+	const longestRow = 4
+	row := 0
+	for row <= longestRow && isIcon(runeAt(runes, i+row)) {
+		row++
+	}
+	return row > 0 && row <= longestRow
+}

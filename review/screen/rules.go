@@ -13,6 +13,8 @@ const (
 	PrivateMarker     = "private-marker"
 	PrivateRepository = "private-repository"
 	HiddenCharacter   = "hidden-character"
+	// IconGlyph is only ever a doubt.
+	IconGlyph = "icon-glyph"
 )
 
 func isPrivate(rule string) bool { return rule == PrivateMarker || rule == PrivateRepository }

@@ -1,5 +1,5 @@
 // Package screen finds what must not be published: credentials, private markers and
-// repository names, and hidden characters. It can only refuse; a text that passes
+// repository names, and hidden characters. It can only refuse or doubt; a text that passes
 // has been admitted to nothing. A finding never holds the text that it is about.
 package screen
 
@@ -64,52 +64,80 @@ func New(o Options) *Screen {
 // stockScreen stands in for a nil or zero Screen.
 var stockScreen = New(Options{})
 
-// Scan returns the findings in order of line.
+// Weighed is what a text has, each list in order of line.
+type Weighed struct {
+	Refusals []Finding
+	// Doubts are most likely examples or decoration. A person who reads the text can tell, and a pattern cannot.
+	Doubts []Finding
+}
+
+// Scan returns the refusals and the doubts together, in order of line. It is for a text that nobody will review.
 func (s *Screen) Scan(text string) ([]Finding, error) {
+	w, err := s.Weigh(text)
+	return inOrder(append(w.Refusals, w.Doubts...)), err
+}
+
+// Weigh tells what must be refused from what can be left to a reviewer.
+func (s *Screen) Weigh(text string) (Weighed, error) {
 	if s == nil || s.detector == nil {
 		s = stockScreen
 	}
 	d, err := s.detector()
 	if err != nil {
-		return nil, err
+		return Weighed{}, err
 	}
-	var found []Finding
-	for i, line := range strings.Split(text, "\n") {
-		if hasHidden(line) {
-			found = append(found, Finding{HiddenCharacter, i + 1})
-		}
-	}
+	characters := weighCharacters(text)
 	text = plain(text)
-	inOpen := matches(d, text, text)
-	found = append(found, inOpen...)
-	// What is in the open is in every disguise as well, and is reason enough.
-	if len(inOpen) == 0 {
-		found = append(found, firstDisguised(d, strings.Split(text, "\n"))...)
+	secrets := matches(d, text, text)
+	// What is refused in the open is in every disguise as well, and is reason enough.
+	if len(secrets.Refusals) == 0 {
+		secrets.Refusals = firstDisguised(d, strings.Split(text, "\n"))
 	}
+	return Weighed{
+		Refusals: inOrder(append(characters.Refusals, secrets.Refusals...)),
+		Doubts:   inOrder(append(characters.Doubts, secrets.Doubts...)),
+	}, nil
+}
+
+func inOrder(found []Finding) []Finding {
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Rule, b.Rule)) })
-	return slices.Compact(found), nil
+	return slices.Compact(found)
 }
 
 // matches gives each secret one finding, by the most particular rule that knows it.
 // The reading is the text itself, or one of its disguises.
-func matches(d *detect.Detector, reading, text string) (found []Finding) {
+func matches(d *detect.Detector, reading, text string) (w Weighed) {
 	disguised := reading != text
-	all := d.DetectString(reading)
-	all = slices.DeleteFunc(all, func(f report.Finding) bool { return !believable(f, text, disguised) })
-	slices.SortFunc(all, func(a, b report.Finding) int {
-		return cmp.Or(vagueness(a.RuleID)-vagueness(b.RuleID), strings.Compare(a.RuleID, b.RuleID))
-	})
-	hasCredential := map[int]bool{} // by line
-	for _, f := range all {
-		if !isPrivate(f.RuleID) {
-			if hasCredential[f.EndLine] {
-				continue
-			}
-			hasCredential[f.EndLine] = true
+	var refused, doubted []report.Finding
+	for _, f := range d.DetectString(reading) {
+		switch {
+		case !believable(f, text, disguised):
+		case doubtful(f, text):
+			doubted = append(doubted, f)
+		default:
+			refused = append(refused, f)
 		}
-		found = append(found, Finding{f.RuleID, lineOf(f, reading)})
 	}
-	return found
+	hasCredential := map[int]bool{} // by line
+	onePerLine := func(all []report.Finding) (found []Finding) {
+		slices.SortFunc(all, func(a, b report.Finding) int {
+			return cmp.Or(vagueness(a.RuleID)-vagueness(b.RuleID), strings.Compare(a.RuleID, b.RuleID))
+		})
+		for _, f := range all {
+			if !isPrivate(f.RuleID) {
+				if hasCredential[f.EndLine] {
+					continue
+				}
+				hasCredential[f.EndLine] = true
+			}
+			found = append(found, Finding{f.RuleID, lineOf(f, reading)})
+		}
+		return found
+	}
+	// Refusals go first, so that a doubt cannot take a line from one.
+	w.Refusals = onePerLine(refused)
+	w.Doubts = onePerLine(doubted)
+	return w
 }
 
 // lineOf prefers the secret's own line, since a pattern may begin with the line break before it.
@@ -138,7 +166,7 @@ func firstDisguised(d *detect.Detector, lines []string) []Finding {
 	ruleWithin := func(n int) string {
 		text := strings.Join(lines[:n], "\n")
 		for _, reading := range disguises(text) {
-			if found := matches(d, reading, text); len(found) > 0 {
+			if found := matches(d, reading, text).Refusals; len(found) > 0 {
 				return found[0].Rule
 			}
 		}

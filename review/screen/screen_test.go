@@ -155,7 +155,7 @@ func TestEachDisguise(t *testing.T) {
 func TestHiddenCharacters(t *testing.T) {
 	for _, text := range []string{
 		"a\x00b", "a\rb", "\x1b[2J", "a\x7f", "a\u0085b", "soft\u00adhyphen", "a\u200bb", "a\u202eb", "a\u2028b",
-		"\ufeffa", "a\U000e0041", "a\ue000", "a\u2800b", "a\u3164b", "a\ufffd", "a\xff",
+		"\ufeffa", "a\U000e0041", "a\ue041", "a\u2800b", "a\u3164b", "a\ufffd", "a\xff",
 		// Selectors and joiners where no emoji or script calls for them.
 		"a\ufe0f", "\ufe0f", "+\ufe0f", "❤\ufe0f\ufe0f", "❤\ufe00", "a\u200db", "a\u200cb", "👩\u200d", "\u200d💻",
 		"👩\u200c💻", "👩\u200d\u200d💻", "👩a\u200d💻", "می\u200c", "a\u200cمی", "می\u200c\u200cخواهم",
