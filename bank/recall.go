@@ -17,6 +17,9 @@ const (
 	DefaultResults = 5
 )
 
+// DefaultMinScore is the score below which an entry more likely is about something else.
+const DefaultMinScore = 0.5
+
 // Index is what ranked a recall.
 type Index string
 
@@ -35,6 +38,11 @@ type Recalled struct {
 
 // Recall finds up to limit entries. An index only ever chooses among approved entries; the text is the ledger's.
 func (b Bank) Recall(ctx context.Context, query string, limit int) (Recalled, error) {
+	return b.RecallAbove(ctx, query, limit, DefaultMinScore)
+}
+
+// RecallAbove is Recall with another least score, from 0 to 1.
+func (b Bank) RecallAbove(ctx context.Context, query string, limit int, minScore float64) (Recalled, error) {
 	if err := checkQuery(query, limit); err != nil {
 		return Recalled{}, err
 	}

@@ -7,7 +7,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,13 +15,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"genie/app/worker"
-	"genie/bank"
 	"genie/internal/audit"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/internal/progress"
 	"genie/internal/waiting"
-	"genie/review"
 	"genie/threads"
 )
 
@@ -81,16 +78,7 @@ func (t Tools) declare(s *sdk.Server) {
 			"for a flake in a folder, add /FOLDER to worktreeSubdir.",
 	})
 	t.declareFiles(s)
-	add(t, s, t.recall, declaration{
-		name:        "recall",
-		description: "Search the answers that a person has approved, the most relevant first.",
-		readOnly:    true,
-	})
-	add(t, s, t.propose, declaration{
-		name: "propose",
-		description: "Queue a solved problem for a person to review. " +
-			"It cannot be recalled until they approve it. Leave out secrets.",
-	})
+	t.declareMemory(s)
 }
 
 // add declares a tool whose every call is in the audit record.
@@ -162,29 +150,4 @@ func (t Tools) clone(ctx context.Context, in worker.CloneArguments) (checkout, e
 		return checkout{}, err
 	}
 	return checkout{WorktreeSubdir: c.WorktreeSubdir, Rev: c.Rev}, nil
-}
-
-type recallArguments struct {
-	Query string `json:"query"           jsonschema:"a few words, or an error message"`
-	Limit int    `json:"limit,omitempty" jsonschema:"how many results, from 1 to 50; 5 if left out"`
-}
-
-func (t Tools) recall(ctx context.Context, in recallArguments) (bank.Recalled, error) {
-	return t.Worker.Recall(ctx, in.Query, cmp.Or(in.Limit, bank.DefaultResults))
-}
-
-type proposeArguments struct {
-	DocumentID      string   `json:"document_id"                jsonschema:"a kebab-case name; that of an approved entry proposes to replace it"`
-	Title           string   `json:"title"                      jsonschema:"one line"`
-	Problem         string   `json:"problem"                    jsonschema:"the symptom and its cause"`
-	Solution        string   `json:"solution"                   jsonschema:"what to do"`
-	DiagnosticSteps []string `json:"diagnostic_steps,omitempty" jsonschema:"how to confirm that it is this problem"`
-	Tags            []string `json:"tags,omitempty"`
-}
-
-func (t Tools) propose(ctx context.Context, in proposeArguments) (review.Receipt, error) {
-	return t.Worker.Memory.Propose(ctx, review.Proposal{
-		DocumentID: in.DocumentID, Title: in.Title, Problem: in.Problem, Solution: in.Solution,
-		DiagnosticSteps: in.DiagnosticSteps, Tags: in.Tags, Thread: t.Thread,
-	})
 }

@@ -207,7 +207,7 @@ func TestAnAcceptedAnswerIsProposedAndNotAdmitted(t *testing.T) {
 	}
 	_, err = b.CloseThread(t.Context(), id, threads.Closing{Answer: 1})
 	testbed.WantError(t, err, fault.BadRequest, "no reply")
-	if r, err := b.Recall(t.Context(), "overlay", 5); len(r.Results) > 0 || err != nil {
+	if r, err := b.Recall(t.Context(), RecallArguments{Query: "overlay"}); len(r.Results) > 0 || err != nil {
 		t.Errorf("%+v, %v", r, err)
 	}
 }

@@ -3,13 +3,11 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
 	"genie/app/memory"
-	"genie/bank"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/review"
@@ -58,43 +56,6 @@ func proposeCommand(app *cli.App) *cobra.Command {
 }
 
 func receiptText(r review.Receipt) string { return fmt.Sprintf("%s %s\n", r.Status, r.ID) }
-
-func recallCommand(app *cli.App) *cobra.Command {
-	var limit int
-	cmd := &cobra.Command{
-		Use: "recall QUERY...", Short: "Find approved memories", Args: cobra.MinimumNArgs(1),
-		Example: `  genie-worker memory recall infinite recursion in an overlay
-  genie-worker memory recall -- '--impure is needed'`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			b := inbox(app).Bank
-			if b.Hindsight, err = memory.Hindsight(app.Config); err != nil {
-				return err
-			}
-			recalled, err := b.Recall(cmd.Context(), strings.Join(args, " "), limit)
-			if err != nil {
-				return err
-			}
-			if recalled.Notice != "" {
-				app.Sayf("%s", recalled.Notice)
-			}
-			if len(recalled.Results) == 0 && !app.JSON {
-				app.Sayf("nothing recalled")
-			}
-			return cli.Print(app, recalled, recalledText)
-		},
-	}
-	cmd.Flags().IntVar(&limit, "limit", bank.DefaultResults, "return at most `N` entries")
-	return cmd
-}
-
-func recalledText(r bank.Recalled) string {
-	var parts []string
-	for _, e := range r.Results {
-		date := e.ApprovedAt.Format(time.DateOnly)
-		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s]\n%s", e.DocumentID, e.ApprovedBy, date, e.Text))
-	}
-	return strings.Join(parts, "\n")
-}
 
 func checkCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
