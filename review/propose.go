@@ -44,6 +44,12 @@ type Receipt struct {
 
 // Propose queues a proposal, or refuses it and keeps nothing. A pending entry is on the disk when it returns.
 func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
+	return in.ProposeFrom(ctx, p, Origin{})
+}
+
+// ProposeFrom is Propose for a proposal whose origin is known. A long origin is cut, and one with a
+// secret is withheld; neither refuses the proposal. An entry that is pending already keeps its own.
+func (in Inbox) ProposeFrom(ctx context.Context, p Proposal, from Origin) (Receipt, error) {
 	p = p.Tidy()
 	err := in.check(ctx, p)
 	if refusals, ok := errors.AsType[Refusals](err); ok {
@@ -55,7 +61,7 @@ func (in Inbox) Propose(ctx context.Context, p Proposal) (Receipt, error) {
 	}
 	// Only now is the thread's id known to be fit for the audit record.
 	ctx = audit.InThread(ctx, p.Thread)
-	if err := in.add(ctx, p); err != nil {
+	if err := in.add(ctx, p, from); err != nil {
 		in.noteError(ctx, p, err)
 		return Receipt{}, err
 	}
@@ -85,7 +91,11 @@ func (in Inbox) check(ctx context.Context, p Proposal) error {
 
 const lockRetry = 2 * time.Millisecond
 
-func (in Inbox) add(ctx context.Context, p Proposal) error {
+func (in Inbox) add(ctx context.Context, p Proposal, from Origin) error {
+	from, err := from.fit(in.Screen)
+	if err != nil {
+		return err
+	}
 	q := in.Queue
 	if err := os.MkdirAll(q.Dir, 0o770); err != nil {
 		return fmt.Errorf("the review queue (bank.queueDir): %w", err)
@@ -107,7 +117,7 @@ func (in Inbox) add(ctx context.Context, p Proposal) error {
 	if err := in.checkRoom(p.Thread); err != nil {
 		return err
 	}
-	return q.Put(p)
+	return q.PutFrom(p, from)
 }
 
 // ErrFull means that a proposal may be made again once the owner has caught up.
