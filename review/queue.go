@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"genie/internal/agentqueue"
 	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/internal/lazy"
@@ -20,10 +20,14 @@ import (
 
 // Queue is a folder with a file for each pending entry, named by its id.
 // Whoever can write there can plant anything, so nothing in it is trusted.
+// It may also be a queue that the bot sini/genie-agent writes, whose entries keep their ids and their folders.
 type Queue struct{ Dir string }
 
-// Format is the version of the queue's files.
+// Format is the version of the queue's files, other than entries with an origin.
 const Format = 1
+
+// originFormat is the version of an entry with an origin, a field that readers of the first format refuse.
+const originFormat = 2
 
 // Entry is a pending proposal.
 type Entry struct {
@@ -31,6 +35,8 @@ type Entry struct {
 	QueuedAt time.Time `json:"queued_at"`
 	Proposal
 	Origin Origin `json:"origin,omitzero"`
+	// Caveat is what the reviewer should know of the entry's file.
+	Caveat string `json:"caveat,omitempty"`
 }
 
 // file is an entry as it is stored.
@@ -50,21 +56,17 @@ const (
 	Refused  Status = "refused"
 	Approved Status = "approved"
 	Rejected Status = "rejected"
+	Edited   Status = "edited"  // the owner put another version in its place
+	Revoked  Status = "revoked" // it was approved, and then taken out of the bank
 )
 
-// Decision is what the owner did with an entry. The entry's text is not kept with it.
-type Decision struct {
-	Format     int       `json:"format"`
-	ID         string    `json:"id"`
-	Status     Status    `json:"status"`
-	DocumentID string    `json:"document_id,omitempty"`
-	Reason     string    `json:"reason,omitempty"`
-	Operator   string    `json:"operator"`
-	Time       time.Time `json:"time"`
-}
-
 // Path is a pending entry's file.
-func (q Queue) Path(id string) string { return filepath.Join(q.Dir, id+".json") }
+func (q Queue) Path(id string) string {
+	if agentqueue.IsID(id) {
+		return q.candidates().Path(agentqueue.Pending, id)
+	}
+	return filepath.Join(q.Dir, id+".json")
+}
 
 // Decided is the folder of decisions, which has the queue's layout.
 func (q Queue) Decided() Queue { return Queue{filepath.Join(q.Dir, "decided")} }
@@ -83,53 +85,56 @@ func (q Queue) ids() (ids []string, err error) {
 	return ids, err
 }
 
-// readJSON follows no link and waits on no pipe, since the reviewer can read more than the file's author.
+func (q Queue) pendingIDs() ([]string, error) {
+	ids, err := q.ids()
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := q.candidates().IDs(agentqueue.Pending)
+	return append(slices.DeleteFunc(ids, agentqueue.IsID), candidates...), err
+}
+
 func readJSON[T any](path string, into *T) error {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	f, err := textfile.OpenPlain(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() {
-		return errors.New("it is not a plain file")
-	}
 	return textfile.ReadJSON(f, 2*MaxProposalBytes, into)
 }
 
 // Get reads a pending entry, and makes sure that its content is what its id says.
+// The ids of genie-agent say nothing of the content; compare [Proposal.ID] for those.
 func (q Queue) Get(id string) (Entry, error) {
-	var f file
-	err := readJSON(q.Path(id), &f)
+	read := q.stored
+	if agentqueue.IsID(id) {
+		read = q.candidate
+	}
+	e, err := read(id)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Entry{}, fault.BadRequest.Errorf("the entry %s is not pending: %w", id, fs.ErrNotExist)
-	case f.Format > Format:
-		return Entry{}, fmt.Errorf("%s: %w", q.Path(id), statedb.ErrNewer)
-	case err == nil && f.Proposal.ID() != id:
-		err = errors.New("it was changed after it was queued")
-	}
-	if err != nil {
+	case errors.Is(err, statedb.ErrNewer):
+		return Entry{}, fmt.Errorf("%s: %w", q.Path(id), err)
+	case err != nil:
 		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again",
 			q.Path(id), err)
 	}
-	return Entry{ID: id, QueuedAt: f.QueuedAt, Proposal: f.Proposal.Tidy(), Origin: f.Origin}, nil
+	return e, nil
 }
 
-// Decision returns the zero Decision if none has been made.
-func (q Queue) Decision(id string) (d Decision, err error) {
-	path := q.Decided().Path(id)
-	err = readJSON(path, &d)
+func (q Queue) stored(id string) (Entry, error) {
+	var f file
+	err := readJSON(q.Path(id), &f)
 	switch {
-	case d.Format > Format: // before err, since a newer file may have fields that are unknown here
-		return Decision{}, fmt.Errorf("%s: %w", path, statedb.ErrNewer)
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return Decision{}, fmt.Errorf("%s: %w; remove it", path, err)
+	case f.Format > originFormat: // before err, since a newer file may have fields that are unknown here
+		return Entry{}, statedb.ErrNewer
+	case err != nil:
+		return Entry{}, err
+	case f.Proposal.ID() != id:
+		return Entry{}, errors.New("it was changed after it was queued")
 	}
-	return d, nil
+	return Entry{ID: id, QueuedAt: f.QueuedAt, Proposal: f.Proposal.Tidy(), Origin: f.Origin}, nil
 }
 
 // MinPrefix is the shortest start of an id that names an entry.
@@ -137,10 +142,12 @@ const MinPrefix = 4
 
 var isID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
+func namesEntry(id string) bool { return isID().MatchString(id) || agentqueue.IsID(id) }
+
 // Resolve returns the one id that starts with prefix, among the pending entries or else the decided ones.
 func (q Queue) Resolve(prefix string) (string, error) {
-	for _, folder := range []Queue{q, q.Decided()} {
-		ids, err := folder.ids()
+	for _, list := range []func() ([]string, error){q.pendingIDs, q.decidedIDs} {
+		ids, err := list()
 		if err != nil {
 			return prefix, err
 		}
@@ -148,7 +155,7 @@ func (q Queue) Resolve(prefix string) (string, error) {
 			return prefix, nil // even a damaged file's name, so that it can be rejected
 		}
 		ids = slices.DeleteFunc(ids, func(id string) bool {
-			return len(prefix) < MinPrefix || !isID().MatchString(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
+			return len(prefix) < MinPrefix || !namesEntry(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
 		})
 		if len(ids) > 1 {
 			return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(ids), prefix)
@@ -176,7 +183,11 @@ type Listing struct {
 // List reads every pending entry.
 func (q Queue) List() (Listing, error) {
 	l := Listing{Entries: []Entry{}, Damaged: []Damaged{}}
-	ids, err := q.ids()
+	if names, _ := q.ids(); slices.ContainsFunc(names, agentqueue.IsID) { // pendingIDs reports the error
+		l.Damaged = append(l.Damaged, Damaged{ID: "cand-*", Error: q.Dir + " has files of genie-agent, " +
+			"which are read only in pending/; name the folder that holds pending/ as the queue"})
+	}
+	ids, err := q.pendingIDs()
 	for _, id := range ids {
 		e, err := q.Get(id)
 		switch {
@@ -204,6 +215,14 @@ func (q Queue) Put(p Proposal) error { return q.PutFrom(p, Origin{}) }
 
 // PutFrom is Put for an entry whose origin is known.
 func (q Queue) PutFrom(p Proposal, from Origin) error {
-	f := file{Format: Format, QueuedAt: time.Now().UTC(), Proposal: p, Origin: from}
-	return durable.WriteJSON(q.Path(p.ID()), f)
+	return q.PutEntry(Entry{QueuedAt: time.Now().UTC(), Proposal: p, Origin: from})
+}
+
+// PutEntry is Put for an entry that keeps its place in the queue. Its proposal decides its id.
+func (q Queue) PutEntry(e Entry) error {
+	f := file{Format: Format, QueuedAt: e.QueuedAt, Proposal: e.Proposal, Origin: e.Origin}
+	if e.Origin != (Origin{}) {
+		f.Format = originFormat
+	}
+	return durable.WriteJSON(q.Path(e.Proposal.ID()), f)
 }

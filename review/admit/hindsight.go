@@ -27,16 +27,13 @@ const (
 	// sendTimeout allows for a server that embeds a document before it answers.
 	sendTimeout = 2 * time.Minute
 
-	// A busy server is asked this often, if it wants no longer a wait than this.
-	maxTries        = 3
-	maxRetrySeconds = 5
-
 	// The waits between questions about an asynchronous retain double from the one to the other.
 	firstPoll   = 20 * time.Millisecond
 	slowestPoll = 2 * time.Second
 )
 
 // Send makes the server's copy of one document what the ledger has now.
+// It does not wait for a busy server for longer than a person would.
 func (x Index) Send(ctx context.Context, documentID string) error {
 	e, err := currentEntry(ctx, x.Bank, documentID)
 	if err != nil {
@@ -54,43 +51,12 @@ func (x Index) Send(ctx context.Context, documentID string) error {
 	return err
 }
 
+// SendWhenReady is Send for a caller that can wait as long as a busy server asks.
+func (x Index) SendWhenReady(ctx context.Context, documentID string) error {
+	return whenReady(ctx, func() error { return x.Send(ctx, documentID) })
+}
+
 func documentPath(id string) string { return "/documents/" + url.PathEscape(id) }
-
-// call tries again, a few times, when a busy server says how soon.
-func call[Out, In any](ctx context.Context, x Index, method, path string, in *In) (Out, error) {
-	for try := 1; ; try++ {
-		out, err := hindsight.Call[Out](ctx, x.Server, method, path, in)
-		wait, busy := retryAfter(err)
-		if !busy || try == maxTries {
-			return out, err
-		}
-		if cancelled := pause(ctx, wait); cancelled != nil {
-			return out, err // the server's answer says more
-		}
-	}
-}
-
-// retryAfter returns the wait that a busy server asks for, if it is short.
-func retryAfter(err error) (wait time.Duration, ok bool) {
-	answer, ok := errors.AsType[*hindsight.StatusError](err)
-	if !ok || answer.Status != http.StatusServiceUnavailable {
-		return 0, false
-	}
-	seconds, err := strconv.Atoi(answer.RetryAfter)
-	if err != nil || seconds > maxRetrySeconds {
-		return 0, false
-	}
-	return time.Duration(seconds) * time.Second, true
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
 
 type retainRequest struct {
 	Items []retainItem `json:"items"`
@@ -174,6 +140,11 @@ type Drift struct {
 
 // Compare reads every document from both.
 func (x Index) Compare(ctx context.Context) (Drift, error) {
+	return x.compare(ctx, func(_ context.Context, ask func() error) error { return ask() })
+}
+
+// compare puts each of its questions through try.
+func (x Index) compare(ctx context.Context, try func(context.Context, func() error) error) (Drift, error) {
 	d := Drift{Unsent: []string{}, Revoked: []string{}, Foreign: []string{}}
 	replay, err := x.replay(ctx)
 	if err != nil {
@@ -181,7 +152,11 @@ func (x Index) Compare(ctx context.Context) (Drift, error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(replay.Known)) {
 		progress.Sayf(ctx, "compare %s", id)
-		held, err := x.heldHash(ctx, id)
+		var held bank.Hash
+		err := try(ctx, func() (err error) {
+			held, err = x.heldHash(ctx, id)
+			return err
+		})
 		if err != nil {
 			return d, err
 		}
@@ -194,7 +169,11 @@ func (x Index) Compare(ctx context.Context) (Drift, error) {
 		}
 	}
 	// A listing that fails midway still names some.
-	ids, err := x.list(ctx)
+	var ids []string
+	err = try(ctx, func() (err error) {
+		ids, err = x.list(ctx)
+		return err
+	})
 	for _, id := range ids {
 		if !replay.Known[id] {
 			d.Foreign = append(d.Foreign, id)
@@ -266,9 +245,10 @@ func (x Index) list(ctx context.Context) (ids []string, err error) {
 	}
 }
 
-// Sync sends what differs, and returns what it sent. Foreign documents are deleted only with prune.
+// Sync sends what differs, and returns what it sent. It waits for a busy server.
+// Foreign documents are deleted only with prune.
 func (x Index) Sync(ctx context.Context, prune bool) (Drift, error) {
-	d, err := x.Compare(ctx)
+	d, err := x.compare(ctx, whenReady)
 	if err != nil {
 		return d, err
 	}
@@ -279,7 +259,13 @@ func (x Index) Sync(ctx context.Context, prune bool) (Drift, error) {
 	var failures []error
 	for i, id := range ids {
 		progress.Sayf(ctx, "send %d of %d: %s", i+1, len(ids), id)
-		if err := x.Send(ctx, id); err != nil {
+		err := x.SendWhenReady(ctx, id)
+		// The others would each wait as long, and in vain.
+		if _, busy := retryAfter(err); busy {
+			left := fmt.Errorf("%w; %d of %d changes are left, so run sync again later", err, len(ids)-i, len(ids))
+			return d, errors.Join(append(failures, left)...)
+		}
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", id, err))
 		}
 	}
