@@ -3,7 +3,6 @@ package eval
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"genie/threads"
@@ -17,6 +16,7 @@ type cached struct {
 	Report         Report
 	Stdout, Stderr []byte
 	WholeTrace     []Frame
+	Outcome        threads.Outcome
 }
 
 // lookUp finds the report of an earlier evaluation of the same plan in the same thread.
@@ -41,7 +41,30 @@ func (j *job) lookUp(ctx context.Context, p plan) (_ Report, found bool, err err
 	rep.Cached = true
 	rep.Stdout, rep.Stderr = string(c.Stdout), string(c.Stderr)
 	rep.WholeTrace = c.WholeTrace
-	return rep, true, nil
+	return rep, true, j.recordAgain(ctx, rep, c.Outcome)
+}
+
+// recordAgain adds a cached success to the transcript if its question has failed since, as when an edit is undone.
+// No other cached result changes what the transcript shows, so no other is written.
+func (j *job) recordAgain(ctx context.Context, rep Report, outcome threads.Outcome) error {
+	if !outcome.OK || j.req.noFollowUp {
+		return nil
+	}
+	failed, err := j.opts.Threads.StandsFailed(ctx, j.req.Thread, outcome.Question)
+	if err != nil || !failed {
+		return err
+	}
+	outcome.Bisecting = false // the first run may have been
+	return j.opts.Threads.Record(ctx, j.req.Thread, threads.Evaluated{Text: j.told(rep), Outcome: outcome})
+}
+
+// told is an evaluation's text in the transcript: the finding, and below it any failure.
+func (j *job) told(rep Report) string {
+	text := describe(j.req, rep) + ": " + rep.Finding
+	if rep.Failure != nil && rep.Failure.Message != rep.Finding {
+		text += "\n" + rep.Failure.String()
+	}
+	return text
 }
 
 // keep adds a report to its thread's transcript and, if it would come out the same again, to its cache.
@@ -49,21 +72,17 @@ func (j *job) keep(ctx context.Context, p plan, ev evidence, rep Report) error {
 	if j.req.Thread == "" {
 		return nil
 	}
-	note := threads.Note{Kind: threads.Evaluation, Text: describe(j.req, rep) + ": " + rep.Finding}
-	if rep.Failure != nil && rep.Failure.Message != rep.Finding {
-		note.Text += "\n" + rep.Failure.String()
+	e := threads.Evaluated{Text: j.told(rep), Outcome: j.outcome(p, ev, rep)}
+	if repeatable(ev) && !p.readsTheClock() && len(rep.Stdout)+len(rep.Stderr) <= maxCachedBytes {
+		data, err := json.Marshal(cached{rep, []byte(rep.Stdout), []byte(rep.Stderr), rep.WholeTrace, e.Outcome})
+		if err != nil {
+			return err
+		}
+		if len(data) <= maxStoredBytes {
+			e.Key, e.Result = p.hash(), data
+		}
 	}
-	if _, err := j.opts.Threads.Append(ctx, j.req.Thread, note); err != nil && !errors.Is(err, threads.ErrFull) {
-		return err
-	}
-	if !repeatable(ev) || p.readsTheClock() || len(rep.Stdout)+len(rep.Stderr) > maxCachedBytes {
-		return nil
-	}
-	data, err := json.Marshal(cached{rep, []byte(rep.Stdout), []byte(rep.Stderr), rep.WholeTrace})
-	if err != nil || len(data) > maxStoredBytes {
-		return err
-	}
-	return j.opts.Threads.KeepResult(ctx, j.req.Thread, p.hash(), data)
+	return j.opts.Threads.Record(ctx, j.req.Thread, e)
 }
 
 // repeatable reports whether another run would give the same.

@@ -65,17 +65,17 @@ func pastCut(text string, kept int) string {
 	return excerpt.Start(text, kept+longestSecret)
 }
 
-// ruleBroken passes hidden characters, which are spelled out for the owner and never reach the bank from here.
+// ruleBroken passes what is only doubtful, as in an entry, and hidden characters, which are spelled out for the owner.
 func ruleBroken(s *screen.Screen, texts ...string) (string, error) {
 	text := strings.TrimSpace(strings.Join(texts, "\n"))
 	if text == "" {
 		return "", nil
 	}
-	findings, err := s.Scan(text)
+	found, err := s.Weigh(text)
 	if err != nil {
 		return "", err
 	}
-	for _, f := range findings {
+	for _, f := range found.Refusals {
 		if f.Rule != screen.HiddenCharacter {
 			return f.Rule, nil
 		}

@@ -30,7 +30,8 @@ func accept(ctx context.Context, tx *sql.Tx, id string, named int64) error {
 		return fault.BadRequest.Errorf(
 			"the thread has no reply with text at %d; give the seq of the accepted one as the answer", named)
 	}
-	_, err := tx.ExecContext(ctx, `UPDATE threads SET answer = ?1, distill = ?1, draft = '', revision = revision + 1
+	_, err := tx.ExecContext(ctx, `UPDATE threads
+		SET answer = ?1, distill = ?1, draft = '', fate = '', revision = revision + 1
 		WHERE id = ?2 AND answer != ?1 AND (answer = 0 OR ?3 != 0)`, answer, id, named)
 	return err
 }
@@ -44,7 +45,7 @@ func (s *Store) Undistilled(ctx context.Context) ([]string, error) {
 // Acceptance returns nil if the thread has none.
 func (s *Store) Acceptance(ctx context.Context, id string) (*Acceptance, error) {
 	t, err := s.Transcript(ctx, id)
-	if err != nil || t.Thread.distill == 0 {
+	if err != nil || !t.Thread.Undistilled() {
 		return nil, err
 	}
 	db, err := s.reader()
@@ -64,11 +65,20 @@ func (s *Store) KeepDraft(ctx context.Context, a *Acceptance, draft string) erro
 		"UPDATE threads SET draft = ? WHERE id = ? AND distill = ?", draft, a.Thread.ID, a.Thread.distill)
 }
 
-// Distilled ends an acceptance, unless a later one has taken its place.
-func (s *Store) Distilled(ctx context.Context, a *Acceptance) error {
+// Postponed records the fate so far of an acceptance that is to be tried again.
+func (s *Store) Postponed(ctx context.Context, a *Acceptance, fate string) error {
+	if fate == a.Thread.Fate {
+		return nil
+	}
+	return s.exec(ctx, statedb.Cache,
+		"UPDATE threads SET fate = ? WHERE id = ? AND distill = ?", fate, a.Thread.ID, a.Thread.distill)
+}
+
+// Distilled ends an acceptance and records its fate, unless a later one has taken its place.
+func (s *Store) Distilled(ctx context.Context, a *Acceptance, fate string) error {
+	const statement = "UPDATE threads SET distill = 0, draft = '', fate = ? WHERE id = ? AND distill = ?"
 	return s.updateEvenIfFull(ctx, statedb.Record, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx,
-			"UPDATE threads SET distill = 0, draft = '' WHERE id = ? AND distill = ?", a.Thread.ID, a.Thread.distill)
+		_, err := tx.ExecContext(ctx, statement, fate, a.Thread.ID, a.Thread.distill)
 		return err
 	})
 }

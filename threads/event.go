@@ -99,6 +99,8 @@ type Event struct {
 	// Replayed events are from before the thread was last collected.
 	Replayed bool `json:"replayed,omitempty"`
 	Note
+	// Outcome is an evaluation's. One that an earlier release recorded, or that was replayed, has none.
+	Outcome *Outcome `json:"outcome,omitempty"`
 }
 
 var label = regexp.MustCompile(`^[\w.-]*$`)

@@ -85,6 +85,7 @@ func prepend(ctx context.Context, tx *sql.Tx, id string, events []Event) (err er
 		}
 		e.Seq = int64(i - len(events))
 		e.Replayed = true
+		e.Outcome = nil            // whoever can write to the bucket could have made it up
 		data, _ := json.Marshal(e) // it was read from JSON
 		_, err = tx.ExecContext(ctx, "INSERT INTO events VALUES (?, ?, NULL, ?)", id, e.Seq, string(data))
 		if err != nil {

@@ -27,10 +27,15 @@ func (s *Store) Result(ctx context.Context, id, key string) ([]byte, error) {
 
 // KeepResult stores a result, unless the thread has gone.
 func (s *Store) KeepResult(ctx context.Context, id, key string, result []byte) error {
+	return s.update(ctx, statedb.Cache, func(tx *sql.Tx) error { return keepResult(ctx, tx, id, key, result) })
+}
+
+func keepResult(ctx context.Context, tx *sql.Tx, id, key string, result []byte) error {
 	const statement = `INSERT OR REPLACE INTO results SELECT id, ?, ? FROM threads WHERE id = ?;
 		DELETE FROM results WHERE rowid IN
 			(SELECT rowid FROM results WHERE thread = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)`
-	return s.exec(ctx, statedb.Cache, statement, key, result, id, id, maxResults)
+	_, err := tx.ExecContext(ctx, statement, key, result, id, id, maxResults)
+	return err
 }
 
 // DropResults forgets every thread's results, in a way that survives a power cut.

@@ -11,6 +11,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -70,6 +72,9 @@ CREATE TABLE results (
 	result BLOB NOT NULL,
 	UNIQUE (thread, key)
 );` + quotas.CapSchema
+
+// fate is the distiller's record of what became of the summary.
+const format2 = `ALTER TABLE threads ADD COLUMN fate TEXT NOT NULL DEFAULT ''`
 
 // Options configure a [Store]. Only Dir is needed: a time or size of zero is that of the setting's default.
 type Options struct {
@@ -138,13 +143,19 @@ func Open(o Options) (*Store, error) {
 
 func (s *Store) databasePath() string { return filepath.Join(s.opts.Dir, "threads.db") }
 
+// Absent reports whether the database has yet to be made. Any other call makes it.
+func (s *Store) Absent() bool {
+	_, err := os.Lstat(s.databasePath())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 func (s *Store) openDatabase() (_ connections, err error) {
 	path := s.databasePath()
-	s.opened.durable, err = statedb.Open(context.Background(), path, statedb.Record, format1)
+	s.opened.durable, err = statedb.Open(context.Background(), path, statedb.Record, format1, format2)
 	if err != nil {
 		return connections{}, err
 	}
-	s.opened.quick, err = statedb.Open(context.Background(), path, statedb.Cache, format1)
+	s.opened.quick, err = statedb.Open(context.Background(), path, statedb.Cache, format1, format2)
 	return s.opened, err
 }
 

@@ -59,6 +59,8 @@ type Thread struct {
 	// Answer is the accepted reply's Seq.
 	Answer int64  `json:"answer,omitempty"`
 	Replay Replay `json:"replay,omitempty"`
+	// Fate is the distiller's last word on the accepted answer, in its own terms. It is not archived.
+	Fate string `json:"-"`
 
 	closings, bytes, revision, distill int64
 }
@@ -67,13 +69,13 @@ type Thread struct {
 var ErrNotFound = errors.New("there is no such thread")
 
 const columns = `id, tier, closed, created, active, events, archived = revision, answer, replay,
-	closings, bytes, revision, distill`
+	closings, bytes, revision, distill, fate`
 
 func scan(from func(...any) error) (Thread, error) {
 	var t Thread
 	var created, active int64
 	err := from(&t.ID, &t.Tier, &t.Reason, &created, &active, &t.Events, &t.Archived, &t.Answer, &t.Replay,
-		&t.closings, &t.bytes, &t.revision, &t.distill)
+		&t.closings, &t.bytes, &t.revision, &t.distill, &t.Fate)
 	if err != nil {
 		return Thread{}, err
 	}
@@ -87,6 +89,9 @@ func scan(from func(...any) error) (Thread, error) {
 }
 
 func (t Thread) closed() bool { return t.Reason != "" }
+
+// Undistilled reports whether the thread has an [Acceptance].
+func (t Thread) Undistilled() bool { return t.distill != 0 }
 
 func get(ctx context.Context, q statedb.Querier, id string) (Thread, error) {
 	t, err := scan(q.QueryRowContext(ctx, "SELECT "+columns+" FROM threads WHERE id = ?", id).Scan)

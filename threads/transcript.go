@@ -92,6 +92,10 @@ func findEarlier(ctx context.Context, tx *sql.Tx, id string, n Note) (seq int64,
 }
 
 func (s *Store) insert(ctx context.Context, tx *sql.Tx, id string, n Note) (seq int64, err error) {
+	return s.insertWith(ctx, tx, id, n, nil)
+}
+
+func (s *Store) insertWith(ctx context.Context, tx *sql.Tx, id string, n Note, o *Outcome) (seq int64, err error) {
 	t, err := s.enterFor(ctx, tx, id, n)
 	if err != nil {
 		return 0, err
@@ -100,7 +104,7 @@ func (s *Store) insert(ctx context.Context, tx *sql.Tx, id string, n Note) (seq 
 	if err != nil {
 		return 0, err
 	}
-	e := Event{Seq: t.Events + 1, Time: s.opts.Now().UTC(), Note: n}
+	e := Event{Seq: t.Events + 1, Time: s.opts.Now().UTC(), Note: n, Outcome: o}
 	data, err := json.Marshal(e)
 	if err != nil {
 		return 0, err

@@ -11,5 +11,5 @@ func (s *Server) propose(r *http.Request) (review.Receipt, error) {
 	if err != nil {
 		return review.Receipt{}, err
 	}
-	return s.w.Memory.Propose(r.Context(), p)
+	return s.w.Propose(r.Context(), p)
 }

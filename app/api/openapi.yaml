@@ -155,7 +155,7 @@ paths:
                 accepted: {type: boolean, description: The asker accepted the answer.}
                 answer: {type: integer, description: The seq of the accepted reply. The default is the last reply. With accepted false it is refused.}
       responses:
-        "200": {description: It is closed. A failed upload is retried., content: {application/json: {schema: {$ref: "#/components/schemas/Thread"}}}}
+        "200": {description: It is closed. A failed upload is retried. The summary is made afterwards; read the thread to learn what became of it., content: {application/json: {schema: {$ref: "#/components/schemas/Thread"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/threads/{id}/broker:
@@ -1009,7 +1009,7 @@ components:
         solution: {type: string}
         diagnostic_steps: {type: array, items: {type: string}}
         tags: {type: array, items: {type: string}}
-        thread: {type: string}
+        thread: {type: string, description: "The owner is shown its question, its answer and what its evaluations proved, from the worker's own record."}
     Thread:
       type: object
       required: [id, tier, state, created, active, events, archived]
@@ -1024,6 +1024,18 @@ components:
         archived: {type: boolean, description: The bucket has the transcript as it is now.}
         answer: {type: integer, description: The seq of the accepted reply.}
         replay: {type: string, enum: [pending, none, done], description: Of the transcript from before the thread was collected.}
+        summary: {$ref: "#/components/schemas/Summary"}
+    Summary:
+      type: object
+      description: What became of an accepted answer. It comes from close and from reading or listing threads, and is not in a receipt or the archive.
+      required: [status]
+      properties:
+        status: {type: string, enum: [waiting, pending, refused, skipped, approved, rejected, unknown], description: "approved and rejected are the owner's decisions. With unknown, a release that kept no record distilled it, or the queue has lost the entry."}
+        id: {type: string, description: The id under which it was queued.}
+        refusals:
+          type: array
+          items: {type: object, required: [rule, field], properties: {rule: {type: string}, field: {type: string}, line: {type: integer, description: "Within the summary's field, from 1."}}}
+        reason: {type: string, enum: [no_question, no_answer, invalid, queue_full, model_down, error], description: "Why it was skipped, or is still waiting after a try."}
     Event:
       type: object
       required: [kind]
@@ -1043,6 +1055,20 @@ components:
         verdict: {type: string, enum: [allow, rewrite, reject, block, unavailable], description: The text of a draft that was not allowed is not kept.}
         reason: {type: string, description: A label for a guard's verdict.}
         action: {type: string, enum: [gist, pull_request], description: Of the broker.}
+        outcome:
+          type: object
+          readOnly: true
+          description: The worker's record of an evaluation. One from an earlier release or from the archive has none.
+          required: [ok, question, source, inputs]
+          properties:
+            ok: {type: boolean}
+            inconclusive: {type: boolean, description: "The worker kept it from a verdict on the code, as by refusing a host."}
+            bisecting: {type: boolean, description: It is a step of a bisection.}
+            question: {type: string, description: "A hash of what was asked, in which folder, with which stubs and under what limits."}
+            source: {type: string, description: "A repository, tarball, directory or checkout, or pasted."}
+            commit: {type: string, description: "The source's own, or the one that its edits lie on."}
+            tree: {type: string, description: "The hash of the files that Nix saw, edits included."}
+            inputs: {type: string, description: "A hash of the inputs that the worker chose, stubs apart, and of the language's features."}
     Receipt:
       type: object
       required: [seq, thread]

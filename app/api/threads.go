@@ -14,12 +14,12 @@ import (
 const pageSize = 500
 
 type threadList struct {
-	Threads []threads.Thread `json:"threads"`
-	Next    string           `json:"next,omitempty"`
+	Threads []worker.Thread `json:"threads"`
+	Next    string          `json:"next,omitempty"`
 }
 
 func (s *Server) listThreads(r *http.Request) (threadList, error) {
-	page, err := s.w.Threads.List(r.Context(), r.FormValue("after"), pageSize)
+	page, err := s.w.ListThreads(r.Context(), r.FormValue("after"), pageSize)
 	if err != nil {
 		return threadList{}, err
 	}
@@ -31,13 +31,13 @@ func (s *Server) listThreads(r *http.Request) (threadList, error) {
 }
 
 func (s *Server) transcript(w http.ResponseWriter, r *http.Request) error {
-	head, events, err := s.w.Threads.Stream(r.Context(), r.PathValue("id"))
+	t, err := s.w.Transcript(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
 	answer := &answerWriter{w: w}
-	err = worker.WriteTranscript(answer, head, events)
+	err = t.WriteJSON(answer)
 	switch {
 	case answer.clientGone:
 		return nil
@@ -76,11 +76,11 @@ type closeRequest struct {
 	Answer   int64 `json:"answer"`
 }
 
-func (s *Server) closeThread(r *http.Request, req closeRequest) (threads.Thread, error) {
+func (s *Server) closeThread(r *http.Request, req closeRequest) (worker.Thread, error) {
 	c := threads.Closing{Answer: req.Answer}
 	if req.Accepted != nil {
 		if !*req.Accepted && req.Answer != 0 {
-			return threads.Thread{}, fault.BadRequest.Errorf(
+			return worker.Thread{}, fault.BadRequest.Errorf(
 				`answer names the accepted reply, but accepted is false; leave out the one that is wrong`)
 		}
 		c.Accepted = *req.Accepted

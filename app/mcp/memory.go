@@ -32,7 +32,7 @@ type proposeArguments struct {
 }
 
 func (t Tools) propose(ctx context.Context, in proposeArguments) (review.Receipt, error) {
-	return t.Worker.Memory.Propose(ctx, review.Proposal{
+	return t.Worker.Propose(ctx, review.Proposal{
 		DocumentID: in.DocumentID, Title: in.Title, Problem: in.Problem, Solution: in.Solution,
 		DiagnosticSteps: in.DiagnosticSteps, Tags: in.Tags, Thread: t.Thread,
 	})

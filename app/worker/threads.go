@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"genie/internal/audit"
+	"genie/review/distill"
 	"genie/threads"
 )
 
@@ -33,18 +34,56 @@ func (w *Worker) shouldReplay(t threads.Thread, n threads.Note) bool {
 	return fromAsker || t.Replay != threads.ReplayPending
 }
 
+// Thread is a thread's state, with what became of its accepted answer.
+type Thread struct {
+	threads.Thread
+	Summary *distill.Fate `json:"summary,omitempty"`
+}
+
+func (w *Worker) withSummary(t threads.Thread) (Thread, error) {
+	fate, err := distill.FateOf(t, w.Memory.Queue)
+	return Thread{Thread: t, Summary: fate}, err
+}
+
+// Thread returns one thread.
+func (w *Worker) Thread(ctx context.Context, id string) (Thread, error) {
+	t, err := w.Threads.Get(ctx, id)
+	if err != nil {
+		return Thread{}, err
+	}
+	return w.withSummary(t)
+}
+
+// ListThreads returns up to limit threads whose ids sort after the given one.
+func (w *Worker) ListThreads(ctx context.Context, after string, limit int) ([]Thread, error) {
+	stored, err := w.Threads.List(ctx, after, limit)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]Thread, len(stored))
+	for i, t := range stored {
+		if list[i], err = w.withSummary(t); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
 // CloseThread closes a thread and tries at once to archive it. It is closed even if that fails.
-func (w *Worker) CloseThread(ctx context.Context, id string, c threads.Closing) (threads.Thread, error) {
+func (w *Worker) CloseThread(ctx context.Context, id string, c threads.Closing) (Thread, error) {
 	closed, err := w.Threads.End(ctx, id, c)
-	if err != nil || closed.Archived {
-		return closed, err
+	if err != nil {
+		return Thread{}, err
+	}
+	if closed.Archived {
+		return w.withSummary(closed)
 	}
 	archived, err := w.Threads.Archive(ctx, id)
 	if err != nil {
 		w.warn(fmt.Errorf("the thread %s is closed but not archived yet; the next sweep tries again: %w", id, err))
-		return closed, nil
+		return w.withSummary(closed)
 	}
-	return archived, nil
+	return w.withSummary(archived)
 }
 
 // Swept counts what a sweep did.

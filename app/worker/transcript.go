@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"iter"
 
@@ -9,16 +10,33 @@ import (
 	"genie/threads"
 )
 
-// WriteTranscript writes what [threads.Store.Stream] gives as the JSON of a whole transcript, one event at a time.
-func WriteTranscript(w io.Writer, head threads.Transcript, events iter.Seq2[threads.Event, error]) error {
-	const end = "]}\n" // the events are the last field
+// Transcript is a thread, and its events as [threads.Store.Stream] gives them.
+type Transcript struct {
+	Format int                             `json:"format"`
+	Thread Thread                          `json:"thread"`
+	Events iter.Seq2[threads.Event, error] `json:"-"`
+}
+
+// Transcript starts to read a thread.
+func (w *Worker) Transcript(ctx context.Context, id string) (Transcript, error) {
+	head, events, err := w.Threads.Stream(ctx, id)
+	if err != nil {
+		return Transcript{}, err
+	}
+	thread, err := w.withSummary(head.Thread)
+	return Transcript{Format: head.Format, Thread: thread, Events: events}, err
+}
+
+// WriteJSON writes the whole transcript, one event at a time.
+func (t Transcript) WriteJSON(w io.Writer) error {
 	var part bytes.Buffer
-	if err := printable.JSON(&part, head); err != nil {
+	if err := printable.JSON(&part, t); err != nil {
 		return err
 	}
-	part.Truncate(part.Len() - len(end))
+	part.Truncate(part.Len() - len("}\n"))
+	part.WriteString(`,"events":[`)
 	separator := ""
-	for e, err := range events {
+	for e, err := range t.Events {
 		if err != nil {
 			return err
 		}
@@ -32,7 +50,7 @@ func WriteTranscript(w io.Writer, head threads.Transcript, events iter.Seq2[thre
 			return err
 		}
 	}
-	part.WriteString(end)
+	part.WriteString("]}\n")
 	_, err := part.WriteTo(w)
 	return err
 }

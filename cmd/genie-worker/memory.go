@@ -8,6 +8,7 @@ import (
 
 	"genie/app/cli"
 	"genie/app/memory"
+	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/review"
@@ -39,7 +40,7 @@ func proposeCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			receipt, err := inbox(app).Propose(cmd.Context(), p)
+			receipt, err := worker.ProposeAlone(cmd.Context(), app.Config, app.StateDir, app.Warn, p)
 			if err != nil {
 				return err
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"os"
 	"strings"
@@ -19,11 +18,12 @@ import (
 	"genie/app/worker"
 	"genie/internal/fault"
 	"genie/internal/printable"
+	"genie/review/distill"
 	"genie/threads"
 )
 
 type threadList struct {
-	Threads []threads.Thread `json:"threads"`
+	Threads []worker.Thread `json:"threads"`
 }
 
 func threadsCommand(app *cli.App) *cobra.Command {
@@ -34,7 +34,7 @@ func threadsCommand(app *cli.App) *cobra.Command {
 
 func listThreadsCommand(app *cli.App) *cobra.Command {
 	list := func(ctx context.Context, w *worker.Worker, _ []string) (threadList, error) {
-		all, err := w.Threads.List(ctx, "", math.MaxInt32)
+		all, err := w.ListThreads(ctx, "", math.MaxInt32)
 		return threadList{Threads: all}, err
 	}
 	return &cobra.Command{
@@ -48,14 +48,14 @@ func showThreadCommand(app *cli.App) *cobra.Command {
 		Use: "show ID", Short: "Show a thread's transcript", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withWorker(cmd.Context(), app, func(w *worker.Worker) error {
-				head, events, err := w.Threads.Stream(cmd.Context(), args[0])
+				t, err := w.Transcript(cmd.Context(), args[0])
 				if err != nil {
 					return err
 				}
 				if app.JSON {
-					return worker.WriteTranscript(app.Stdout(), head, events)
+					return t.WriteJSON(app.Stdout())
 				}
-				return printTranscript(app, head.Thread, events)
+				return printTranscript(app, t)
 			})
 		},
 	}
@@ -100,7 +100,7 @@ func printPatch(app *cli.App, patch worker.Patch) error {
 
 func closeThreadCommand(app *cli.App) *cobra.Command {
 	var closing threads.Closing
-	closeThread := func(ctx context.Context, w *worker.Worker, args []string) (threads.Thread, error) {
+	closeThread := func(ctx context.Context, w *worker.Worker, args []string) (worker.Thread, error) {
 		t, err := w.CloseThread(ctx, args[0], closing)
 		if err != nil {
 			return t, err
@@ -108,7 +108,7 @@ func closeThreadCommand(app *cli.App) *cobra.Command {
 		if err := w.Distiller.One(ctx, t.ID); err != nil {
 			app.Warn(err)
 		}
-		return t, nil
+		return w.Thread(ctx, t.ID)
 	}
 	cmd := &cobra.Command{
 		Use: "close ID", Short: "Close a thread, end its evaluations and archive it", Args: cobra.ExactArgs(1),
@@ -119,7 +119,7 @@ func closeThreadCommand(app *cli.App) *cobra.Command {
 			}
 			return nil
 		},
-		RunE: printFromWorker(app, closeThread, func(t threads.Thread) string { return threadsText(t) }),
+		RunE: printFromWorker(app, closeThread, headText),
 	}
 	cmd.Flags().BoolVar(&closing.Accepted, "accepted", false, "the asker accepted the answer")
 	cmd.Flags().Int64Var(&closing.Answer, "answer", 0, "the `NUMBER` of the accepted reply (default the last reply)")
@@ -143,7 +143,7 @@ func sweptText(s worker.Swept) string {
 		s.Closed, s.Archived, s.Collected, s.Distilled)
 }
 
-func threadsText(list ...threads.Thread) string {
+func threadsText(list ...worker.Thread) string {
 	if len(list) == 0 {
 		return "no threads\n"
 	}
@@ -156,16 +156,19 @@ func threadsText(list ...threads.Thread) string {
 		if t.Archived {
 			state += ", archived"
 		}
+		if t.Summary != nil {
+			state += ", summary " + string(t.Summary.Status)
+		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", state, t.Tier, t.Events, humanize.Time(t.Active), t.ID))
 	}
 	return cli.Table(rows...)
 }
 
-func printTranscript(app *cli.App, t threads.Thread, events iter.Seq2[threads.Event, error]) error {
-	if err := cli.Print(app, t, headText); err != nil {
+func printTranscript(app *cli.App, t worker.Transcript) error {
+	if err := cli.Print(app, t.Thread, headText); err != nil {
 		return err
 	}
-	for e, err := range events {
+	for e, err := range t.Events {
 		if err != nil {
 			return err
 		}
@@ -176,11 +179,36 @@ func printTranscript(app *cli.App, t threads.Thread, events iter.Seq2[threads.Ev
 	return nil
 }
 
-func headText(t threads.Thread) string {
+func headText(t worker.Thread) string {
+	text := threadsText(t)
 	if t.Archived {
-		return fmt.Sprintf("%sarchived as %s\n", threadsText(t), t.ArchiveKey())
+		text += "archived as " + t.ArchiveKey() + "\n"
 	}
-	return threadsText(t)
+	if t.Summary != nil {
+		text += "summary " + fateText(*t.Summary) + "\n"
+	}
+	return text
+}
+
+var reasonTexts = map[distill.Reason]string{
+	distill.NoQuestion: "the asker wrote nothing before the answer that can be kept",
+	distill.NoAnswer:   "the thread has no reply, or the accepted one was blocked",
+	distill.Invalid:    "it was no valid proposal",
+	distill.QueueFull:  "the review queue had no room",
+	distill.ModelDown:  "the distiller's model did not answer",
+	distill.Failed:     "the last try failed; genie-worker threads sweep tries again, and says why",
+}
+
+func fateText(f distill.Fate) string {
+	switch {
+	case len(f.Refusals) > 0:
+		return f.Refusals.Error()
+	case f.Reason != "":
+		return fmt.Sprintf("%s: %s", f.Status, reasonTexts[f.Reason])
+	case f.ID != "":
+		return fmt.Sprintf("%s: %s", f.Status, f.ID)
+	}
+	return string(f.Status)
 }
 
 func eventText(e threads.Event) string {

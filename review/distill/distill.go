@@ -2,7 +2,8 @@
 //
 // It proposes once, even across a crash: the summary is fixed before it is queued,
 // and the queue knows an entry by its content.
-// It passes the checks that any proposal does, and admits nothing.
+// It passes the checks that any proposal does, and admits nothing. A fix counts as
+// proved only by the outcomes that the worker recorded, never by what anyone wrote.
 package distill
 
 import (
@@ -93,47 +94,59 @@ func (d Distiller) One(ctx context.Context, id string) error {
 	if a == nil || err != nil {
 		return err
 	}
-	if err := d.propose(audit.InThread(ctx, id), a); err != nil {
-		return fmt.Errorf("the thread %s is not distilled yet; the next sweep tries again: %w", id, err)
+	fate, err := d.propose(audit.InThread(ctx, id), a)
+	if err == nil {
+		return d.Threads.Distilled(ctx, a, fate.stored())
 	}
-	return d.Threads.Distilled(ctx, a)
+	if ctx.Err() == nil {
+		waiting := Fate{Status: Waiting, Reason: cmp.Or(fate.Reason, Failed)}
+		err = errors.Join(err, d.Threads.Postponed(ctx, a, waiting.stored()))
+	}
+	return fmt.Errorf("the thread %s is not distilled yet; the next sweep tries again: %w", id, err)
 }
 
-func (d Distiller) propose(ctx context.Context, a *threads.Acceptance) error {
+// propose returns only an error that is worth another try. The fate may then have its reason.
+func (d Distiller) propose(ctx context.Context, a *threads.Acceptance) (Fate, error) {
+	x := exchangeOf(a.Events, a.Thread.Answer)
 	if a.Draft != "" {
 		var kept review.Proposal
 		if err := json.Unmarshal([]byte(a.Draft), &kept); err != nil {
-			return err
+			return Fate{}, err
 		}
-		return d.enqueue(ctx, a, kept)
+		return d.enqueue(ctx, a, x, kept)
 	}
-	assembled := assemble(a)
-	if assembled.Problem == "" || assembled.Solution == "" {
-		d.Inbox.Audit.Note(ctx, audit.Proposal, a.Thread.ID, "skipped", "the thread has no question or no answer")
-		return nil
+	if x.question() == "" {
+		return d.skip(ctx, a, NoQuestion, "the thread has no question"), nil
 	}
-	p, err := d.improve(ctx, a, assembled)
+	if x.answer == "" {
+		return d.skip(ctx, a, NoAnswer, "the thread has no answer"), nil
+	}
+	p, err := d.summarise(ctx, a, x)
 	if err != nil {
-		return err
+		return Fate{Reason: ModelDown}, err
 	}
 	draft, err := json.Marshal(p)
 	if err != nil {
-		return err
+		return Fate{}, err
 	}
 	if err := d.Threads.KeepDraft(ctx, a, string(draft)); err != nil {
-		return err
+		return Fate{}, err
 	}
-	return d.enqueue(ctx, a, p)
+	return d.enqueue(ctx, a, x, p)
 }
 
-// improve returns the model's summary, or the assembled one if the model is not to be waited for.
-func (d Distiller) improve(
-	ctx context.Context, a *threads.Acceptance, assembled review.Proposal,
-) (review.Proposal, error) {
+func (d Distiller) skip(ctx context.Context, a *threads.Acceptance, why Reason, detail string) Fate {
+	d.Inbox.Audit.Note(ctx, audit.Proposal, a.Thread.ID, string(Skipped), detail)
+	return Fate{Status: Skipped, Reason: why}
+}
+
+// summarise returns the model's summary, or the assembled one if the model is not to be waited for.
+func (d Distiller) summarise(ctx context.Context, a *threads.Acceptance, x exchange) (review.Proposal, error) {
+	assembled := assemble(x, a.Thread.ID)
 	if d.Model == nil || d.idle(a) >= patience {
 		return assembled, nil
 	}
-	written, err := d.write(ctx, a, assembled)
+	written, err := d.write(ctx, x, assembled)
 	if errors.Is(err, model.ErrMalformed) {
 		// A model that cannot do this thread is not asked again.
 		return assembled, nil
@@ -141,15 +154,22 @@ func (d Distiller) improve(
 	return written, err
 }
 
-// enqueue returns only an error that is worth another try. The others are in the audit record.
-func (d Distiller) enqueue(ctx context.Context, a *threads.Acceptance, p review.Proposal) error {
-	_, err := d.Inbox.Propose(ctx, p)
-	invalid := fault.KindOf(err) == fault.BadRequest
-	fullTooLong := errors.Is(err, review.ErrFull) && d.idle(a) >= cmp.Or(d.GiveUpAfter, defaults.CollectAfter)
-	if invalid || fullTooLong {
-		return nil
+func (d Distiller) enqueue(ctx context.Context, a *threads.Acceptance, x exchange, p review.Proposal) (Fate, error) {
+	receipt, err := d.Inbox.ProposeFrom(ctx, p, x.origin())
+	full := errors.Is(err, review.ErrFull)
+	switch {
+	case full && d.idle(a) >= cmp.Or(d.GiveUpAfter, defaults.CollectAfter):
+		return Fate{Status: Skipped, Reason: QueueFull}, nil
+	case full:
+		return Fate{Reason: QueueFull}, err
+	case fault.KindOf(err) == fault.BadRequest:
+		return Fate{Status: Skipped, Reason: Invalid}, nil
+	case err != nil:
+		return Fate{}, err
+	case receipt.Status == review.Refused:
+		return Fate{Status: review.Refused, Refusals: receipt.Refusals}, nil
 	}
-	return err
+	return Fate{Status: receipt.Status, ID: receipt.ID}, nil
 }
 
 // idle is the time since the thread's last activity.

@@ -79,15 +79,15 @@ func TestAZeroGiveUpAfterAndNoClockTakeTheirDefaults(t *testing.T) {
 
 func TestASummaryKeepsTheFirstErrorHoweverManyEvaluationsFollow(t *testing.T) {
 	const failed = "o/r#v: It failed.\na.nix:1:1: error: undefined variable 'pkgs'"
-	a := &threads.Acceptance{Thread: threads.Thread{ID: id, Answer: 99}}
+	var x exchange
 	texts := []string{"o/r#n: It succeeded.", failed, failed}
 	for n := range 2 * maxSteps {
 		texts = append(texts, fmt.Sprintf("o/r#v%d: It succeeded.", n))
 	}
 	for _, text := range texts {
-		a.Events = append(a.Events, threads.Event{Note: threads.Note{Kind: threads.Evaluation, Text: text}})
+		x.evaluations = append(x.evaluations, threads.Event{Note: threads.Note{Kind: threads.Evaluation, Text: text}})
 	}
-	steps := assemble(a).DiagnosticSteps
+	steps := assemble(x, id).DiagnosticSteps
 	if len(steps) != maxSteps || steps[0] != "Evaluated "+failed || !strings.Contains(steps[maxSteps-1], "v19") {
 		t.Errorf("%q", steps)
 	}

@@ -6,11 +6,11 @@ import (
 	"crypto/sha256"
 	_ "embed" // for the prompt
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"genie/internal/excerpt"
 	"genie/internal/fault"
 	"genie/review"
 	"genie/review/model"
@@ -22,67 +22,108 @@ var prompt string
 
 // Together these stay within [review.MaxTextBytes].
 const (
-	titleBytes    = 100
-	questionBytes = 6 << 10
+	titleBytes    = 120
+	questionBytes = 5 << 10
+	errorBytes    = 1 << 10
 	answerBytes   = 18 << 10
 	stepBytes     = 600
 	failureBytes  = 1500 // in place of one step
 	maxSteps      = 10
 )
 
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
-
-// assemble takes the accepted answer, what the asker said before it, and the latest evaluations.
-// The first that failed is always among them, since its error is what the next asker will paste.
-func assemble(a *threads.Acceptance) review.Proposal {
-	var asked, steps []string
-	var question, answer, firstFailure string
-	for _, e := range a.Events {
-		text := strings.TrimSpace(colour.ReplaceAllString(e.Text, ""))
-		switch {
-		case text == "":
-		case e.Role == threads.Asker:
-			asked = append(asked, text)
-		case e.Seq == a.Thread.Answer:
-			question = strings.Join(asked, "\n\n")
-			answer = text
-		case e.Kind != threads.Evaluation || "Evaluated "+text == firstFailure:
-		case firstFailure == "" && strings.Contains(text, "\n"): // a failure is on the lines below the finding
-			firstFailure = "Evaluated " + text
-		default:
-			if step := shorten("Evaluated "+text, stepBytes); !slices.Contains(steps, step) {
-				steps = append(steps, step)
-			}
+// assemble is the plain summary: what the asker said and the error, the accepted answer, and the evaluations.
+func assemble(x exchange, thread string) review.Proposal {
+	failure, e := x.failure()
+	for _, text := range x.asked {
+		if e == "" {
+			e = lastError(text)
 		}
 	}
-	steps = steps[max(0, len(steps)-maxSteps):]
-	if firstFailure != "" {
-		steps = slices.Concat([]string{shorten(firstFailure, failureBytes)}, steps[max(0, len(steps)-maxSteps+1):])
-	}
-	title, _, _ := strings.Cut(question, "\n")
+	firstLine, _, _ := strings.Cut(x.question(), "\n")
+	title := cmp.Or(e.headline(), statement(x.asked), statement([]string{x.answer}), firstLine)
 	return named(review.Proposal{
-		Title:           shorten(strings.TrimSpace(title), titleBytes),
-		Problem:         shorten(question, questionBytes),
-		Solution:        shorten(answer, answerBytes),
-		DiagnosticSteps: steps,
-	}, a.Thread.ID)
+		Title:           excerpt.Start(storePath().ReplaceAllString(title, ""), titleBytes),
+		Problem:         withError(excerpt.Start(x.question(), questionBytes), e),
+		Solution:        excerpt.Start(x.answer, answerBytes),
+		DiagnosticSteps: x.steps(failure),
+	}, thread)
+}
+
+// question leaves out the messages that are only a greeting.
+func (x exchange) question() string {
+	isGreeting := func(text string) bool { return withoutPleasantries(text) == "" }
+	return strings.Join(slices.DeleteFunc(slices.Clone(x.asked), isGreeting), "\n\n")
+}
+
+// withError adds the error, which is what the next asker will paste, unless the question has it.
+func withError(question string, e nixError) string {
+	firstLine, _, _ := strings.Cut(string(e), "\n")
+	if strings.Contains(string(cleaned(question)), firstLine) {
+		return question
+	}
+	if strings.Count(question, "```")%2 == 1 {
+		question += "\n```" // the cut fell inside a paste
+	}
+	return question + "\n\nThe error:\n\n```\nerror: " + excerpt.Start(string(e), errorBytes) + "\n```"
+}
+
+// failure picks the evaluation that shows the asker's problem: one that a change mended, or
+// else one whose error the asker pasted too, or else the first. Its error is empty if there is none.
+func (x exchange) failure() (threads.Event, nixError) {
+	for _, a := range byQuestion(x.evaluations) {
+		if failure, _, found := a.mended(); found && errorOf(failure) != "" {
+			return failure, errorOf(failure)
+		}
+	}
+	var pasted []string
+	for _, text := range x.asked {
+		pasted = append(pasted, lastError(text).headline())
+	}
+	var first threads.Event
+	for _, evaluation := range x.evaluations {
+		e := errorOf(evaluation)
+		if e != "" && slices.Contains(pasted, e.headline()) {
+			return evaluation, e
+		}
+		// Unless the asker has it too, that error is a wrong guess of Genie's.
+		guessed := strings.Contains(string(e), "does not provide attribute")
+		inconclusive := evaluation.Outcome != nil && evaluation.Outcome.Inconclusive
+		if e != "" && first.Text == "" && !guessed && !inconclusive {
+			first = evaluation
+		}
+	}
+	return first, errorOf(first)
+}
+
+// errorOf reads Nix's error from below an evaluation's finding.
+func errorOf(evaluation threads.Event) nixError {
+	_, failure, _ := strings.Cut(evaluation.Text, "\n")
+	_, text, _ := strings.Cut(failure, "error: ")
+	return cleaned(text)
+}
+
+// steps are the latest evaluations, after the one that shows the problem.
+func (x exchange) steps(failure threads.Event) []string {
+	var first, steps []string
+	if failure.Text != "" {
+		first = []string{excerpt.Start("Evaluated "+failure.Text, failureBytes)}
+	}
+	for _, e := range slices.Backward(x.evaluations) {
+		step := excerpt.Start("Evaluated "+e.Text, stepBytes)
+		if len(first)+len(steps) < maxSteps && e.Text != failure.Text && !slices.Contains(steps, step) {
+			steps = slices.Insert(steps, 0, step)
+		}
+	}
+	return append(first, steps...)
 }
 
 // write has the model summarise a thread. A summary that is no valid proposal counts as a malformed reply.
-func (d Distiller) write(
-	ctx context.Context, a *threads.Acceptance, assembled review.Proposal,
-) (review.Proposal, error) {
+func (d Distiller) write(ctx context.Context, x exchange, assembled review.Proposal) (review.Proposal, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var others []string
-	for _, e := range slices.Backward(a.Events) {
-		if e.Kind == threads.Message && e.Role != threads.Asker && e.Seq != a.Thread.Answer && e.Text != "" {
-			others = append(others, e.Text)
-		}
-	}
 	text := fmt.Sprintf("QUESTION\n%s\n\nACCEPTED ANSWER\n%s\n\nEVALUATIONS\n%s\n\nOTHER REPLIES, THE LATEST FIRST\n%s",
 		assembled.Problem, assembled.Solution, strings.Join(assembled.DiagnosticSteps, "\n"),
-		shorten(strings.Join(others, "\n\n"), answerBytes))
+		excerpt.Start(strings.Join(x.others, "\n\n"), answerBytes))
 	p, err := model.Ask[review.Proposal](ctx, *d.Model, prompt, text)
 	if err != nil {
 		return p, err
@@ -111,15 +152,4 @@ func slug(title string) string {
 	})
 	joined := strings.Join(words[:min(len(words), maxWords)], "-")
 	return strings.TrimSuffix(joined[:min(len(joined), maxLength)], "-")
-}
-
-// shorten cuts between words where it can, since the checks might not know half of a secret.
-func shorten(s string, most int) string {
-	if len(s) <= most {
-		return s
-	}
-	if space := strings.LastIndexFunc(s[:most], unicode.IsSpace); space > 0 {
-		most = space
-	}
-	return strings.ToValidUTF8(s[:most], "") + " …"
 }
