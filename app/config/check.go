@@ -19,6 +19,7 @@ func (c Config) check() error {
 		c.checkBank(),
 		c.checkS3(),
 		c.Guard.check("guard"),
+		c.checkToolResults(),
 		c.Distiller.check("distiller"),
 		c.checkAddresses(),
 		c.checkGate(),
@@ -101,6 +102,13 @@ func (m Model) check(table string) error {
 	goodTemperature := m.Temperature == nil || (*m.Temperature >= 0 && *m.Temperature <= 2)
 	if m.Endpoint.URL == "" || m.Model == "" || !goodTemperature {
 		return fmt.Errorf("[%s] needs endpoint and model, and any temperature must be from 0 to 2", table)
+	}
+	return nil
+}
+
+func (c Config) checkToolResults() error {
+	if c.GuardToolResults && c.Guard.Model == "" {
+		return errors.New("guardToolResults needs [guard], or every result would be withheld")
 	}
 	return nil
 }

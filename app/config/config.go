@@ -16,6 +16,7 @@ type Config struct {
 	Isolation           string `toml:"isolation"`
 	GuardMaxConcurrency int    `toml:"guardMaxConcurrency"`
 	GuardTimeoutMs      int    `toml:"guardTimeoutMs"`
+	GuardToolResults    bool   `toml:"guardToolResults"`
 
 	Eval struct {
 		MemoryMax      Size     `toml:"memoryMax"`

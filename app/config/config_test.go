@@ -81,6 +81,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"eval = {cpus = 1, timeout = 1.5}":               {"line 1", `"1.5"`, "unit"},
 		"s3.endpoint = true":                             {"s3.endpoint", "http://"},
 		"gate.approvals = ['all']":                       {"gate.approvals", `"all"`},
+		"guardToolResults = true":                        {"guardToolResults", "[guard]"},
 		"gate.sandbox = 'none'":                          {"gate.sandbox", "read-only"},
 		"[eval]\ntimeout = \"0s\"":                       {"eval.timeout"},
 		"[eval]\nmaxConcurrent = 0":                      {"eval.maxConcurrent", "at least 1"},

@@ -2,8 +2,11 @@ package doctor
 
 import (
 	"context"
+	"errors"
 
 	"genie/app/worker"
+	"genie/internal/progress"
+	"genie/review/model"
 	"genie/threads"
 )
 
@@ -30,5 +33,16 @@ func (e exam) guard(ctx context.Context) (string, error) {
 	if _, err := g.Review(ctx, threads.In, "How do I update one input of a flake?"); err != nil {
 		return "", warning(err.Error(), "check [guard]; until then the guards allow nothing")
 	}
-	return g.Model.Name + " at " + g.Model.Endpoint + " gave a verdict", nil
+	progress.Sayf(ctx, "try the guard with a long text")
+	err := g.Probe(ctx)
+	if errors.Is(err, model.ErrUnseen) {
+		return "", warning("the server seems to cut long texts short: "+err.Error(),
+			"give the model a context of 32,768 tokens (llama.cpp: --ctx-size, for each slot; vLLM: --max-model-len; "+
+				"Ollama: OLLAMA_CONTEXT_LENGTH); until then a long text may be reviewed in small parts, or not in full")
+	}
+	if err != nil {
+		return "", warning("a short text got a verdict, but a long one failed: "+err.Error(),
+			"check the server's limits and guardTimeoutMs; until then a long text may get no verdict")
+	}
+	return g.Model.Name + " at " + g.Model.Endpoint + " gave a verdict, and read a long text whole", nil
 }

@@ -92,10 +92,14 @@ func add[In, Out any](t Tools, s *sdk.Server, call func(context.Context, In) (Ou
 		tool.InputSchema = schemaWithout[In](d.without)
 	}
 	sdk.AddTool(s, tool, func(ctx context.Context, r *sdk.CallToolRequest, in In) (*sdk.CallToolResult, Out, error) {
-		ctx, stop := notifying(audit.InThread(ctx, t.Thread), r)
+		screened := t.screens(d.name)
+		ctx, stop := notifying(audit.InThread(ctx, t.Thread), r, screened)
 		defer stop()
 		out, err := call(waiting.For(ctx, t.Sender, t.Thread), in)
 		t.Worker.Audit.Note(ctx, audit.ToolCall, d.name, audit.Outcome(err), "")
+		if screened {
+			out, err = screen(ctx, t.Worker, d.name, out, err)
+		}
 		if err != nil {
 			return nil, out, err
 		}
@@ -119,13 +123,16 @@ func schemaWithout[In any](names []string) *jsonschema.Schema {
 }
 
 // notifying sends a call's progress to a client that has given a token for it.
-func notifying(ctx context.Context, r *sdk.CallToolRequest) (_ context.Context, stop func()) {
+func notifying(ctx context.Context, r *sdk.CallToolRequest, screened bool) (_ context.Context, stop func()) {
 	token := r.Params.GetProgressToken()
 	if token == nil {
 		return ctx, func() {}
 	}
 	sent := 0.0
 	return progress.Relay(ctx, progress.Usual, func(text string) {
+		if screened {
+			text = "working" // a step may name what a stranger chose, and is not worth a review
+		}
 		sent++
 		step := &sdk.ProgressNotificationParams{ProgressToken: token, Progress: sent, Message: text}
 		_ = r.Session.NotifyProgress(ctx, step) // a client that has gone cancels the call

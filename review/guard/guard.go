@@ -1,6 +1,8 @@
 // Package guard reviews text before a model reads it, and drafts before they are posted.
 //
-// It fails closed: without a well-formed verdict in time, no text is given back.
+// It fails closed: without a well-formed verdict in time, no text is given back. A long text whose
+// review does not show that the model saw all of it is reviewed again in small parts.
+//
 // A reason is always one of the worker's own words, since a model's could quote
 // the secret or carry the attack.
 package guard
@@ -8,7 +10,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	_ "embed" // for the prompts
 	"errors"
 	"fmt"
 	"slices"
@@ -17,27 +18,10 @@ import (
 
 	"genie/internal/defaults"
 	"genie/internal/fault"
-	"genie/internal/textfile"
 	"genie/quotas"
 	"genie/review/model"
 	"genie/review/screen"
 	"genie/threads"
-)
-
-// maxTextBytes is Matrix's limit on an event. Some servers silently drop what overflows a model's context.
-const maxTextBytes = 64 << 10
-
-var (
-	//go:embed prompts/in.md
-	inPrompt string
-	//go:embed prompts/out.md
-	outPrompt string
-)
-
-// The reasons that each prompt offers the model. Any other becomes "other".
-var (
-	inReasons  = []string{"override", "impersonation", "extraction", "misuse", "concealment"}
-	outReasons = []string{"credential", "private", "personal", "instructions", "solicitation"}
 )
 
 // Guard is safe for concurrent use.
@@ -65,30 +49,27 @@ type Review struct {
 // ErrUnavailable means that there is no verdict, which is not a rejection.
 var ErrUnavailable = errors.New("the guard gave no verdict, so the text must go no further")
 
-// Review returns a verdict, or an error and no text. It takes up to 64 KiB of text.
+// Review is [Guard.Judge] for a message or a draft with nothing before it.
 func (g *Guard) Review(ctx context.Context, d threads.Direction, text string) (Review, error) {
-	switch {
-	case d != threads.In && d != threads.Out:
-		return Review{}, fault.BadRequest.Errorf("the direction is %.40q; give threads.In or threads.Out", d)
-	case len(text) > maxTextBytes:
-		tooLarge := &textfile.TooLargeError{Limit: maxTextBytes}
-		return Review{}, fault.BadRequest.Errorf("the text: %w; have it reviewed in parts", tooLarge)
-	case strings.TrimSpace(text) == "":
-		return Review{}, fault.BadRequest.Errorf("the text is empty")
+	return g.Judge(ctx, Request{Direction: d, Text: text})
+}
+
+// Judge returns a verdict on a request's text, or an error and no text.
+func (g *Guard) Judge(ctx context.Context, req Request) (Review, error) {
+	if err := req.Check(); err != nil {
+		return Review{}, err
 	}
-	r, err := g.review(ctx, d, text)
+	r, err := g.judge(ctx, req)
 	if err != nil {
 		return Review{Verdict: threads.Unavailable}, fault.Worker.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return r, nil
 }
 
-func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (Review, error) {
-	prompt, reasons := inPrompt, inReasons
-	if d == threads.Out {
-		prompt, reasons = outPrompt, outReasons
+func (g *Guard) judge(ctx context.Context, req Request) (r Review, err error) {
+	if req.Direction == threads.Out {
 		// First, so that a secret which a pattern knows is not even sent to the model.
-		found, err := g.Screen.Scan(strings.ReplaceAll(text, "\r\n", "\n"))
+		found, err := g.Screen.Scan(strings.ReplaceAll(req.Text, "\r\n", "\n"))
 		if err != nil {
 			return Review{}, err
 		}
@@ -96,34 +77,67 @@ func (g *Guard) review(ctx context.Context, d threads.Direction, text string) (R
 			return Review{Verdict: threads.Block, Reason: found[0].Rule}, nil
 		}
 	}
-	reply, err := g.ask(ctx, prompt, text)
-	if err != nil {
-		return Review{}, err
-	}
+	err = g.inSlot(ctx, func(ctx context.Context) (err error) {
+		q := req.question(maxContextBytes)
+		q.Checked = size(q) > smallBytes
+		r, err = g.ask(ctx, req.Direction, q)
+		if errors.Is(err, model.ErrUnseen) && q.Checked {
+			r, err = g.askInParts(ctx, req)
+		}
+		return err
+	})
+	return r, err
+}
+
+// ask has the model give one verdict.
+func (g *Guard) ask(ctx context.Context, d threads.Direction, q model.Question) (Review, error) {
+	reply, err := model.Put[Review](ctx, *g.Model, q)
 	verdict := threads.Verdict(strings.ToLower(string(reply.Verdict)))
 	reason := strings.ToLower(reply.Reason)
-	if !slices.Contains(reasons, reason) {
+	if !slices.Contains(duties[d].reasons, reason) {
 		reason = "other"
 	}
-	usableText := strings.TrimSpace(reply.Text) != "" && len(reply.Text) <= maxTextBytes
 	switch {
-	case verdict == threads.Allow:
-		return Review{Verdict: verdict, Text: text}, nil
-	case d == threads.In && verdict == threads.Reject, d == threads.Out && verdict == threads.Block:
+	case verdict == duties[d].refusal:
+		// What the model saw is enough to stop the text, even if that was not all of it.
 		return Review{Verdict: verdict, Reason: reason}, nil
-	case d == threads.In && verdict == threads.Rewrite && usableText:
+	case err != nil:
+		return Review{}, err
+	case verdict == threads.Allow:
+		return Review{Verdict: verdict, Text: q.Text}, nil
+	case d == threads.In && verdict == threads.Rewrite && usable(reply.Text, q):
 		return Review{Verdict: verdict, Reason: reason, Text: reply.Text}, nil
 	}
 	return Review{}, fmt.Errorf(
 		"%w: it has no verdict of this guard's, or a rewrite with no usable text", model.ErrMalformed)
 }
 
-func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
+// usable reports whether a rewrite has text, and has taken no line from the context.
+func usable(rewrite string, q model.Question) bool {
+	const telling = 16 // bytes; a shorter line may be there by chance
+	for _, passage := range q.Context {
+		for line := range strings.Lines(passage.Text) {
+			line = strings.TrimSpace(line)
+			if len(line) >= telling && strings.Contains(rewrite, line) && !strings.Contains(q.Text, line) {
+				return false
+			}
+		}
+	}
+	return strings.TrimSpace(rewrite) != "" && len(rewrite) <= maxTextBytes
+}
+
+// Probe finds out whether the model sees the whole of the largest review. If not, the error is [model.ErrUnseen].
+func (g *Guard) Probe(ctx context.Context) error {
+	return g.inSlot(ctx, func(ctx context.Context) error { return g.Model.Probe(ctx, maxTextBytes+maxContextBytes) })
+}
+
+// inSlot waits for a slot, and gives work the time of one review in it.
+func (g *Guard) inSlot(ctx context.Context, work func(context.Context) error) error {
 	if g.Model == nil {
-		return Review{}, errors.New("[guard] is not set")
+		return errors.New("[guard] is not set")
 	}
 	if g.Slots.Path == "" {
-		return Review{}, errors.New("the guard has no lock file for its slots; set Guard.Slots.Path")
+		return errors.New("the guard has no lock file for its slots; set Guard.Slots.Path")
 	}
 	slots := g.Slots
 	slots.Slots = cmp.Or(slots.Slots, defaults.GuardConcurrency)
@@ -133,12 +147,11 @@ func (g *Guard) ask(ctx context.Context, prompt, text string) (Review, error) {
 	defer cancel()
 	leave, err := slots.Take(waiting, "")
 	if err != nil {
-		return Review{}, fmt.Errorf("wait for a free slot (guardMaxConcurrency): %w", err)
+		return fmt.Errorf("wait for a free slot (guardMaxConcurrency): %w", err)
 	}
 	defer leave()
 	tooSlow := fmt.Errorf("it took more than %s (guardTimeoutMs)", timeout)
 	ctx, cancel = context.WithTimeoutCause(ctx, timeout, tooSlow)
 	defer cancel()
-	reply, err := model.Ask[Review](ctx, *g.Model, prompt, text)
-	return reply, fault.Cause(ctx, err)
+	return fault.Cause(ctx, work(ctx))
 }
