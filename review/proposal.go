@@ -48,7 +48,7 @@ func ReadProposal(r io.Reader) (p Proposal, err error) {
 	return p, nil
 }
 
-// Tidy evens out what editors differ in, so that one memory has one id.
+// Tidy evens out what editors and terminals differ in, so that one memory has one id.
 func (p Proposal) Tidy() Proposal {
 	return Proposal{
 		DocumentID:      strings.ToLower(tidy(p.DocumentID)),
@@ -61,7 +61,10 @@ func (p Proposal) Tidy() Proposal {
 	}
 }
 
-func tidy(s string) string { return strings.Trim(strings.ReplaceAll(s, "\r\n", "\n"), " \t\n") }
+func tidy(s string) string {
+	s = strings.ReplaceAll(withoutColours(s), "\r\n", "\n")
+	return strings.Trim(s, " \t\n")
+}
 
 // tidyList never returns nil, which would give the proposal another id than an empty list does.
 func tidyList(items []string) []string {
