@@ -25,7 +25,7 @@ const (
 	MaxFiles     = 20_000
 )
 
-// Problem is one reason to refuse a folder.
+// Problem is one reason to refuse a folder, or to look at a line of it.
 type Problem struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
@@ -37,6 +37,8 @@ type Problem struct {
 type FolderReport struct {
 	Files    int       `json:"files"`
 	Problems []Problem `json:"problems"`
+	// Doubts refuse nothing. They are for the person who merges the files.
+	Doubts []Problem `json:"doubts,omitempty"`
 }
 
 // CheckFolder checks the public support memory. Every file is screened, since every file would be published.
@@ -62,18 +64,24 @@ func CheckFolder(ctx context.Context, s *screen.Screen, dir string) (FolderRepor
 				dir, MaxFiles)
 		}
 		progress.Sayf(ctx, "check %s", name)
-		problems, err := checkFile(s, folder, name, d)
+		problems, doubts, err := checkFile(s, folder, name, d)
 		if err != nil {
 			return err
 		}
-		slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
-		for _, p := range problems {
-			p.File = path.Join(dir, name)
-			report.Problems = append(report.Problems, p)
-		}
+		report.Problems = append(report.Problems, inFile(path.Join(dir, name), problems)...)
+		report.Doubts = append(report.Doubts, inFile(path.Join(dir, name), doubts)...)
 		return nil
 	})
 	return report, err
+}
+
+// inFile gives problems their file, and puts them in order of line.
+func inFile(file string, problems []Problem) []Problem {
+	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
+	for i := range problems {
+		problems[i].File = file
+	}
+	return problems
 }
 
 const (
@@ -94,34 +102,40 @@ var remedies = map[string]string{
 	screen.HiddenCharacter:   "remove the invisible character, and save the file as UTF-8",
 }
 
-func checkFile(s *screen.Screen, folder *os.Root, name string, d fs.DirEntry) ([]Problem, error) {
+func checkFile(s *screen.Screen, folder *os.Root, name string, d fs.DirEntry) (problems, doubts []Problem, err error) {
 	if !d.Type().IsRegular() {
-		return []Problem{{Line: 1, Rule: "not-a-file", Remedy: "replace the link with a file"}}, nil
+		return []Problem{{Line: 1, Rule: "not-a-file", Remedy: "replace the link with a file"}}, nil, nil
 	}
 	f, err := folder.Open(name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer f.Close()
 	data, err := textfile.Read(f, MaxFileBytes)
 	if _, large := errors.AsType[*textfile.TooLargeError](err); large {
-		return []Problem{{Line: 1, Rule: "too-large", Remedy: fmt.Sprintf("%v; split it", err)}}, nil
+		return []Problem{{Line: 1, Rule: "too-large", Remedy: fmt.Sprintf("%v; split it", err)}}, nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	return checkText(s, name, text)
 }
 
-func checkText(s *screen.Screen, name, text string) ([]Problem, error) {
+func checkText(s *screen.Screen, name, text string) (problems, doubts []Problem, err error) {
 	// The file's name is published too. What is found there is told as line 1.
-	findings, err := s.Scan(name + "\n" + text)
+	found, err := s.Weigh(name + "\n" + text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var problems []Problem
-	for _, f := range findings {
+	for _, f := range found.Doubts {
+		remedy := "make sure that this is an example, or public"
+		if f.Rule == screen.IconGlyph {
+			remedy = "make sure that the private-use characters from here on are a font's icons"
+		}
+		doubts = append(doubts, Problem{Line: max(f.Line-1, 1), Rule: f.Rule, Remedy: remedy})
+	}
+	for _, f := range found.Refusals {
 		remedy, ok := remedies[f.Rule]
 		if !ok {
 			remedy = "remove the credential and revoke it; write a placeholder such as <token>"
@@ -138,7 +152,7 @@ func checkText(s *screen.Screen, name, text string) ([]Problem, error) {
 			problems = append(problems, Problem{Line: 1, Rule: "frontmatter", Remedy: remedy})
 		}
 	}
-	return problems, nil
+	return problems, doubts, nil
 }
 
 // Frontmatter opens each entry of the support memory.

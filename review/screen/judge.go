@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
+	"net/netip"
 	"strings"
 
 	"github.com/zricethezav/gitleaks/v8/report"
@@ -17,7 +18,11 @@ func believable(f report.Finding, text string, disguised bool) bool {
 	case isFiller(f.Secret) || example().MatchString(f.Secret):
 		return false
 	case f.RuleID == signingKey:
-		return isKeyPair(f.Secret) || !labelledNotAKey(f.Secret, text)
+		// Squeezing can leave a comparison in code, or a hash with its label, as long as a key and followed by ==.
+		accident := isWords(f.Secret) || strings.HasPrefix(f.Secret, "sha512")
+		return isKeyPair(f.Secret) || !accident && !labelledNotAKey(f.Secret, text)
+	case disguised && f.RuleID == twilio:
+		return false // any hash after a word that ends in SK
 	case labelled[f.RuleID]:
 		return !disguised && believableValue(f)
 	case disguised || ownRules[f.RuleID] != "":
@@ -30,7 +35,9 @@ func believable(f report.Finding, text string, disguised bool) bool {
 func believableValue(f report.Finding) bool {
 	inQuotes := f.RuleID == assigned && strings.HasSuffix(f.Match, `"`)
 	switch {
-	case reference().MatchString(f.Secret):
+	case reference().MatchString(f.Secret) || lifetime().MatchString(f.Secret) || isIPv6(f.Secret):
+		return false
+	case isExpression(f) || inQuotes && isBetweenStrings(f):
 		return false
 	case f.RuleID == generic:
 		public := labelledPublic(f.Secret, f.Line) || gpgKeyOrCommit().MatchString(f.Secret)
@@ -40,6 +47,31 @@ func believableValue(f report.Finding) bool {
 		return !isPlaceholder(f.Secret)
 	}
 	return !wording().MatchString(f.Secret)
+}
+
+// isIPv6 is an address, or the end of one, which networkd calls a token.
+func isIPv6(s string) bool {
+	addr, err := netip.ParseAddr(s)
+	return err == nil && addr.Is6() && addr.Zone() == ""
+}
+
+// isExpression reports whether the value is Nix code, as in: auth = testers.runNixOSTest { ... }.
+func isExpression(f report.Finding) bool {
+	const minPercentInWords = 70
+	_, after, found := strings.Cut(f.Line, " = "+f.Secret)
+	if !found || !identifier().MatchString(f.Secret) || !restOfExpression().MatchString(after) {
+		return false
+	}
+	inWords := len(strings.Join(codeWord().FindAllString(f.Secret, -1), ""))
+	letters := len(f.Secret) - strings.Count(f.Secret, ".")
+	return inWords*100 >= letters*minPercentInWords
+}
+
+// isBetweenStrings reports whether the quote before the value closes a string, as in: echo "Password: "; read "$x".
+func isBetweenStrings(f report.Finding) bool {
+	before, _, _ := strings.Cut(f.Line, `"`+f.Secret+`"`)
+	closes := strings.Count(before, `"`)%2 == 1
+	return closes && afterString().MatchString(f.Secret) && !opensAnother().MatchString(f.Secret)
 }
 
 // labelledNotAKey reports whether text calls a value a signature or a hash.

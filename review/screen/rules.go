@@ -67,7 +67,7 @@ var ownRules = map[string]string{
 	"wireguard-key": `([A-Za-z0-9+/]{43})=["']?\s*\|\s*wg\s+pubkey`,
 	"password-hash": cryptHash + `|` + scramHash + `|` + grubHash + `|` + ldapHash,
 
-	urlPassword:      `(?i)\b[a-z][a-z0-9+.-]*://[^\s/:@"']*:([^\s/"']+)@[\w\[$]`,
+	urlPassword:      `(?i)\b[a-z][a-z0-9+.-]*://[^\s/:@"']*:([^\s/"']+)@(?:\[::1\]|\w+(?:[.-]+\w+)*|[\[$])`,
 	"authorization":  `(?i)\b(?:bearer|authorization["']?\s*[:=]\s*["']?(?:basic|token))\s+([\w.~+/=-]{12,})`,
 	"netrc-password": `(?i)\b(?:machine|login)\s+\S+\s+password\s+(\S{6,})`,
 	"password-flag":  `(?i)(?:` + longFlag + `|` + sshpassFlag + `|` + curlUserFlag + `)["']?([^\s"']{6,})`,
@@ -83,6 +83,7 @@ const (
 	urlPassword = "url-password"
 	assigned    = "assigned-secret"
 	generic     = "generic-api-key" // gitleaks's
+	twilio      = "twilio-api-key"  // gitleaks's
 )
 
 // labelled rules know a secret by the words around it, which mean nothing once a text is squeezed or reversed.

@@ -88,10 +88,11 @@ func (s *Screen) Weigh(text string) (Weighed, error) {
 	}
 	characters := weighCharacters(text)
 	text = plain(text)
-	secrets := matches(d, text, text)
+	refused, doubted := matches(d, text, text)
+	secrets := findings(refused, doubted, text)
 	// What is refused in the open is in every disguise as well, and is reason enough.
 	if len(secrets.Refusals) == 0 {
-		secrets.Refusals = firstDisguised(d, strings.Split(text, "\n"))
+		secrets.Refusals = firstDisguised(d, strings.Split(withoutExamples(text, doubted), "\n"))
 	}
 	return Weighed{
 		Refusals: inOrder(append(characters.Refusals, secrets.Refusals...)),
@@ -104,20 +105,34 @@ func inOrder(found []Finding) []Finding {
 	return slices.Compact(found)
 }
 
-// matches gives each secret one finding, by the most particular rule that knows it.
-// The reading is the text itself, or one of its disguises.
-func matches(d *detect.Detector, reading, text string) (w Weighed) {
+// matches weighs what the rules find in a reading, which is the text itself or one of its disguises.
+func matches(d *detect.Detector, reading, text string) (refused, doubted []report.Finding) {
 	disguised := reading != text
-	var refused, doubted []report.Finding
 	for _, f := range d.DetectString(reading) {
-		switch {
-		case !believable(f, text, disguised):
-		case doubtful(f, text):
+		if !believable(f, text, disguised) {
+			continue
+		}
+		if doubtful(f, text) {
 			doubted = append(doubted, f)
-		default:
+		} else {
 			refused = append(refused, f)
 		}
 	}
+	return refused, doubted
+}
+
+// withoutExamples blanks tokens of filler, which a disguise would join to the words after them and take for true ones.
+func withoutExamples(text string, doubted []report.Finding) string {
+	for _, f := range doubted {
+		if !labelled[f.RuleID] && isPattern(f.Secret) && !strings.Contains(f.Secret, "\n") {
+			text = strings.ReplaceAll(text, f.Match, strings.Replace(f.Match, f.Secret, "<>", 1))
+		}
+	}
+	return text
+}
+
+// findings gives each secret one finding, by the most particular rule that knows it.
+func findings(refused, doubted []report.Finding, reading string) (w Weighed) {
 	hasCredential := map[int]bool{} // by line
 	onePerLine := func(all []report.Finding) (found []Finding) {
 		slices.SortFunc(all, func(a, b report.Finding) int {
@@ -166,8 +181,8 @@ func firstDisguised(d *detect.Detector, lines []string) []Finding {
 	ruleWithin := func(n int) string {
 		text := strings.Join(lines[:n], "\n")
 		for _, reading := range disguises(text) {
-			if found := matches(d, reading, text).Refusals; len(found) > 0 {
-				return found[0].Rule
+			if refused, _ := matches(d, reading, text); len(refused) > 0 {
+				return findings(refused, nil, reading).Refusals[0].Rule
 			}
 		}
 		return ""
