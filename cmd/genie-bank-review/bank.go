@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,11 +92,14 @@ func (d *desk) entries(ctx context.Context) (l bankListing, err error) {
 	return l, err
 }
 
-func (d *desk) listBank(ctx context.Context) error {
+func (d *desk) listBank(ctx context.Context, search string) error {
 	l, err := d.entries(ctx)
 	if err != nil {
 		return err
 	}
+	l.Entries = slices.DeleteFunc(l.Entries, func(e bank.Entry) bool {
+		return !hasWords(strings.ToLower(e.DocumentID+"\n"+e.Text), search)
+	})
 	return cli.Print(d.App, l, bankText)
 }
 

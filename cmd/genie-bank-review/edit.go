@@ -18,8 +18,8 @@ import (
 	"genie/review"
 )
 
-// edit returns the id of the entry to show next: the edited one, or the same again.
-func (d *desk) edit(ctx context.Context, keys *keyboard, e review.Entry) (string, error) {
+// editDraft returns the id of the entry to show next: the edited one, or the same again.
+func (w *walk) editDraft(ctx context.Context, e review.Entry) (string, error) {
 	dir, err := os.MkdirTemp("", "genie-review-")
 	if err != nil {
 		return "", err
@@ -34,28 +34,28 @@ func (d *desk) edit(ctx context.Context, keys *keyboard, e review.Entry) (string
 		return "", err
 	}
 	for {
-		id, err := d.editOnce(ctx, e, file)
+		id, err := w.editOnce(ctx, e, file)
 		if err == nil || fault.KindOf(err) == fault.Worker {
 			return id, err
 		}
-		d.Sayf("The edit was not taken: %v", err)
-		key, err := keys.choose(ctx, "[e]dit again  [d]iscard the edit ", "ed")
-		if err != nil || key != 'e' {
+		why := w.terminal.page().line(plain, err.Error())
+		answer, err := w.choose(ctx, "The edit was not taken", why, "[e]dit again  [d]iscard the edit", "e", "d")
+		if err != nil || answer != "e" {
 			return e.ID, err
 		}
 	}
 }
 
 // editOnce lets the owner change the draft in file, and queues the result in place of e.
-func (d *desk) editOnce(ctx context.Context, e review.Entry, file string) (id string, err error) {
-	if err := runEditor(ctx, file); err != nil {
+func (w *walk) editOnce(ctx context.Context, e review.Entry, file string) (id string, err error) {
+	if err := w.terminal.lend(func() error { return runEditor(ctx, file) }); err != nil {
 		return e.ID, err
 	}
 	edited, err := readDraft(file)
 	if err != nil {
 		return e.ID, fault.BadRequest.Wrap(err)
 	}
-	return d.owner.Edit(ctx, e, edited)
+	return w.sitting.Edit(ctx, e, edited)
 }
 
 func runEditor(ctx context.Context, file string) error {

@@ -39,18 +39,20 @@ func programCommand(app *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "genie-bank-review", Short: "Review the memories that Genie proposes", Args: cobra.NoArgs,
 		Long: `Review the memories that Genie proposes. With no command, on a terminal, it walks
-through the queue one entry at a time.`,
+through the queue one entry at a time; press ? there for the keys.`,
 		RunE: d.run(signs, d.walk),
 	}
 	cmd.AddCommand(
 		d.initCommand(), d.listCommand(), d.showCommand(), d.approveCommand(), d.rejectCommand(), d.revokeCommand(),
-		d.exportCommand(), d.verifyCommand(), d.repairCommand(), d.rekeyCommand(), d.syncCommand())
+		d.exportCommand(), d.verifyCommand(), d.repairCommand(), d.rekeyCommand(), d.syncCommand(),
+		d.historyCommand(), d.digestCommand())
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&d.keyFile, "key-file", "",
 		"the signing key's `FILE` (default bank.keyFile, or $XDG_CONFIG_HOME/genie/bank.key)")
 	flags.StringVar(&d.queueDir, "queue-dir", "",
-		"the queue's `DIR` (default bank.queueDir, or queue in the state directory)")
-	flags.Var(&d.endpoint, "endpoint", "the Hindsight server (default bank.hindsight.endpoint)")
+		"the queue's `DIR` (default $GENIE_REVIEW_QUEUE_DIR, bank.queueDir, or queue in the state directory)")
+	flags.Var(&d.endpoint, "endpoint",
+		"the Hindsight server (default bank.hindsight.endpoint, or $HINDSIGHT_ENDPOINT)")
 	flags.StringVar(&d.tokenFile, "write-token-file", "", "the `FILE` with Hindsight's write token")
 	flags.StringVar(&d.operator, "operator", "", "the `NAME` to record (default your login name)")
 	return cmd
@@ -78,7 +80,15 @@ func (d *desk) run(need keyNeed, f action) func(*cobra.Command, []string) error 
 }
 
 func (d *desk) setUp(need keyNeed) error {
-	d.Config.Bank.QueueDir = cmp.Or(d.queueDir, d.Config.Bank.QueueDir)
+	d.setUpOwner()
+	if err := d.setUpKey(need); err != nil {
+		return err
+	}
+	return d.setUpIndex()
+}
+
+func (d *desk) setUpOwner() {
+	d.Config.Bank.QueueDir = cmp.Or(d.queueDir, os.Getenv("GENIE_REVIEW_QUEUE_DIR"), d.Config.Bank.QueueDir)
 	inbox := memory.Inbox(d.Config, d.StateDir, d.Warn)
 	// Only the worker may write the worker's mark file.
 	inbox.Bank.MarkFile = ""
@@ -88,10 +98,6 @@ func (d *desk) setUp(need keyNeed) error {
 		Screen:   inbox.Screen,
 		Operator: cmp.Or(d.operator, loginName()),
 	}
-	if err := d.setUpKey(need); err != nil {
-		return err
-	}
-	return d.setUpIndex()
 }
 
 // setUpKey finds the key's file, and loads it if the command needs it.
@@ -128,6 +134,12 @@ func (d *desk) setUpIndex() error {
 	server := &d.Config.Bank.Hindsight
 	// The flag goes into the settings, from which verify makes the worker's client.
 	server.Endpoint = cmp.Or(d.endpoint, server.Endpoint)
+	// The settings come first, since other programs read this variable too, and it may name another server.
+	if address := os.Getenv("HINDSIGHT_ENDPOINT"); server.Endpoint.URL == "" && address != "" {
+		if err := server.Endpoint.Set(address); err != nil {
+			return fault.BadRequest.Errorf("$HINDSIGHT_ENDPOINT: %w", err)
+		}
+	}
 	if server.Endpoint.URL == "" {
 		if d.tokenFile != "" {
 			return fault.BadRequest.Errorf("--write-token-file needs --endpoint, or bank.hindsight.endpoint")

@@ -2,24 +2,24 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
-	"time"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/dustin/go-humanize"
-	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/term"
 
 	"genie/internal/printable"
-	"genie/review/admit"
 )
 
-// page lays a case out. Every line of a stranger's has a margin before it, so none can pass for the program's.
+// page lays text out. Every line of a stranger's has a margin before it, so none can pass for the program's.
 type page struct {
 	width, height int // 0 if it is not a terminal
 	colour        bool
+	// cramped is set for a terminal that is smaller than width and height say.
+	cramped bool
+	// numbered is set in the walk, where an entry goes by its number.
+	numbered bool
 }
 
 // A terminal that reports no size is taken to have the usual one.
@@ -33,10 +33,12 @@ func newPage(out *os.File) page {
 	if err != nil {
 		return page{}
 	}
+	width, height = cmp.Or(width, usualWidth), cmp.Or(height, usualHeight)
 	return page{
-		width:  max(cmp.Or(width, usualWidth), minWidth),
-		height: max(cmp.Or(height, usualHeight), minHeight),
-		colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+		width:   max(width, minWidth),
+		height:  max(height, minHeight),
+		cramped: width < minWidth || height < minHeight,
+		colour:  os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
 	}
 }
 
@@ -44,27 +46,31 @@ var (
 	plain   ansi.Style
 	bold    = plain.Bold()
 	faint   = plain.Faint()
+	chosen  = plain.Reverse(true)
 	added   = plain.ForegroundColor(ansi.Green)
 	removed = plain.ForegroundColor(ansi.Red)
 	notice  = plain.Bold().ForegroundColor(ansi.Yellow)
 )
 
 func (p page) paint(style ansi.Style, text string) string {
-	if !p.colour || len(style) == 0 {
+	if !p.colour || len(style) == 0 || text == "" {
 		return text
 	}
 	return style.Styled(text)
 }
 
+// margin stands before a stranger's text.
+const margin = "│ "
+
+// blank is a line between two parts.
+var blank = []string{""}
+
 // block makes text safe and wraps it. A line that goes on from the one above has a broken margin.
 func (p page) block(style ansi.Style, margin, text string) (lines []string) {
 	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
 		line = printable.Line(strings.ReplaceAll(line, "\t", "    "))
-		if p.width > 0 {
-			line = ansi.Wrap(line, p.width-ansi.StringWidth(margin), "")
-		}
 		edge := margin
-		for part := range strings.SplitSeq(line, "\n") {
+		for _, part := range p.wrap(line, p.width-ansi.StringWidth(margin)) {
 			lines = append(lines, p.paint(faint, edge)+p.paint(style, part))
 			edge = strings.Replace(margin, "│", "┆", 1)
 		}
@@ -72,49 +78,60 @@ func (p page) block(style ansi.Style, margin, text string) (lines []string) {
 	return lines
 }
 
-func (p page) lines(c admit.Case) []string {
-	lines := p.block(bold, "", printable.Line(c.DocumentID))
-	lines = append(lines, p.block(plain, "", "id      "+c.ID)...)
-	lines = append(lines, p.block(plain, "", "thread  "+printable.Line(cmp.Or(c.Thread, "none")))...)
-	lines = append(lines, "queued  "+humanize.Time(c.QueuedAt), "")
-	lines = append(lines, p.block(plain, "│ ", c.Text)...)
-	if c.Replaces != nil {
-		lines = append(lines, "")
-		lines = append(lines, p.difference(c)...)
+// wrap leaves no part wider than room, since the terminal's own wrapping would push lines off the screen unseen.
+func (p page) wrap(line string, room int) (parts []string) {
+	if p.width == 0 {
+		return []string{line}
 	}
-	if len(c.Similar) > 0 {
-		lines = append(lines, "", p.paint(bold, "Similar entries in the bank"))
+	for part := range strings.SplitSeq(ansi.Wrap(line, room, ""), "\n") {
+		start, used := 0, 0
+		for i, r := range part {
+			// Terminals differ on which runes share a cell, so each is given its own.
+			cells := runeCells(r)
+			if used+cells > room {
+				parts = append(parts, part[start:i])
+				start, used = i, 0
+			}
+			used += cells
+		}
+		parts = append(parts, part[start:])
 	}
-	for _, e := range c.Similar {
-		lines = append(lines, p.block(plain, "│ ", e.DocumentID+": "+e.Title())...)
-	}
-	if len(c.Refusals) > 0 {
-		refusal := "It cannot be approved as it is. It is " + c.Refusals.Error()
-		lines = append(lines, "")
-		lines = append(lines, p.block(notice, "", refusal)...)
-	}
-	return lines
+	return parts
 }
 
-func (p page) difference(c admit.Case) []string {
-	old := c.Replaces
-	if old.Text == c.Text {
-		return p.block(notice, "", "The bank has this text already; approving it only clears it from the queue.")
+func runeCells(r rune) int {
+	if r < utf8.RuneSelf {
+		return 1
 	}
-	date := old.ApprovedAt.Format(time.DateOnly)
-	lines := p.block(notice, "", fmt.Sprintf("Replaces the entry that %s approved on %s", old.ApprovedBy, date))
-	for _, line := range diffLines(old.Text, c.Text) {
-		lines = append(lines, p.block(diffStyles[line[0]], "│ ", line)...)
-	}
-	return lines
+	return ansi.StringWidthWc(string(r))
 }
 
-// diffStyles has the style of a diff's line, by its first byte.
-var diffStyles = map[byte]ansi.Style{'+': added, '-': removed, '@': faint}
+// line is a block of the program's own, in which a stranger's words can start no new line.
+func (p page) line(style ansi.Style, text string) []string {
+	return p.block(style, "", printable.Line(text))
+}
 
-// diffLines is the unified diff of two texts that differ, without its header.
-func diffLines(before, after string) []string {
-	const headerLines = 3
-	unified := string(diff.Diff("", []byte(before), "", []byte(after)))
-	return strings.Split(strings.TrimSuffix(unified, "\n"), "\n")[headerLines:]
+// clip makes text safe, and cuts it to one line.
+func (p page) clip(style ansi.Style, text string) string {
+	text = printable.Line(printable.Start(text, max(p.width, usualWidth)*2))
+	if p.width > 0 && len(p.wrap(text, p.width)) > 1 {
+		text = ansi.TruncateWc(text, p.width, "…")
+	}
+	return p.paint(style, text)
+}
+
+// rule is a line across the page with some labels in it. Those that do not fit are cut.
+func (p page) rule(labels ...string) string {
+	text := "──"
+	for _, label := range labels {
+		if label != "" {
+			text += " " + printable.Line(label) + " ──"
+		}
+	}
+	text += strings.Repeat("─", p.width)
+	return p.paint(faint, ansi.TruncateWc(text, p.width, ""))
+}
+
+func (p page) sameSize(other page) bool {
+	return p.width == other.width && p.height == other.height && p.cramped == other.cramped
 }

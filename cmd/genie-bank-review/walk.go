@@ -5,122 +5,245 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"strings"
+	"slices"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"genie/internal/fault"
+	"genie/internal/progress"
+	"genie/review"
 	"genie/review/admit"
 )
 
-// walk takes the owner through the entries that were pending when it began.
+// walk is the review on a terminal.
+type walk struct {
+	desk     *desk
+	terminal terminal
+	sitting  admit.Sitting
+	courier  courier
+
+	board   board
+	damaged []review.Damaged
+	// at is the entry on the screen, or under the list's cursor. The trail has those that were shown before it.
+	at    *row
+	trail []*row
+	// filter chooses the entries to go through. Once it has none left, the walk goes on from resume.
+	filter, search filter
+	resume         *row
+
+	// message is shown until the next key.
+	message      string
+	messageStyle ansi.Style
+	// warnings are the bank's. They may come from the courier, and are printed at the end.
+	warnings sync.Map
+}
+
+// view shows something until the owner leaves it, and returns the view to show next, or nil to quit.
+type view func(context.Context) (view, error)
+
 func (d *desk) walk(ctx context.Context, _ []string) error {
 	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stdout) || d.JSON {
 		return fault.BadRequest.Errorf("the review needs a terminal; in a script use list, show, approve and reject")
 	}
-	queue, err := d.owner.Queue.List()
-	if err != nil {
+	w := d.newWalk()
+	if err := w.reload(); err != nil {
 		return err
 	}
-	for _, bad := range queue.Damaged {
-		d.Warn(errors.New(bad.Error))
+	sendCtx, stopSending := context.WithCancel(progress.Silence(ctx))
+	defer stopSending()
+	var err error
+	if len(w.board.rows) > 0 {
+		err = w.run(sendCtx)
 	}
-	keys := &keyboard{}
-	for i, e := range queue.Entries {
-		place := fmt.Sprintf("%d of %d", i+1, len(queue.Entries))
-		err := d.review(ctx, keys, e.ID, place)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return err
-		}
+	progress.Sayf(ctx, "send the last changes to Hindsight")
+	if unsent := w.courier.finish(stopSending); unsent != nil {
+		d.Warn(unsent)
 	}
-	left, err := d.owner.Queue.List()
-	fmt.Printf("\n%d left in the queue.\n", len(left.Entries))
+	return errors.Join(err, w.sumUp())
+}
+
+func (d *desk) newWalk() *walk {
+	w := &walk{desk: d, courier: courier{index: d.index, unsent: map[string]bool{}}}
+	w.terminal.typed = map[string]term.History{}
+	d.owner.Bank.Warn = func(err error) { w.warnings.Store(err.Error(), true) }
+	if d.index != nil {
+		d.index.Bank = d.owner.Bank
+	}
+	w.sitting.Owner = d.owner
+	return w
+}
+
+func (w *walk) run(ctx context.Context) (err error) {
+	if err := w.terminal.take(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, w.terminal.release()) }()
+	w.at = w.board.rows[0]
+	if len(w.damaged) > 0 {
+		w.warn(fmt.Errorf("%s damaged; genie-bank-review list says how",
+			english.Plural(len(w.damaged), "file in the queue is", "files in the queue are")))
+	}
+	for next := view(w.reading); next != nil && err == nil; {
+		next, err = next(ctx)
+	}
+	if errors.Is(err, io.EOF) { // the terminal has gone
+		return nil
+	}
 	return err
 }
 
-// review shows one entry until it is dealt with. io.EOF means that the owner has quit.
-func (d *desk) review(ctx context.Context, keys *keyboard, id, place string) error {
-	for id != "" {
-		c, err := d.owner.Open(ctx, id)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil // another reviewer was quicker
-		case fault.KindOf(err) == fault.Refused:
-			d.Warn(err)
-			return nil
-		case err != nil:
-			return err
+// sumUp is what stays on the terminal after the walk.
+func (w *walk) sumUp() error {
+	err := w.reload()
+	for warning := range w.warnings.Range {
+		w.desk.Sayf("warning: %s", warning)
+	}
+	for _, bad := range w.damaged {
+		w.desk.Warn(errors.New(bad.Error))
+	}
+	fmt.Fprintln(w.desk.Stdout(), w.tally())
+	return err
+}
+
+func (w *walk) tally() string {
+	count := map[review.Status]int{}
+	for _, r := range w.board.rows {
+		count[r.status]++
+	}
+	left := fmt.Sprintf("%d left in the queue.", count[review.Pending])
+	if count[review.Approved]+count[review.Rejected] == 0 {
+		return left
+	}
+	return fmt.Sprintf("%d approved, %d rejected.\n%s", count[review.Approved], count[review.Rejected], left)
+}
+
+// reload takes in what has been proposed, or decided by others, meanwhile.
+func (w *walk) reload() error {
+	l, err := w.desk.owner.Queue.List()
+	if err != nil {
+		return err
+	}
+	w.board.update(l.Entries)
+	w.damaged = l.Damaged
+	return nil
+}
+
+func (w *walk) sayf(format string, args ...any) {
+	w.message, w.messageStyle = fmt.Sprintf(format, args...), faint
+}
+
+func (w *walk) warn(err error) { w.message, w.messageStyle = err.Error(), notice }
+
+// frame starts a screen whose top rule has the labels.
+func (w *walk) frame(labels ...string) frame {
+	p := w.terminal.page()
+	f := frame{page: p, top: p.rule(slices.Insert(labels, 1, w.courier.label())...)}
+	if w.message != "" {
+		f.message = p.block(w.messageStyle, "", w.message)
+	}
+	return f
+}
+
+// ask draws a frame and waits for a key.
+func (w *walk) ask(ctx context.Context, f frame) (key, error) {
+	w.terminal.draw(f)
+	k, err := w.terminal.next(ctx)
+	if k != keyRedraw {
+		w.message = ""
+	}
+	if k == keyPaste {
+		w.sayf("A paste, or several keys at once, was ignored.")
+	}
+	return k, err
+}
+
+// goTo makes a row the next to be read, and remembers the way back.
+func (w *walk) goTo(r *row) view {
+	if r != w.at {
+		w.trail = append(w.trail, w.at)
+	}
+	w.at = r
+	return w.reading
+}
+
+// from returns the first of the rows whose number is at least number, or nil.
+func from(rows []*row, number int) *row {
+	for _, r := range rows {
+		if r.number >= number {
+			return r
 		}
-		key, err := ask(ctx, keys, c, place)
-		if err != nil {
-			return err
-		}
-		next := "" // the entry to show in this one's place, if any
-		switch key {
-		case 'a':
-			err = d.approve(ctx, c)
-		case 'r':
-			next, err = d.rejectWithReason(ctx, keys, id)
-		case 'e':
-			next, err = d.edit(ctx, keys, c.Entry)
-		case 'q':
-			return io.EOF
-		}
-		if err != nil {
-			if fault.KindOf(err) == fault.Worker {
-				return err
-			}
-			d.Warn(err)
-			next = id
-		}
-		id = next
 	}
 	return nil
 }
 
-// ask offers approval only once every line has been on the screen.
-func ask(ctx context.Context, keys *keyboard, c admit.Case, place string) (byte, error) {
-	p := newPage(os.Stdout)
-	title := "── " + place + " "
-	rule := title + strings.Repeat("─", max(p.width-ansi.StringWidth(title), 0))
-	lines := append([]string{"", p.paint(faint, rule)}, p.lines(c)...)
-	const promptLines = 2
-	room := p.height - promptLines
-	for len(lines) > room {
-		fmt.Println(strings.Join(lines[:room], "\n"))
-		lines = lines[room:]
-		prompt := fmt.Sprintf("%d more lines: [space] go on  [r]eject  [s]kip  [q]uit ", len(lines))
-		key, err := keys.choose(ctx, p.paint(bold, prompt), " \rrsq")
-		goOn := key == ' ' || key == '\r'
-		if err != nil || !goOn {
-			return key, err
-		}
+// onward goes to the next entry that the filter passes.
+func (w *walk) onward() view {
+	if r := from(w.board.pending(w.filter), w.at.number+1); r != nil {
+		return w.goTo(r)
 	}
-	fmt.Print(strings.Join(lines, "\n"), "\n\n")
-	prompt := "[r]eject  [e]dit  [s]kip  [q]uit "
-	choices := "resq"
-	if len(c.Refusals) == 0 {
-		prompt = "[a]pprove  " + prompt
-		choices = "a" + choices
+	if w.filter.active() {
+		return w.overview
 	}
-	return keys.choose(ctx, p.paint(bold, prompt), choices)
+	return w.ending
 }
 
-// rejectWithReason returns the id if the owner thought better of it.
-func (d *desk) rejectWithReason(ctx context.Context, keys *keyboard, id string) (string, error) {
-	reason, err := keys.line(ctx, "Reason (Ctrl-C to go back): ")
-	if errors.Is(err, io.EOF) {
-		return id, nil
+// back returns to the entry that was shown before, even if it has been decided, or else to the one above.
+func (w *walk) back() view {
+	switch {
+	case len(w.trail) > 0:
+		w.at = w.trail[len(w.trail)-1]
+		w.trail = w.trail[:len(w.trail)-1]
+	case w.at.number > 1:
+		w.at = w.board.rows[w.at.number-2]
+	default:
+		w.sayf("This is the first entry.")
 	}
-	if err != nil {
-		return "", err
+	return w.reading
+}
+
+// ending follows the last entry. It waits, since quitting would end the chance to undo.
+func (w *walk) ending(ctx context.Context) (view, error) {
+	known := len(w.board.rows)
+	if err := w.reload(); err != nil {
+		return nil, err
 	}
-	return "", d.reject(ctx, id, strings.TrimSpace(reason))
+	if len(w.board.rows) > known {
+		return w.goTo(w.board.rows[known]), nil
+	}
+	f := w.frame("the end")
+	f.body = f.block(plain, "", "\n"+w.tally())
+	f.prompt = f.hints("[u]ndo", "[b]ack", "[l]ist", "[h]istory")
+	k, err := w.ask(ctx, f)
+	switch {
+	case err != nil:
+		return nil, err
+	case k == "b" || k == keyLeft:
+		return w.reading, nil
+	}
+	return w.anywhere(ctx, k, w.ending)
+}
+
+// anywhere acts on the keys that every view has. For any other it returns stay.
+func (w *walk) anywhere(ctx context.Context, k key, stay view) (view, error) {
+	switch k {
+	case "q":
+		return nil, nil
+	case "l":
+		return w.overview, w.reload()
+	case "u":
+		return w.undo(ctx, stay)
+	case "f":
+		return w.askFilter(ctx, stay)
+	case "g":
+		return w.askJump(ctx, stay)
+	case "h":
+		return stay, w.showHistory(ctx)
+	case "?":
+		return stay, w.pager(ctx, "keys", page.help)
+	}
+	return stay, nil
 }

@@ -33,7 +33,7 @@ const (
 	Refused  Folder = "refused"
 )
 
-var idPattern = lazy.Regexp(`^cand-[0-9A-Za-z][0-9A-Za-z_-]{0,63}$`)
+var idPattern = lazy.Regexp(`^cand-[0-9A-Za-z][0-9A-Za-z-]{0,63}$`)
 
 // IsID reports whether id has the form of a candidate's.
 func IsID(id string) bool { return strings.HasPrefix(id, "cand-") && idPattern().MatchString(id) }

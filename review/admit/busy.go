@@ -18,8 +18,6 @@ const (
 	// shortWait is the most that a person is kept waiting between tries, and longWait the most for anyone.
 	shortWait = 5 * time.Second
 	longWait  = 2 * time.Minute
-	// usualWait is Hindsight's default, for an answer that names none.
-	usualWait = 30 * time.Second
 )
 
 // call tries again, a few times, when a busy server says that it will soon be ready.
@@ -75,7 +73,7 @@ func retryAfter(err error) (wait time.Duration, busy bool) {
 	if date, err := http.ParseTime(answer.RetryAfter); err == nil {
 		return max(time.Until(date), 0), true
 	}
-	return usualWait, true
+	return 0, false
 }
 
 func pause(ctx context.Context, d time.Duration) error {

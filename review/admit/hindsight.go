@@ -51,11 +51,6 @@ func (x Index) Send(ctx context.Context, documentID string) error {
 	return err
 }
 
-// SendWhenReady is Send for a caller that can wait as long as a busy server asks.
-func (x Index) SendWhenReady(ctx context.Context, documentID string) error {
-	return whenReady(ctx, func() error { return x.Send(ctx, documentID) })
-}
-
 func documentPath(id string) string { return "/documents/" + url.PathEscape(id) }
 
 type retainRequest struct {
@@ -259,7 +254,7 @@ func (x Index) Sync(ctx context.Context, prune bool) (Drift, error) {
 	var failures []error
 	for i, id := range ids {
 		progress.Sayf(ctx, "send %d of %d: %s", i+1, len(ids), id)
-		err := x.SendWhenReady(ctx, id)
+		err := whenReady(ctx, func() error { return x.Send(ctx, id) })
 		// The others would each wait as long, and in vain.
 		if _, busy := retryAfter(err); busy {
 			left := fmt.Errorf("%w; %d of %d changes are left, so run sync again later", err, len(ids)-i, len(ids))

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"genie/internal/fault"
+	"genie/review"
+)
+
+// filter chooses entries. The zero filter passes all.
+type filter struct {
+	label string
+	tests []test
+}
+
+type test func(*board, *row) bool
+
+func (f filter) active() bool { return len(f.tests) > 0 }
+
+func (f filter) passes(b *board, r *row) bool {
+	for _, passes := range f.tests {
+		if !passes(b, r) {
+			return false
+		}
+	}
+	return true
+}
+
+// parseFilter reads what the owner typed. Every term must hold, and one with no known prefix is a word to look for.
+func parseFilter(typed string) (filter, error) {
+	f := filter{label: typed}
+	for term := range strings.FieldsSeq(strings.ToLower(typed)) {
+		t, err := parseTerm(term)
+		if err != nil {
+			return filter{}, err
+		}
+		f.tests = append(f.tests, t)
+	}
+	return f, nil
+}
+
+func parseTerm(term string) (test, error) {
+	name, value, _ := strings.Cut(term, ":")
+	switch {
+	case value == "": // such as "error:"
+	case name == "thread":
+		return func(_ *board, r *row) bool { return strings.Contains(strings.ToLower(r.Thread), value) }, nil
+	case name == "tag":
+		return withTag(value), nil
+	case name == "proof":
+		return withProof(value)
+	case name == "is" && value == "duplicate":
+		return (*board).hasTwin, nil
+	case name == "is":
+		return nil, fault.BadRequest.Errorf("is:%.20s is not known; there is only is:duplicate", value)
+	}
+	return withWords(term), nil
+}
+
+func withWords(words string) test {
+	return func(_ *board, r *row) bool { return hasWords(r.searched, words) }
+}
+
+// hasWords reports whether a text in lower case has each of the words, or a word with it inside.
+func hasWords(text, words string) bool {
+	for word := range strings.FieldsSeq(strings.ToLower(words)) {
+		if !strings.Contains(text, word) {
+			return false
+		}
+	}
+	return true
+}
+
+func inThread(thread string) test { return func(_ *board, r *row) bool { return r.Thread == thread } }
+
+func withTag(tag string) test {
+	return func(_ *board, r *row) bool {
+		return slices.ContainsFunc(r.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+	}
+}
+
+// proofWords says what each proof means.
+var proofWords = map[review.Proof]string{
+	review.Proved:      "proved: an evaluation failed, and succeeded after a change",
+	review.Evaluated:   "not proved: an evaluation succeeded, but no failure was seen mended",
+	review.Failing:     "not proved: the thread's last evaluation failed",
+	review.Unevaluated: "not proved: nothing was evaluated",
+	review.Unknown:     "unknown: no evaluation is on record",
+}
+
+const proofNames = "proved, evaluated, failing, unevaluated or unknown"
+
+// proofOf is one of the known proofs, whatever the entry's file says.
+func proofOf(e review.Entry) review.Proof {
+	if proofWords[e.Origin.Proof] == "" {
+		return review.Unknown
+	}
+	return e.Origin.Proof
+}
+
+func withProof(name string) (test, error) {
+	proof := review.Proof(strings.ToLower(name))
+	if proofWords[proof] == "" {
+		return nil, fault.BadRequest.Errorf("there is no proof %.20q; it is one of %s", name, proofNames)
+	}
+	return func(_ *board, r *row) bool { return proofOf(r.Entry) == proof }, nil
+}
+
+// copiesOf passes an entry, its near duplicates, and the other entries for its document.
+func copiesOf(b *board, of *row) filter {
+	twins := b.twins(of)
+	isCopy := func(_ *board, r *row) bool { return r.DocumentID == of.DocumentID || slices.Contains(twins, r) }
+	return filter{label: "copies of " + cmp.Or(of.DocumentID, shortID(of.ID)), tests: []test{isCopy}}
+}
