@@ -18,31 +18,37 @@ import (
 	"genie/review/admit"
 )
 
-// heading names an entry. The walk has the id in its top rule, and few lines to spare.
+// heading names an entry.
 func (p page) heading(e review.Entry) []string {
 	name := p.line(bold, printable.Start(e.DocumentID, review.MaxIDBytes))
 	thread := "thread  " + cmp.Or(e.Thread, "none")
 	queued := humanize.Time(e.QueuedAt)
-	if p.numbered {
-		return slices.Concat(name, p.line(plain, thread+", queued "+queued), p.proof(e))
+	var proof []string
+	if e.Origin.Proof != "" {
+		proof = p.line(proofStyles[proofOf(e)], proofWords[proofOf(e)])
 	}
-	return slices.Concat(
-		name, p.line(plain, "id      "+e.ID), p.line(plain, thread), p.line(plain, "queued  "+queued), p.proof(e))
-}
-
-func (p page) proof(e review.Entry) []string {
-	if e.Origin.Proof == "" {
-		return nil
+	if !p.walking {
+		return slices.Concat(
+			name, p.line(plain, "id      "+e.ID), p.line(plain, thread), p.line(plain, "queued  "+queued), proof)
 	}
-	proof := proofOf(e)
-	return p.line(proofStyles[proof], "fix     "+proofWords[proof])
+	// The id is in the top rule. Each line saved here lets more entries fit on one screen.
+	top := slices.Concat(name, proof)
+	if joined := strings.Join(top, " · "); len(top) == 2 && ansi.StringWidth(joined) <= p.width {
+		top = []string{joined}
+	}
+	return slices.Concat(top, p.line(plain, thread+", queued "+queued))
 }
 
 var proofStyles = map[review.Proof]ansi.Style{review.Proved: added, review.Failing: notice}
 
 // essentials is all that must have been on the screen before an entry can be approved.
 func (p page) essentials(s sheet) []string {
-	lines := slices.Concat(p.warnings(s), p.doubts(s.Case), blank, p.block(plain, margin, s.Text))
+	doubts := p.doubts(s.Case)
+	lines := slices.Concat(p.warnings(s), doubts)
+	if !p.walking || len(doubts) > 0 {
+		lines = append(lines, "")
+	}
+	lines = append(lines, p.block(plain, margin, s.Text)...)
 	if s.Replaces != nil {
 		lines = slices.Concat(lines, blank, p.difference(s.Case))
 	}
@@ -97,7 +103,7 @@ func (p page) names(copies []copyOf) string {
 }
 
 func (p page) name(other copyOf) string {
-	if p.numbered {
+	if p.walking {
 		return fmt.Sprintf("#%d", other.number)
 	}
 	return shortID(other.ID)

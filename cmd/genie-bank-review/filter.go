@@ -13,6 +13,9 @@ import (
 type filter struct {
 	label string
 	tests []test
+	// When the filter ends, the walk takes up the outer one, if there is one, and goes on from resume.
+	outer  *filter
+	resume *row
 }
 
 type test func(*board, *row) bool
@@ -83,11 +86,11 @@ func withTag(tag string) test {
 
 // proofWords says what each proof means.
 var proofWords = map[review.Proof]string{
-	review.Proved:      "proved: an evaluation failed, and succeeded after a change",
-	review.Evaluated:   "not proved: an evaluation succeeded, but no failure was seen mended",
-	review.Failing:     "not proved: the thread's last evaluation failed",
-	review.Unevaluated: "not proved: nothing was evaluated",
-	review.Unknown:     "unknown: no evaluation is on record",
+	review.Proved:      "an evaluation proved the fix",
+	review.Evaluated:   "evaluated, but no fix was proved",
+	review.Failing:     "the last evaluation failed",
+	review.Unevaluated: "nothing was evaluated",
+	review.Unknown:     "no evaluation is on record",
 }
 
 const proofNames = "proved, evaluated, failing, unevaluated or unknown"

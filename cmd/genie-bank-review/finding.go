@@ -27,20 +27,16 @@ func (w *walk) setFilter(f filter, stay view) view {
 		w.sayf("No pending entry matches %s", f.label)
 		return stay
 	}
-	if !w.filter.active() {
-		w.resume = w.at
-	}
+	f.outer, f.resume = new(w.filter), w.at
 	w.filter = f
 	w.at = rows[0]
 	return w.overview
 }
 
-// clearFilter returns to where the walk was before the filter.
-func (w *walk) clearFilter() {
-	if w.filter.active() {
-		w.at = w.resume
-	}
-	w.filter = filter{}
+// endFilter returns to where the walk was before the filter.
+func (w *walk) endFilter() {
+	w.at = w.filter.resume
+	w.filter = *w.filter.outer
 }
 
 func (w *walk) askFilter(ctx context.Context, stay view) (view, error) {
@@ -49,11 +45,14 @@ func (w *walk) askFilter(ctx context.Context, stay view) (view, error) {
 		return stay, err
 	}
 	f, err := parseFilter(typed)
-	switch {
-	case err != nil:
+	if err != nil {
 		return stay, w.carryOn(ctx, err)
-	case !f.active():
-		w.clearFilter()
+	}
+	// A typed filter takes the place of all others, unless it passes nothing.
+	for w.filter.active() && len(w.board.pending(f)) > 0 {
+		w.endFilter()
+	}
+	if !f.active() {
 		return w.overview, nil
 	}
 	return w.setFilter(f, stay), nil

@@ -26,8 +26,8 @@ func (w *walk) overview(context.Context) (view, error) {
 // refresh drops a filter that has nothing left, and puts the cursor at the walk's place or as near as can be.
 func (l *lister) refresh() {
 	l.rows = l.board.pending(l.filter)
-	if len(l.rows) == 0 && l.filter.active() {
-		l.clearFilter()
+	for len(l.rows) == 0 && l.filter.active() {
+		l.endFilter()
 		l.rows = l.board.pending(l.filter)
 	}
 	if len(l.rows) > 0 {
@@ -107,7 +107,7 @@ func (l *lister) act(ctx context.Context, k key) (view, error) {
 		return l.goTo(chosen), nil
 	case keyEscape:
 		if l.filter.active() {
-			l.clearFilter()
+			l.endFilter()
 			return l.show, nil
 		}
 		return l.act(ctx, "b")

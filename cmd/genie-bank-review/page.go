@@ -18,8 +18,8 @@ type page struct {
 	colour        bool
 	// cramped is set for a terminal that is smaller than width and height say.
 	cramped bool
-	// numbered is set in the walk, where an entry goes by its number.
-	numbered bool
+	// walking is set in the walk, where an entry goes by its number and lines are scarce.
+	walking bool
 }
 
 // A terminal that reports no size is taken to have the usual one.

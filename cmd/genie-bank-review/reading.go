@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -80,8 +81,12 @@ func (r *reader) show(ctx context.Context) (view, error) {
 			return nil, err
 		}
 	}
-	if below := len(r.lines) - r.bottom; below > 0 && r.read() && len(f.message) == 0 {
-		f.message = []string{f.rule("[space] " + english.Plural(below, "line", "") + " below")}
+	if below := len(r.lines) - r.bottom; below > 0 && r.read() {
+		// The hint shares its line with a short message, and gives way to a long one.
+		foot := f.rule(r.message, "[space] "+english.Plural(below, "line", "")+" below")
+		if r.message == "" || strings.Contains(foot, " below ─") {
+			f.message = []string{foot}
+		}
 	}
 	f.prompt = r.prompt(f.page)
 	k, err := r.ask(ctx, f)

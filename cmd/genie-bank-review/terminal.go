@@ -23,7 +23,7 @@ type terminal struct {
 
 func (t *terminal) page() page {
 	p := newPage(os.Stdout)
-	p.numbered = true
+	p.walking = true
 	return p
 }
 

@@ -31,9 +31,8 @@ type walk struct {
 	// at is the entry on the screen, or under the list's cursor. The trail has those that were shown before it.
 	at    *row
 	trail []*row
-	// filter chooses the entries to go through. Once it has none left, the walk goes on from resume.
+	// filter chooses the entries to go through, and search is the last one made among those.
 	filter, search filter
-	resume         *row
 
 	// message is shown until the next key.
 	message      string
