@@ -65,6 +65,7 @@ const (
 
 // keyboard reads a raw terminal. A paste is never taken for keys.
 type keyboard struct {
+	in *os.File
 	// waiting are keys that arrived together, as those of a mouse wheel do.
 	waiting []key
 	// drawn is the page as it was when the screen was last drawn.
@@ -74,9 +75,9 @@ type keyboard struct {
 }
 
 // readWithin returns what arrives within a time, which may be nothing.
-func readWithin(ctx context.Context, wait time.Duration) (string, error) {
+func (k *keyboard) readWithin(ctx context.Context, wait time.Duration) (string, error) {
 	for ctx.Err() == nil {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, int(wait.Milliseconds()))
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(k.in.Fd()), Events: unix.POLLIN}}, int(wait.Milliseconds()))
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -84,15 +85,15 @@ func readWithin(ctx context.Context, wait time.Duration) (string, error) {
 			return "", err
 		}
 		buf := make([]byte, maxTypedBytes)
-		n, err := os.Stdin.Read(buf)
+		n, err := k.in.Read(buf)
 		return string(buf[:n]), err
 	}
 	return "", ctx.Err()
 }
 
 // readWhole is readWithin, but waits for the end of an escape sequence or a paste, whose letters are no keys.
-func readWhole(ctx context.Context, wait time.Duration) (string, error) {
-	got, err := readWithin(ctx, wait)
+func (k *keyboard) readWhole(ctx context.Context, wait time.Duration) (string, error) {
+	got, err := k.readWithin(ctx, wait)
 	for err == nil {
 		switch {
 		case strings.Contains(got, ansi.BracketedPasteStart) && !strings.Contains(got, ansi.BracketedPasteEnd):
@@ -103,7 +104,7 @@ func readWhole(ctx context.Context, wait time.Duration) (string, error) {
 			return got, nil
 		}
 		var more string
-		if more, err = readWithin(ctx, wait); more == "" {
+		if more, err = k.readWithin(ctx, wait); more == "" {
 			break
 		}
 		if len(got) > 2*maxTypedBytes { // the middle goes, since the end may be half of the paste's closing mark
@@ -120,7 +121,7 @@ func (k *keyboard) next(ctx context.Context) (key, error) {
 		if now := newPage(os.Stdout); !now.sameSize(k.drawn) {
 			return keyRedraw, nil
 		}
-		got, err := readWhole(ctx, pollTime)
+		got, err := k.readWhole(ctx, pollTime)
 		if err != nil {
 			return "", err
 		}
@@ -160,7 +161,7 @@ func parseKeys(got string) []key {
 func (k *keyboard) quiet(ctx context.Context) (bool, error) {
 	k.waiting = nil
 	for first := true; ; first = false {
-		got, err := readWhole(ctx, quietTime)
+		got, err := k.readWhole(ctx, quietTime)
 		if got == "" || err != nil {
 			return first, err
 		}
@@ -171,7 +172,7 @@ func (k *keyboard) quiet(ctx context.Context) (bool, error) {
 func (k *keyboard) dropTypedAhead(ctx context.Context) error {
 	k.waiting = nil
 	for {
-		got, err := readWhole(ctx, 0)
+		got, err := k.readWhole(ctx, 0)
 		if got == "" || err != nil {
 			return err
 		}
@@ -187,7 +188,7 @@ func (k *keyboard) line(ctx context.Context, prompt string) (string, error) {
 	editor := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{&lineInput{ctx: ctx}, os.Stdout}, prompt)
+	}{&lineInput{ctx: ctx, keyboard: k}, os.Stdout}, prompt)
 	if err := editor.SetSize(k.drawn.width, k.drawn.height); err != nil {
 		return "", err
 	}
@@ -208,15 +209,17 @@ func (a answers) Add(line string) {
 	}
 }
 
-// lineInput is stdin until a context ends. It puts a paste on one line, so that only the owner's Enter ends it.
+// lineInput is the keyboard until a context ends.
+// It puts a paste on one line, so that only the owner's Enter ends it.
 type lineInput struct {
-	ctx    context.Context //nolint:containedctx // io.Reader has no place for it
-	unread string
+	ctx      context.Context //nolint:containedctx // io.Reader has no place for it
+	keyboard *keyboard
+	unread   string
 }
 
 func (in *lineInput) Read(p []byte) (int, error) {
 	for in.unread == "" {
-		got, err := readWhole(in.ctx, pollTime)
+		got, err := in.keyboard.readWhole(in.ctx, pollTime)
 		if err != nil {
 			return 0, err
 		}

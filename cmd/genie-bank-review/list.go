@@ -10,6 +10,7 @@ import (
 
 	"genie/app/cli"
 	"genie/internal/agentqueue"
+	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/review"
 )
@@ -41,6 +42,9 @@ func (d *desk) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the queue, or the bank", Args: cobra.NoArgs,
 		RunE: d.run(reads, func(ctx context.Context, _ []string) error {
+			if f.ofBank && f != (listFlags{ofBank: true, search: f.search}) {
+				return fault.BadRequest.Errorf("--bank takes only --search; the other filters are for the queue")
+			}
 			if f.ofBank {
 				return d.listBank(ctx, f.search)
 			}
@@ -58,9 +62,6 @@ func (d *desk) listCommand() *cobra.Command {
 	flags.StringVar(&f.tag, "tag", "", "only entries with this `TAG`")
 	flags.StringVar(&f.proof, "proof", "", "only entries with this `PROOF`: "+proofNames)
 	flags.BoolVar(&f.duplicates, "duplicates", false, "only entries with a near duplicate in the queue")
-	for _, queueOnly := range []string{"thread", "tag", "proof", "duplicates"} {
-		cmd.MarkFlagsMutuallyExclusive("bank", queueOnly)
-	}
 	return cmd
 }
 

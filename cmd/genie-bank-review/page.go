@@ -78,25 +78,34 @@ func (p page) block(style ansi.Style, margin, text string) (lines []string) {
 	return lines
 }
 
-// wrap leaves no part wider than room, since the terminal's own wrapping would push lines off the screen unseen.
+// wrap breaks a line at spaces where it can, and drops nothing but the space at each break. No part is wider
+// than room, since the terminal's own wrapping would push lines off the screen unseen.
 func (p page) wrap(line string, room int) (parts []string) {
-	if p.width == 0 {
-		return []string{line}
-	}
-	for part := range strings.SplitSeq(ansi.Wrap(line, room, ""), "\n") {
-		start, used := 0, 0
-		for i, r := range part {
-			// Terminals differ on which runes share a cell, so each is given its own.
-			cells := runeCells(r)
-			if used+cells > room {
-				parts = append(parts, part[start:i])
-				start, used = i, 0
-			}
-			used += cells
+	for p.width > 0 {
+		end := fitting(line, room)
+		if end == len(line) {
+			break
 		}
-		parts = append(parts, part[start:])
+		next := end
+		// The space may be the first character that does not fit. One in the indentation is no place to break.
+		if space := strings.LastIndexByte(line[:end+1], ' '); strings.TrimSpace(line[:max(space, 0)]) != "" {
+			end, next = space, space+1
+		}
+		parts = append(parts, line[:end])
+		line = line[next:]
 	}
-	return parts
+	return append(parts, line)
+}
+
+// fitting is how many bytes of a line fit in room. Terminals differ on which runes share a cell, so none do here.
+func fitting(line string, room int) int {
+	for i, r := range line {
+		room -= runeCells(r)
+		if room < 0 {
+			return i
+		}
+	}
+	return len(line)
 }
 
 func runeCells(r rune) int {
@@ -114,8 +123,8 @@ func (p page) line(style ansi.Style, text string) []string {
 // clip makes text safe, and cuts it to one line.
 func (p page) clip(style ansi.Style, text string) string {
 	text = printable.Line(printable.Start(text, max(p.width, usualWidth)*2))
-	if p.width > 0 && len(p.wrap(text, p.width)) > 1 {
-		text = ansi.TruncateWc(text, p.width, "…")
+	if p.width > 0 && fitting(text, p.width) < len(text) {
+		text = text[:fitting(text, p.width-1)] + "…"
 	}
 	return p.paint(style, text)
 }
@@ -129,7 +138,7 @@ func (p page) rule(labels ...string) string {
 		}
 	}
 	text += strings.Repeat("─", p.width)
-	return p.paint(faint, ansi.TruncateWc(text, p.width, ""))
+	return p.paint(faint, text[:fitting(text, p.width)])
 }
 
 func (p page) sameSize(other page) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 
@@ -67,7 +68,7 @@ func (d *desk) walk(ctx context.Context, _ []string) error {
 
 func (d *desk) newWalk() *walk {
 	w := &walk{desk: d, courier: courier{index: d.index, unsent: map[string]bool{}}}
-	w.terminal.typed = map[string]term.History{}
+	w.terminal.keyboard = keyboard{in: os.Stdin, typed: map[string]term.History{}}
 	d.owner.Bank.Warn = func(err error) { w.warnings.Store(err.Error(), true) }
 	if d.index != nil {
 		d.index.Bank = d.owner.Bank
