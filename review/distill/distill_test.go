@@ -1,6 +1,7 @@
 package distill
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -90,5 +91,26 @@ func TestASummaryKeepsTheFirstErrorHoweverManyEvaluationsFollow(t *testing.T) {
 	steps := assemble(x, id).DiagnosticSteps
 	if len(steps) != maxSteps || steps[0] != "Evaluated "+failed || !strings.Contains(steps[maxSteps-1], "v19") {
 		t.Errorf("%q", steps)
+	}
+}
+
+func TestADraftThatAnEarlierReleaseKeptIsProposedAsItIsAndOnce(t *testing.T) {
+	inbox := review.Inbox{Queue: review.Queue{Dir: t.TempDir()}}
+	d := Distiller{Threads: acceptedAt(t, time.Now()), Inbox: inbox, Lock: filepath.Join(t.TempDir(), "lock")}
+	old := review.Proposal{DocumentID: "hi-all", Title: "hi all", Problem: "P", Solution: "S", Thread: id}.Tidy()
+	draft, err := json.Marshal(old)
+	testbed.Check(t, err)
+	a, err := d.Threads.Acceptance(t.Context(), id)
+	testbed.Check(t, err)
+	testbed.Check(t, d.Threads.KeepDraft(t.Context(), a, string(draft)))
+	testbed.Check(t, inbox.Queue.Put(old)) // that release was killed just after this
+
+	for _, want := range []int{1, 0} {
+		if done, err := d.All(t.Context()); done != want || err != nil {
+			t.Fatalf("%d done, %v", done, err)
+		}
+	}
+	if l, err := inbox.Queue.List(); err != nil || len(l.Entries) != 1 || l.Entries[0].ID != old.ID() {
+		t.Errorf("%+v, %v", l, err)
 	}
 }

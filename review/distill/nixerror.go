@@ -125,6 +125,7 @@ var abridgements = []struct {
 	{lazy.Regexp(`^Failed assertions:\s*- `), ""},
 	{lazy.Regexp(`^(Cannot build .*)\.\s+Reason:`), "$1:"},
 	{lazy.Regexp(`(?s)\n.*`), ""},
+	{lazy.Regexp(`^evaluation aborted with the following error message: '(.*)'$`), "$1"},
 	{lazy.Regexp(`,? (at|in) [^\s']+:\d+(:\d+)?:?`), ""},
 	{lazy.Regexp(` \(use '--show-trace.*| Definition values:.*`), ""},
 	{lazy.Regexp(`^flake '.*' does not provide attribute .*('[^']*')$`), "flake does not provide attribute $1"},

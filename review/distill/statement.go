@@ -13,18 +13,20 @@ var (
 	// pleasantry is what comes before the point. It is taken off for as long as there is any.
 	pleasantry = lazy.Regexp(`(?i)^(?:@[\w.:-]+|genie[:,]|` +
 		`(?:hi+|hey+|hello|hiya|howdy|yo|hallo|hola|greetings|good (?:morning|afternoon|evening)|morning)\b` +
-		`(?:,? (?:all|there|everyone|everybody|folks|guys|people|friends|y'all|team|again|genie)\b)*|` +
+		`(?:,? (?:all|there|everyone|everybody|folks|guys|people|friends|y'all|team|again|genie)\b)*` +
+		`(?: \pL+[,!])?|` +
 		`(?:i have |i've got |got |just )?(?:an? |another |one )?` +
 		`(?:(?:quick|dumb|stupid|silly|noob|newbie|beginner|basic|simple|small|possibly|probably|really) )*` +
-		`(?:question|q)(?: here| for you)?(?:[:,.!-]| but\b| -|$)|` +
-		`(?:sorry|apologies)\b[^,.!?]*?(?:[,.!]| but\b|$)|` +
+		`(?:question|q|one)(?: here| for you)?(?:[:,.!-]| but\b| -|$)|` +
+		`(?:sorry|apologies|not sure if this is|thanks for|hope (?:you|every\w+))\b[^,.!?]*?(?:[,.!]| but\b|$)|` +
 		`(?:(?:i'm|i am) )?(?:(?:very|pretty|fairly|still) )?new (?:here|to \w+)(?: here)?(?:[,.!]| and\b|$)|` +
 		`(?:does |do )?(?:any(?:one|body)|some(?:one|body)|you)(?: here)? (?:happen to )?knows?\b|` +
 		`(?:can|could) (?:any(?:one|body)|some(?:one|body)|you) (?:please )?(?:tell me|explain(?: to me)?)\b|` +
 		`i(?: was|'m| am) wondering\b|any ideas?\b|thanks?(?: you)?(?: in advance)?\b|` +
 		`(?:so|ok|okay|well|um+|hmm+|also|but|and|btw|please|basically)\b(?:,| |$)` +
 		`)[\s,.:;!?–—-]*`)
-	asksSomething = lazy.Regexp(`(?i)^(how|why|what|where|which|when|is|are|can|could|should|does|do)\b|[?？]$`)
+	asksSomething = lazy.Regexp(`(?i)^(how|why|what|where|which|when|is|are|can|could|should|does|do)\b|[?？]$|` +
+		`\bi('d like|( would)? (want|need)|('m| am) trying)\b`)
 	saysWhatFails = lazy.Regexp(`(?i)n't\b|\b(not|no|never|cannot|cant|wont|doesnt|unable|fail\w*|broke\w*|` +
 		`break\w*|crash\w*|hang\w*|stuck|stopped|missing|ignor\w+|refus\w+|keeps|slow|forever|denied|full|gone)\b`)
 	link = lazy.Regexp(`\S+://\S+`)
@@ -36,13 +38,15 @@ var (
 
 // filler are the words of a sentence that say nothing of its subject, in order.
 const filler = `
-a about advice again all am an and any anybody anyone anything appreciated are around ask at be been but by can can't
-config could did didn't do does doesn't doing don't error explain fail failed fails fix following for from get getting
-go going got had happen happening happens has have having help here here's how i i'm i've idea ideas if in is isn't
-issue it it's just know like look luck me mean means missing my need nix nixos no not nothing now of on or out please
-possible problem question really see should so some somebody someone something still stuck sure take that the there
-this thoughts to tried trouble try trying up us was way we what what's when where why with won't work working works
-would wrong you`
+a about advice again all already am an and answer answers any anybody anyone anything appreciated are around ask
+asking at be been beginner but by can can't config could couldn't day did didn't do docs does doesn't doing don't
+error everyone everything explain fail failed fails find first fix following for from get getting go going google
+googled got great had happen happening happens has have having help here here's hope hours how i i'd i'm i've idea
+ideas if in is isn't issue it it's just know like look luck manual me mean means missing my need newbie nix nixos no
+noob not nothing now of on or out place please possible problem question questions read really right room searched see
+should so some somebody someone something still stuck sure take that the there this thoughts time to today tried
+trouble try trying up us was way we what what's when where why wiki with won't work working works would wrong
+yesterday you`
 
 // statement is the sentence that best says what the asker wants or what goes wrong, or "" if none has a subject.
 func statement(messages []string) (best string) {

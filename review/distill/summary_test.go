@@ -42,8 +42,7 @@ func TestATitleIsTheErrorThatThisNixPrints(t *testing.T) {
 		`"${{ }}"`:                       "cannot coerce a set to a string",
 		`pkgs.hello`:                     "undefined variable 'pkgs'",
 		`throw "foo was removed; use a"`: "foo was removed; use a",
-		`builtins.addErrorContext "while reading the error: x" (abort "no")`: "evaluation aborted with " +
-			"the following error message: 'no'",
+		`builtins.addErrorContext "while reading the error: x" (abort "no luck")`: "no luck",
 	} {
 		for _, trace := range []string{"--show-trace", "--no-show-trace"} {
 			wrapped := "builtins.head (map (x: x) [ (" + expr + ") ])"
