@@ -12,7 +12,7 @@ import (
 // Its thread is not collected until it is [Store.Distilled].
 type Acceptance struct {
 	Thread Thread
-	Events []Event
+	Events []Event // as [Store.Passed] gives them
 	// Draft is what [Store.KeepDraft] was given before a crash or a failure.
 	Draft string
 }
@@ -44,7 +44,7 @@ func (s *Store) Undistilled(ctx context.Context) ([]string, error) {
 
 // Acceptance returns nil if the thread has none.
 func (s *Store) Acceptance(ctx context.Context, id string) (*Acceptance, error) {
-	t, err := s.Transcript(ctx, id)
+	t, err := s.Passed(ctx, id)
 	if err != nil || !t.Thread.Undistilled() {
 		return nil, err
 	}

@@ -29,6 +29,14 @@ type Outcome struct {
 	Inputs string `json:"inputs"`
 }
 
+// Counts reports whether the outcome bears on a fix. A good commit of a bisection is the past, and no fix.
+func (o Outcome) Counts() bool {
+	if o.OK {
+		return !o.Bisecting
+	}
+	return !o.Inconclusive
+}
+
 // Evaluated is an evaluation, to be recorded.
 type Evaluated struct {
 	Text    string
@@ -45,7 +53,11 @@ func (s *Store) Record(ctx context.Context, id string, e Evaluated) error {
 		return err
 	}
 	return s.update(ctx, statedb.Cache, func(tx *sql.Tx) error {
-		if _, err := s.insertWith(ctx, tx, id, n, &e.Outcome); err != nil && !errors.Is(err, ErrFull) {
+		_, err := s.insertWith(ctx, tx, id, n, &e.Outcome)
+		if err == nil {
+			err = noteFailing(ctx, tx, id, e.Outcome)
+		}
+		if err != nil && !errors.Is(err, ErrFull) {
 			return err
 		}
 		if e.Result == nil {
@@ -55,19 +67,25 @@ func (s *Store) Record(ctx context.Context, id string, e Evaluated) error {
 	})
 }
 
-// StandsFailed reports whether a question failed the last time that the transcript has it tried.
+func noteFailing(ctx context.Context, tx *sql.Tx, id string, o Outcome) error {
+	if !o.Counts() {
+		return nil
+	}
+	statement := "INSERT OR IGNORE INTO failing VALUES (?, ?)"
+	if o.OK {
+		statement = "DELETE FROM failing WHERE thread = ? AND question = ?"
+	}
+	_, err := tx.ExecContext(ctx, statement, id, o.Question)
+	return err
+}
+
+// StandsFailed reports whether a question failed in the last of its outcomes that counts.
 func (s *Store) StandsFailed(ctx context.Context, id, question string) (failed bool, err error) {
 	db, err := s.reader()
 	if err != nil {
 		return false, err
 	}
-	const query = `SELECT NOT event ->> '$.outcome.ok' FROM events
-		WHERE thread = ? AND event ->> '$.outcome.question' = ? AND event ->> '$.outcome.inconclusive' IS NULL
-			AND NOT (event ->> '$.outcome.ok' AND event ->> '$.outcome.bisecting' IS NOT NULL)
-		ORDER BY seq DESC LIMIT 1`
+	const query = "SELECT EXISTS (SELECT 1 FROM failing WHERE thread = ? AND question = ?)"
 	err = db.QueryRowContext(ctx, query, id, question).Scan(&failed)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
 	return failed, err
 }

@@ -74,7 +74,14 @@ CREATE TABLE results (
 );` + quotas.CapSchema
 
 // fate is the distiller's record of what became of the summary.
-const format2 = `ALTER TABLE threads ADD COLUMN fate TEXT NOT NULL DEFAULT ''`
+// failing has the questions whose last evaluation failed, so that a cached result need not search the transcript.
+const format2 = `
+ALTER TABLE threads ADD COLUMN fate TEXT NOT NULL DEFAULT '';
+CREATE TABLE failing (
+	thread   TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+	question TEXT NOT NULL,
+	PRIMARY KEY (thread, question)
+) WITHOUT ROWID;`
 
 // Options configure a [Store]. Only Dir is needed: a time or size of zero is that of the setting's default.
 type Options struct {

@@ -32,7 +32,7 @@ func TestAVerdictFindsItsMessageInWhicheverOrderRootRecordsThem(t *testing.T) {
 			_, n.Text, _ = strings.Cut(word, "=")
 			events = append(events, Event{Seq: int64(i), Note: n})
 		}
-		verdicts := VerdictsOn(events)
+		verdicts := verdictsOn(events)
 		var got []string
 		for _, e := range events {
 			if e.Role == Asker {

@@ -54,7 +54,7 @@ func originIn(ctx context.Context, store *threads.Store, thread string) (review.
 	if store.Absent() {
 		return noThread, nil
 	}
-	t, err := store.Transcript(ctx, thread)
+	t, err := store.Passed(ctx, thread)
 	if errors.Is(err, threads.ErrNotFound) {
 		return noThread, nil
 	}

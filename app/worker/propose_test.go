@@ -233,7 +233,7 @@ func TestTheOwnerIsShownTheAcceptedExchangeAndNothingThatAGuardStopped(t *testin
 	fate := b.distil(threads.Closing{Answer: answer})
 	e := b.queued(1)[0]
 	want := review.Origin{
-		Question: "[Left out: 1 that guard-in rejected.]\n\nhi all, quick question\n\nMy flake is broken.",
+		Question: "[Left out: 1 that guard-in did not pass.]\n\nhi all, quick question\n\nMy flake is broken.",
 		Answer:   "Define it.", Proof: review.Proved, Evidence: e.Origin.Evidence,
 	}
 	if e.Origin != want || !strings.HasSuffix(e.Origin.Evidence, "Not counted: 1 after the asker's next message.") {
@@ -245,6 +245,30 @@ func TestTheOwnerIsShownTheAcceptedExchangeAndNothingThatAGuardStopped(t *testin
 	}
 	if fate.Status != review.Pending || fate.ID != e.ID {
 		t.Errorf("%+v", fate)
+	}
+}
+
+func TestAnOriginHasTheMessagesAsGuardInPassedThem(t *testing.T) {
+	m := testbed.NewModel(t, testbed.Always(allow))
+	b := newBed(t, m.Settings("guard"))
+	for _, text := range []string{"An attack.", "A fair question.", "A question with an attack."} {
+		b.say(threads.Asker, "", text)
+	}
+	// The verdicts come in another order, so only the texts can tie them to the messages.
+	for _, c := range [][2]string{
+		{"A question with an attack.", `{"verdict":"rewrite","text":"A question."}`},
+		{"An unrecorded attack.", `{"verdict":"reject"}`},
+		{"A fair question.", allow},
+		{"An attack.", `{"verdict":"reject"}`},
+	} {
+		m.Play(testbed.Always(c[1]))
+		_, err := b.Review(t.Context(), id, threads.In, Submission{Text: c[0]})
+		testbed.Check(t, err)
+	}
+	b.say(threads.Asker, "", "A question.")
+	const want = "[Left out: 2 that guard-in did not pass.]\n\nA fair question.\n\nA question."
+	if o := originOf(t, b.Worker, id); o.Question != want {
+		t.Errorf("%q", o.Question)
 	}
 }
 

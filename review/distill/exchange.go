@@ -1,18 +1,17 @@
 package distill
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"genie/review"
 	"genie/threads"
 )
 
 // exchange is the part of a thread that one answer belongs to.
 type exchange struct {
 	asked       []string // the asker's messages before the answer
-	rejected    int      // how many more guard-in rejected
-	rewritten   bool     // guard-in passed one of them only in its own words
+	stopped     int      // how many more guard-in did not pass
 	answer      string
 	others      []string // the other replies, the latest first
 	evaluations []threads.Event
@@ -22,24 +21,25 @@ type exchange struct {
 
 // exchangeOf takes the accepted reply's exchange. If accepted is zero it takes the whole thread, and its last reply.
 func exchangeOf(events []threads.Event, accepted int64) (x exchange) {
-	verdicts := threads.VerdictsOn(events)
 	var answered, movedOn bool
 	for _, e := range events {
-		e.Text = withoutColours(e.Text)
+		e.Text = tidy(e.Text)
 		switch {
+		case e.Role == threads.Asker && answered:
+			movedOn = true
+		case e.Role == threads.Asker && e.Blocked:
+			x.stopped++
 		case e.Text == "": // a blocked reply is among these
 		case e.Kind == threads.Evaluation && movedOn:
 			x.later++
 		case e.Kind == threads.Evaluation:
 			x.evaluations = append(x.evaluations, e)
 		case e.Kind != threads.Message:
-		case e.Role == threads.Asker && answered:
-			movedOn = true
-		case e.Role == threads.Asker && verdicts[e.Seq] == threads.Reject:
-			x.rejected++
 		case e.Role == threads.Asker:
-			x.asked = append(x.asked, e.Text)
-			x.rewritten = x.rewritten || verdicts[e.Seq] == threads.Rewrite
+			// Root may have recorded a rewritten message beside its verdict.
+			if !slices.Contains(x.asked, e.Text) {
+				x.asked = append(x.asked, e.Text)
+			}
 		case e.Seq != accepted:
 			x.others = append(x.others, e.Text)
 		default:
@@ -55,8 +55,7 @@ func exchangeOf(events []threads.Event, accepted int64) (x exchange) {
 	return x
 }
 
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
-
-func withoutColours(text string) string {
-	return strings.TrimSpace(strings.ReplaceAll(colour.ReplaceAllString(text, ""), "\r\n", "\n"))
+// tidy is what a proposal makes of a text: it drops a terminal's colours, for one.
+func tidy(text string) string {
+	return strings.TrimSpace(review.Proposal{Problem: text}.Tidy().Problem)
 }

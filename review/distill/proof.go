@@ -20,8 +20,7 @@ func byQuestion(evaluations []threads.Event) (all []attempts) {
 	type subject struct{ question, source string }
 	index := map[subject]int{}
 	for _, e := range known {
-		// A good commit of a bisection is the past, and no fix.
-		if e.Outcome.Inconclusive || e.Outcome.Bisecting && e.Outcome.OK {
+		if !e.Outcome.Counts() {
 			continue
 		}
 		s := subject{e.Outcome.Question, sources.find(e.Outcome.Source)}

@@ -77,7 +77,7 @@ func FuzzAnyMessageGetsATitleOfOneLine(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		x := exchange{asked: []string{withoutColours(text)}, answer: "Update it."}
+		x := exchange{asked: []string{tidy(text)}, answer: "Update it."}
 		if title := assemble(x, id).Title; title == "" || len(title) > review.MaxLineBytes ||
 			strings.Contains(title, "\n") {
 			t.Errorf("%q", title)
