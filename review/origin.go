@@ -28,7 +28,7 @@ const (
 	Evaluated   Proof = "evaluated"   // the last evaluation succeeded, but no change was seen to mend a failure
 	Failing     Proof = "failing"     // the last evaluation failed
 	Unevaluated Proof = "unevaluated" // nothing was evaluated
-	Unknown     Proof = "unknown"     // the thread, or its evaluations' outcomes, are not on record; Evidence says which
+	Unknown     Proof = "unknown"     // the thread or its outcomes are not on record; Evidence says which
 )
 
 // With every byte escaped these take 156 KiB, which a queue's file has to spare beside the largest proposal.

@@ -12,7 +12,8 @@ func TestAStoreOfTheFirstFormatKeepsItsDraftAndGainsAFate(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	db, err := statedb.Open(ctx, filepath.Join(dir, "threads.db"), statedb.Record, format1)
 	testbed.Check(t, err)
-	_, err = db.ExecContext(ctx, `INSERT INTO threads (id, tier, created, active, closed, events, answer, distill, draft)
+	_, err = db.ExecContext(ctx, `
+		INSERT INTO threads (id, tier, created, active, closed, events, answer, distill, draft)
 			VALUES ('$t', 'public', 1, 1, 'accepted', 2, 2, 2, 'a draft');
 		INSERT INTO events VALUES ('$t', 1, NULL, '{"seq":1,"kind":"evaluation","text":"It failed."}'),
 			('$t', 2, NULL, '{"seq":2,"kind":"message","role":"genie","text":"An answer."}')`)

@@ -23,7 +23,7 @@ type asking struct {
 
 type texts = map[string]string
 
-func (a asking) eval(args eval.Arguments, wantOK bool) eval.Report {
+func (a asking) eval(args eval.Arguments, wantOK bool) {
 	a.t.Helper()
 	if args.Expr == "" && args.Attr == "" {
 		args.Attr = "n"
@@ -32,7 +32,6 @@ func (a asking) eval(args eval.Arguments, wantOK bool) eval.Report {
 	if err != nil || r.OK != wantOK {
 		a.t.Fatalf("%+v: %v\n%s\n%s", args, err, r.Finding, r.Stderr)
 	}
-	return r
 }
 
 func (a asking) clone(args CloneArguments) {
@@ -327,7 +326,7 @@ func TestAThreadSaysWhatBecameOfItsSummary(t *testing.T) {
 	reply := func(text string) threads.Closing {
 		return threads.Closing{Answer: b.say(threads.Genie, "", text).Events}
 	}
-	b.say(threads.Asker, "", "Hello!")
+	b.note(threads.Note{Kind: threads.Escalation, Text: "A package."})
 	want(threads.Closing{Accepted: true}, "skipped no_answer []")
 	want(reply("Hello."), "skipped no_question []")
 	b.say(threads.Asker, "", "How do I fetch a private input?")

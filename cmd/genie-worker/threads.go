@@ -191,7 +191,7 @@ func headText(t worker.Thread) string {
 }
 
 var reasonTexts = map[distill.Reason]string{
-	distill.NoQuestion: "the asker wrote nothing before the answer that can be kept",
+	distill.NoQuestion: "the asker wrote nothing before the answer, or guard-in stopped it",
 	distill.NoAnswer:   "the thread has no reply, or the accepted one was blocked",
 	distill.Invalid:    "it was no valid proposal",
 	distill.QueueFull:  "the review queue had no room",

@@ -16,10 +16,12 @@ var (
 	errorLine = lazy.Regexp(`^(?:> ?)*\s*(?:` + "```" + `)?(?:error|Error|ERROR):\s*(.*)$`)
 	// The first group tells whether the asker put it in quotes.
 	errorInProse = lazy.Regexp("(?i)(^|[\\s`\"“«(])error: +(\\S.*)$")
-	frameLine    = lazy.Regexp(`^(…|\.\.\.|while |at |from call site|\d*\s*\||\(stack trace|\(use '--show-trace|\(\d+ dup)`)
+	frameLine    = lazy.Regexp(`^(…|\.\.\.|while |at |from call site|\d*\s*\||` +
+		`\(stack trace|\(use '--show-trace|\(\d+ duplicate)`)
 	// A build that fails is followed by one of these for all that needed it.
 	consequence = lazy.Regexp(`^(\d+ dependenc\w+ of derivation|build of '.*' failed|some (outputs|builds)` +
-		`|Build failed due to failed dependency|Cannot build .*\s+Reason: \d+ dependenc|Command '.*' returned non-zero)`)
+		`|Build failed due to failed dependency|Cannot build .*\s+Reason: \d+ dependenc` +
+		`|Command '.*' returned non-zero)`)
 	storePath = lazy.Regexp(`/nix/store/[0-9a-z]{32}-(?:[0-9a-z]{32}-)?(?:source/)?`)
 )
 

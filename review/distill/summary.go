@@ -49,10 +49,14 @@ func assemble(x exchange, thread string) review.Proposal {
 	}, thread)
 }
 
-// question leaves out the messages that are only a greeting.
+// question leaves out the messages that are only a greeting, unless that is all there is.
 func (x exchange) question() string {
 	isGreeting := func(text string) bool { return withoutPleasantries(text) == "" }
-	return strings.Join(slices.DeleteFunc(slices.Clone(x.asked), isGreeting), "\n\n")
+	messages := slices.DeleteFunc(slices.Clone(x.asked), isGreeting)
+	if len(messages) == 0 {
+		messages = x.asked
+	}
+	return strings.Join(messages, "\n\n")
 }
 
 // withError adds the error, which is what the next asker will paste, unless the question has it.
