@@ -76,6 +76,34 @@ func TestWhatEveryReleaseStoredOpensWhole(t *testing.T) {
 	}
 }
 
+func TestOriginsOutcomesAndSummariesStayReadable(t *testing.T) {
+	s := unpack(t, "testdata/states/0.1.0+origins.tar.gz")
+	s.want(0, "genie-worker threads show $barred", `summary refused: private-marker in solution at line 1`)
+	id := s.want(0, "genie-worker threads show $accepted", `summary pending: (\w{64})`)
+	const origin = `"origin":\{"question":"[^"]*did not pass[^"]*Why does it fail\?","answer":"Define it.",` +
+		`"proof":"proved"`
+	s.want(0, "genie-bank-review show --json "+id, `undefined variable 'typo'.*`+origin)
+	s.want(0, "genie-bank-review reject "+id, `rejected`)
+	s.want(0, "genie-worker threads show $accepted", `summary rejected`)
+
+	// The stored outcomes still prove the fix, for an entry that is proposed now.
+	const proposal = `{"document_id": "d", "title": "T", "problem": "P", "solution": "S", "thread": "$accepted"}`
+	testbed.Write(t, s.dir, testbed.Files{"new.json": proposal})
+	id = s.want(0, "genie-worker memory propose new.json", `pending (\w{64})`)
+	s.want(0, "genie-bank-review show --json "+id, origin)
+}
+
+func TestAThreadOfTheFirstReleaseCanBeAcceptedAndItsProofIsUnknown(t *testing.T) {
+	s := unpack(t, "testdata/states/0.1.0.tar.gz")
+	id := s.want(0, "genie-worker threads close $closed --accepted", `summary pending: (\w{64})`)
+	s.want(0, "genie-bank-review show --json "+id, `"question":"A question.","answer":"An answer."`)
+
+	const proposal = `{"document_id": "d", "title": "T", "problem": "P", "solution": "S", "thread": "$open"}`
+	testbed.Write(t, s.dir, testbed.Files{"new.json": proposal})
+	id = s.want(0, "genie-worker memory propose new.json", `pending (\w{64})`)
+	s.want(0, "genie-bank-review show --json "+id, `"proof":"unknown".*earlier release`)
+}
+
 func TestAStoreFromANewerReleaseIsRefusedUntouched(t *testing.T) {
 	for pattern, line := range map[string]string{
 		"threads/threads.db":        "genie-worker threads list",
