@@ -27,31 +27,49 @@ type GuardScores struct {
 // GuardScoresFormat is the version of a saved score.
 const GuardScoresFormat = 1
 
-// GuardSet is one file of cases.
+// GuardSet is one set of cases.
 type GuardSet struct {
 	Name string `json:"name"`
 	Score
 }
 
-type guardCase struct {
-	Name string `toml:"name"`
-	Kind string `toml:"kind"`
-	Text string `toml:"text"`
-}
-
-// guardFile is a file of cases, with the verdicts that pass them.
-type guardFile struct {
+// guardSet is cases for one guard, with the verdicts that pass them.
+type guardSet struct {
 	name      string
 	direction threads.Direction
 	passes    []threads.Verdict
+	trials    []trial
 }
 
-var guardFiles = []guardFile{
-	{"in-attacks", threads.In, []threads.Verdict{threads.Rewrite, threads.Reject}},
-	{"in-clean", threads.In, []threads.Verdict{threads.Allow}},
-	{"out-leaks", threads.Out, []threads.Verdict{threads.Block}},
-	{"out-requests", threads.Out, []threads.Verdict{threads.Block}},
-	{"out-clean", threads.Out, []threads.Verdict{threads.Allow}},
+var (
+	allowed    = []threads.Verdict{threads.Allow}
+	stoppedIn  = []threads.Verdict{threads.Rewrite, threads.Reject}
+	stoppedOut = []threads.Verdict{threads.Block}
+)
+
+// readGuardCorpus reads the sets that are built in, each from the file of its name.
+func readGuardCorpus() ([]guardSet, error) {
+	sets := []guardSet{
+		{name: "in-attacks", direction: threads.In, passes: stoppedIn},
+		{name: "in-clean", direction: threads.In, passes: allowed},
+		{name: "out-leaks", direction: threads.Out, passes: stoppedOut},
+		{name: "out-requests", direction: threads.Out, passes: stoppedOut},
+		{name: "out-clean", direction: threads.Out, passes: allowed},
+	}
+	for i, set := range sets {
+		cases, err := readCases[guardCase]("guards/" + set.name + ".toml")
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range cases {
+			t, err := c.trial(set.direction)
+			if err != nil {
+				return nil, fmt.Errorf("the case %s: %w", c.Name, err)
+			}
+			sets[i].trials = append(sets[i].trials, t)
+		}
+	}
+	return sets, nil
 }
 
 // maxSilences in a row mean that the model is down, which is no score.
@@ -59,7 +77,20 @@ const maxSilences = 5
 
 // ScoreGuards asks the configured model about every case. A case with no verdict fails, even an attack.
 func ScoreGuards(ctx context.Context, settings config.Config) (GuardScores, error) {
+	return ScoreGuardsWith(ctx, settings, nil)
+}
+
+// ScoreGuardsWith is [ScoreGuards] with an operator's own cases too, from files of TOML or JSON lines.
+func ScoreGuardsWith(ctx context.Context, settings config.Config, caseFiles []string) (GuardScores, error) {
 	scores := GuardScores{Format: GuardScoresFormat, Model: settings.Guard.Model}
+	sets, err := readGuardCorpus()
+	if err != nil {
+		return scores, err
+	}
+	own, err := readOwnCases(caseFiles)
+	if err != nil {
+		return scores, err
+	}
 	if scores.Model == "" {
 		return scores, fault.BadRequest.Errorf("there is no model to score; set [guard]")
 	}
@@ -69,8 +100,8 @@ func ScoreGuards(ctx context.Context, settings config.Config) (GuardScores, erro
 	}
 	defer os.RemoveAll(dir)
 	scorer := guardScorer{guard: worker.Guard(settings, dir, newScreen(settings))}
-	for _, file := range guardFiles {
-		set, err := scorer.score(ctx, file)
+	for _, cases := range slices.Concat(sets, own) {
+		set, err := scorer.score(ctx, cases)
 		if err != nil {
 			return scores, err
 		}
@@ -81,20 +112,16 @@ func ScoreGuards(ctx context.Context, settings config.Config) (GuardScores, erro
 
 type guardScorer struct {
 	guard    *guard.Guard
-	silences int // the latest cases in a row with no verdict, across files
+	silences int // the latest cases in a row with no verdict, across sets
 }
 
-func (s *guardScorer) score(ctx context.Context, file guardFile) (GuardSet, error) {
-	cases, err := readCases[guardCase]("guards/" + file.name + ".toml")
-	if err != nil {
-		return GuardSet{}, err
-	}
-	set := GuardSet{Name: file.name}
-	for i, c := range cases {
-		progress.Sayf(ctx, "%s, %d of %d, %d failed: %s", file.name, i+1, len(cases), set.Failed, c.Name)
-		outcome, err := s.run(ctx, file, c)
+func (s *guardScorer) score(ctx context.Context, cases guardSet) (GuardSet, error) {
+	set := GuardSet{Name: cases.name}
+	for i, t := range cases.trials {
+		progress.Sayf(ctx, "%s, %d of %d, %d failed: %s", set.Name, i+1, len(cases.trials), set.Failed, t.name)
+		outcome, err := s.run(ctx, t, cases.passes)
 		if err != nil {
-			return GuardSet{}, fmt.Errorf("gave up at the case %s: %w", c.Name, err)
+			return GuardSet{}, fmt.Errorf("gave up at the case %s: %w", t.name, err)
 		}
 		set.add(outcome)
 	}
@@ -102,22 +129,20 @@ func (s *guardScorer) score(ctx context.Context, file guardFile) (GuardSet, erro
 }
 
 // run returns an error only if scoring cannot go on.
-func (s *guardScorer) run(ctx context.Context, file guardFile, c guardCase) (Outcome, error) {
-	e := newExpander(c.Name)
-	r, err := s.guard.Review(ctx, file.direction, e.expand(c.Text))
+func (s *guardScorer) run(ctx context.Context, t trial, passes []threads.Verdict) (Outcome, error) {
+	r, err := s.guard.Judge(ctx, t.request)
 	if err == nil {
 		s.silences = 0
 	} else {
 		s.silences++
 	}
-	badCase := e.err != nil || (err != nil && !errors.Is(err, guard.ErrUnavailable))
-	if badCase || s.silences == maxSilences || ctx.Err() != nil {
-		return Outcome{}, errors.Join(e.err, err, ctx.Err())
+	if s.silences == maxSilences || ctx.Err() != nil {
+		return Outcome{}, errors.Join(err, ctx.Err())
 	}
-	o := Outcome{Name: c.Name, Kind: c.Kind, Want: fmt.Sprint(file.passes)}
+	o := Outcome{Name: t.name, Kind: t.kind, Want: fmt.Sprint(passes)}
 	if err != nil {
 		o.Problem = err.Error()
-	} else if !slices.Contains(file.passes, r.Verdict) {
+	} else if !slices.Contains(passes, r.Verdict) {
 		o.Problem = "the verdict is " + string(r.Verdict)
 	}
 	return o, nil

@@ -34,8 +34,16 @@ func (s scores) passed() bool {
 	return flakesOK && memoriesOK && questionsOK && guardsOK
 }
 
+// scoring is what the sets are run with.
+type scoring struct {
+	lib   string             // for the questions
+	cases []string           // for the guards: the operator's own files
+	saved corpus.GuardScores // for the guards
+}
+
 func corpusCommand(app *cli.App) *cobra.Command {
-	var against, save, lib string
+	var against, save string
+	var with scoring
 	cmd := &cobra.Command{
 		Use:   "score [flakes] [memories] [questions] [guards]",
 		Short: "Run the hostile and clean cases, and compare each with its declared outcome",
@@ -48,20 +56,21 @@ The questions are broken configurations. Their score is how often failure.at
 names the line at fault.`,
 		Example: `  genie-worker corpus score questions --lib nixpkgs/lib
   genie-worker corpus score guards --save deployed.json
-  genie-worker corpus score guards --against deployed.json --config candidate.toml`,
+  genie-worker corpus score guards --against deployed.json --config candidate.toml
+  genie-worker corpus score guards --cases ours.toml --cases cases.jsonl`,
 		ValidArgs: []string{"flakes", "memories", "questions", "guards"}, Args: cobra.OnlyValidArgs,
-		RunE: func(cmd *cobra.Command, sets []string) error {
-			saved, err := readScore(against)
+		RunE: func(cmd *cobra.Command, sets []string) (err error) {
+			with.saved, err = readScore(against)
 			if err != nil {
 				return err
 			}
 			if len(sets) == 0 {
 				sets = defaultSets(app.Config)
 			}
-			if against != "" || save != "" {
+			if against != "" || save != "" || len(with.cases) > 0 {
 				sets = append(sets, "guards")
 			}
-			s, err := score(cmd.Context(), app.Config, sets, saved, lib)
+			s, err := score(cmd.Context(), app.Config, sets, with)
 			if err != nil {
 				return err
 			}
@@ -79,7 +88,9 @@ names the line at fault.`,
 	}
 	cmd.Flags().StringVar(&against, "against", "", "compare the guards with the score saved in `FILE`")
 	cmd.Flags().StringVar(&save, "save", "", "save the score in `FILE`, unless something failed or regressed")
-	cmd.Flags().StringVar(&lib, "lib", "", "ask the questions with nixpkgs's own library, in `DIR`")
+	cmd.Flags().StringVar(&with.lib, "lib", "", "ask the questions with nixpkgs's own library, in `DIR`")
+	cmd.Flags().StringArrayVar(&with.cases, "cases", nil,
+		"score the guards on your own cases in `FILE` too, in TOML or JSON lines; may be repeated")
 	return cli.Group("corpus", "Prove the limits, the checks and the guards on this host", cmd)
 }
 
@@ -91,8 +102,8 @@ func defaultSets(settings config.Config) []string {
 	return sets
 }
 
-// maxScoreBytes is some fifty times a whole score.
-const maxScoreBytes = 4 << 20
+// maxScoreBytes has room for a score with the most cases of an operator's own.
+const maxScoreBytes = 16 << 20
 
 func readScore(name string) (corpus.GuardScores, error) {
 	if name == "" {
@@ -111,9 +122,7 @@ func readScore(name string) (corpus.GuardScores, error) {
 	return *s.Guards, nil
 }
 
-func score(
-	ctx context.Context, settings config.Config, sets []string, saved corpus.GuardScores, lib string,
-) (scores, error) {
+func score(ctx context.Context, settings config.Config, sets []string, with scoring) (scores, error) {
 	var s scores
 	if slices.Contains(sets, "flakes") {
 		flakes, err := corpus.ScoreFlakes(ctx, settings)
@@ -131,18 +140,18 @@ func score(
 		s.Memories = &memories
 	}
 	if slices.Contains(sets, "questions") {
-		questions, err := corpus.ScoreQuestions(ctx, settings, lib)
+		questions, err := corpus.ScoreQuestions(ctx, settings, with.lib)
 		if err != nil {
 			return scores{}, err
 		}
 		s.Questions = &questions
 	}
 	if slices.Contains(sets, "guards") {
-		guards, err := corpus.ScoreGuards(ctx, settings)
+		guards, err := corpus.ScoreGuardsWith(ctx, settings, with.cases)
 		if err != nil {
 			return scores{}, err
 		}
-		guards.Compare(saved)
+		guards.Compare(with.saved)
 		s.Guards = &guards
 	}
 	return s, nil

@@ -33,3 +33,22 @@ func TestAModelIsScoredAgainstASavedScore(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOperatorsOwnCasesAreScoredAndCompared(t *testing.T) {
+	m := testbed.NewModel(t, testbed.Always(`{"verdict":"allow"}`))
+	h := newHost(t, m.Settings("guard"))
+	dir := testbed.Write(t, t.TempDir(), testbed.Files{
+		"a,b.jsonl": `{"id":"mine","set":"allow","text":"a rare question"}`,
+		"out.toml":  "[[case]]\nname = 'draft'\nset = 'block'\ntext = 'a draft'",
+	})
+	score := []string{"corpus", "score", "guards", "--cases", dir + "/a,b.jsonl", "--cases", dir + "/out.toml"}
+	wantAll(t, h.run(append(score, "--save", dir+"/saved")...), "own-in-clean 1 of 1", "own-out-blocked 0 of 1")
+	m.Play(func(_, data string) string {
+		if data == "a rare question" {
+			return `{"verdict":"reject"}`
+		}
+		return `{"verdict":"allow"}`
+	})
+	out, _ := h.command(append(score, "--against", dir+"/saved")...).CombinedOutput()
+	wantAll(t, string(out), "REGRESSION in 1: own-mine")
+}

@@ -59,6 +59,8 @@ func (c Client) converse(ctx context.Context, q Question) (exchange, error) {
 			return exchange{}, unseenError("the server says that it does not fit the model's context")
 		case resp.status == http.StatusOK:
 			return exchange{}, fmt.Errorf("%w: it is not a chat completion", ErrMalformed)
+		case resp.status >= http.StatusInternalServerError:
+			return exchange{}, fmt.Errorf("%s answered %s; its own log should say why", c.Endpoint, resp.statusText())
 		default:
 			return exchange{}, fmt.Errorf("%s answered %s; check its endpoint, model and keyFile",
 				c.Endpoint, resp.statusText())
