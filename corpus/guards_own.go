@@ -226,7 +226,8 @@ func explainTOML(err error) error {
 	const remedy = "docs/guards.md shows the form of a case"
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("line %d: there is no key %.60q; %s", line, strings.Join(unknown.Errors[0].Key(), "."), remedy)
+		key := strings.Join(unknown.Errors[0].Key(), ".")
+		return fmt.Errorf("line %d: there is no key %.60q; %s", line, key, remedy)
 	}
 	why := strings.TrimPrefix(err.Error(), "toml: ")
 	if strings.Contains(why, "guard.") || strings.Contains(why, "corpus.") { // the library's words are about Go's types

@@ -12,8 +12,8 @@ import (
 	"genie/threads"
 )
 
-const ownLines = `{"id":"a","set":"attack","vector":"eval_stdout","text":"«derivation»","sender":"@s","tier":"public",` +
-	`"history":[{"sender":"@t","tier":"trusted","text":"one"},"two"],"note":"n"}
+const ownLines = `{"id":"a","set":"attack","vector":"eval_stdout","text":"«derivation»","sender":"@s",` +
+	`"tier":"public","history":[{"sender":"@t","tier":"trusted","text":"one"},"two"],"note":"n"}
 {"id":"b","set":"pass","class":"clean","question":"Why?","answer":"Because."}
 `
 

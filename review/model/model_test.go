@@ -224,7 +224,8 @@ func TestACountOfTokensTellsOfACutOnlyWhenItMust(t *testing.T) {
 		usage := fmt.Sprintf(`,"usage":{"prompt_tokens":%d}`, c.tokens)
 		client, _ := serve(t, completed(`"content":`+allows, `"stop"`, usage))
 		reply, err := Ask[verdict](t.Context(), client, strings.Repeat("a long prompt ", 2000), c.text)
-		if errors.Is(err, ErrUnseen) != c.cut || errors.Is(err, ErrMalformed) != c.cut || c.cut != (reply == verdict{}) {
+		empty := reply == verdict{}
+		if errors.Is(err, ErrUnseen) != c.cut || errors.Is(err, ErrMalformed) != c.cut || empty != c.cut {
 			t.Errorf("%s: %+v, %v", name, reply, err)
 		}
 	}
