@@ -154,6 +154,9 @@ func slug(title string) string {
 		alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
 		return r > unicode.MaxASCII || !alphanumeric
 	})
-	joined := strings.Join(words[:min(len(words), maxWords)], "-")
-	return strings.TrimSuffix(joined[:min(len(joined), maxLength)], "-")
+	words = words[:min(len(words), maxWords)]
+	for len(strings.Join(words, "-")) > maxLength {
+		words = words[:len(words)-1]
+	}
+	return strings.Join(words, "-")
 }
