@@ -154,7 +154,8 @@ func (o Owner) reject(ctx context.Context, id, reason string) (step, error) {
 // rejection names the document, for the list of decisions, unless the name might be a secret.
 func (o Owner) rejection(e review.Entry, reason string) review.Decision {
 	d := review.Decision{ID: e.ID, Status: review.Rejected, Reason: reason}
-	if e.Check(o.Screen) == nil {
+	nameAlone := review.Proposal{DocumentID: e.DocumentID, Title: "-", Problem: "-", Solution: "-"}
+	if nameAlone.Check(o.Screen) == nil {
 		d.DocumentID = e.DocumentID
 	}
 	return d

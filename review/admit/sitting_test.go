@@ -9,6 +9,7 @@ import (
 	"genie/internal/fault"
 	"genie/internal/testbed"
 	"genie/review"
+	"genie/review/screen"
 )
 
 func (b *bed) pending() []review.Entry {
@@ -145,6 +146,19 @@ func TestOnlyAnEntryWithAnOriginHasTheSecondFormat(t *testing.T) {
 		stored, _ := os.ReadFile(b.Queue.Path(p.ID()))
 		if !strings.Contains(string(stored), format) || b.pending()[0].Origin != origin {
 			t.Errorf("want %s in %s", format, stored)
+		}
+	}
+}
+
+func TestARejectionNamesItsDocumentUnlessTheNameIsRefused(t *testing.T) {
+	b := newBed(t)
+	b.propose(proposal("honest", "x"))
+	b.Screen = screen.New(screen.Options{Markers: []string{"skunkworks"}})
+	for documentID, want := range map[string]string{"honest": "honest", "skunkworks-plan": ""} {
+		p := proposal(documentID, "x")
+		testbed.Check(t, b.Queue.Put(p))
+		if d, err := b.Reject(t.Context(), p.ID(), ""); d.DocumentID != want || err != nil {
+			t.Errorf("%+v, %v", d, err)
 		}
 	}
 }
