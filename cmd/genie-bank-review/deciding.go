@@ -37,6 +37,7 @@ func (w *walk) reject(ctx context.Context, rows []*row, unread bool) error {
 		if yes, err := w.confirm(ctx, "Reject "+what+"?", rows); !yes {
 			return err
 		}
+		w.terminal.draw(w.frame("rejecting " + what + "…")) // each takes two writes to the disk
 	}
 	var ids []string
 	for _, r := range rows {

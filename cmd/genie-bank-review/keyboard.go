@@ -104,7 +104,8 @@ func (k *keyboard) readWhole(ctx context.Context, wait time.Duration) (string, e
 			return got, nil
 		}
 		var more string
-		if more, err = k.readWithin(ctx, wait); more == "" {
+		more, err = k.readWithin(ctx, wait)
+		if more == "" {
 			break
 		}
 		if len(got) > 2*maxTypedBytes { // the middle goes, since the end may be half of the paste's closing mark

@@ -138,6 +138,8 @@ func (l *lister) act(ctx context.Context, k key) (view, error) {
 		return l.show, err
 	case "a", "e":
 		l.sayf("Open the entry with Enter first.")
+	default:
+		return l.anywhere(ctx, k, l.show)
 	}
-	return l.anywhere(ctx, k, l.show)
+	return l.show, nil
 }

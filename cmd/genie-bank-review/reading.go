@@ -169,36 +169,44 @@ func (r *reader) act(ctx context.Context, k key) (view, error) {
 		}
 		return r.goTo(found), nil
 	case "a", "r", "e", "x", "t":
-		if r.at.pending() {
-			return r.decide(ctx, k)
-		}
-		r.sayf("This entry is no longer pending.")
+		return r.decide(ctx, k)
+	default:
+		return r.anywhere(ctx, k, r.show)
 	}
-	return r.anywhere(ctx, k, r.show)
 }
 
 func (r *reader) decide(ctx context.Context, k key) (view, error) {
-	var err error
-	switch k {
-	case "a":
+	switch {
+	case !r.at.pending():
+		r.sayf("This entry is no longer pending.")
+		return r.show, nil
+	case k == "a":
 		return r.approve(ctx)
-	case "e":
+	case k == "e":
 		return r.edit(ctx, r.sheet.Entry, r.show)
-	case "x":
-		r.at.marked = !r.at.marked
-		if r.at.marked {
-			r.sayf("Marked #%d. In the list, r rejects those that are marked.", r.at.number)
-			return r.onward(), nil
-		}
-	case "r":
-		err = r.reject(ctx, []*row{r.at}, false)
-	case "t":
-		err = r.rejectThread(ctx)
+	case k == "x":
+		return r.mark(), nil
+	case k == "t":
+		return r.afterRejecting(r.rejectThread(ctx))
 	}
+	return r.afterRejecting(r.reject(ctx, []*row{r.at}, false))
+}
+
+// afterRejecting stays at the entry if the owner thought better of it.
+func (r *reader) afterRejecting(err error) (view, error) {
 	if r.at.pending() {
 		return r.show, err
 	}
 	return r.onward(), err
+}
+
+func (r *reader) mark() view {
+	r.at.marked = !r.at.marked
+	if !r.at.marked {
+		return r.show
+	}
+	r.sayf("Marked #%d. In the list, r rejects those that are marked.", r.at.number)
+	return r.onward()
 }
 
 func (r *reader) approve(ctx context.Context) (view, error) {

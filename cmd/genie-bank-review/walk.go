@@ -244,6 +244,7 @@ func (w *walk) anywhere(ctx context.Context, k key, stay view) (view, error) {
 		return stay, w.showHistory(ctx)
 	case "?":
 		return stay, w.pager(ctx, "keys", page.help)
+	default:
+		return stay, nil
 	}
-	return stay, nil
 }

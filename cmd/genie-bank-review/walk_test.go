@@ -192,6 +192,21 @@ func TestAnEntryIsShownBesideItsOriginItsDoubtsAndItsPast(t *testing.T) {
 	o.wantNot(shown, "The answer", "line-100")
 }
 
+func TestCopiesAreMarkedInTheQueueAndInTheBank(t *testing.T) {
+	o := newOffice(t)
+	const advice = "Take the package from prev, since final refers to the overlay's own result and never ends."
+	first, second := memo("overlay", advice), memo("overlay-again", advice+" Thanks.")
+	second.Title = first.Title
+	o.put(first, memo("disk", "Collect garbage, then optimise the store with hard links."), second)
+	o.sit(80, 24)
+	o.see("1 of 3", "Copies in the queue")
+	o.wantNot(o.press("c", "2 left: copies of overlay"), "disk")
+	o.press("\r", "1 of 3")
+	o.press("a", "3 of 3", "Near duplicate of overlay, which is in the bank", "(near duplicate) overlay")
+	o.answer("r", "Reason", "", "list", "1 left", "About disk")
+	o.quit("1 left")
+}
+
 func TestABusyHindsightIsLeftForSync(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Retry-After", "30")

@@ -114,7 +114,8 @@ func TestACandidatesFileIsNotTrusted(t *testing.T) {
 	} {
 		b := newBed(t)
 		b.plant(file)
-		if path := b.Queue.Path(candidateID); file == "" {
+		if file == "" {
+			path := b.Queue.Path(candidateID)
 			testbed.Check(t, os.Remove(path))
 			testbed.Check(t, syscall.Mkfifo(path, 0o600))
 		}

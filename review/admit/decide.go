@@ -62,7 +62,11 @@ func (o Owner) approve(ctx context.Context, shown Case) (step, error) {
 		return fail(err)
 	}
 	s.Decision, err = o.settle(review.Decision{ID: e.ID, Status: review.Approved, DocumentID: e.DocumentID})
-	return s, err
+	if err != nil {
+		return s, fmt.Errorf("%s is in the bank, but still in the queue: %w; approve it again to clear it",
+			e.DocumentID, err)
+	}
+	return s, nil
 }
 
 // admit adds the step's entry to the ledger, in place of the one that the owner saw there.
