@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"genie/internal/fault"
@@ -36,14 +35,15 @@ type Recalled struct {
 	Notice  string  `json:"notice,omitempty"`
 }
 
-// Recall finds up to limit entries. An index only ever chooses among approved entries; the text is the ledger's.
+// Recall finds up to limit entries that score at least [DefaultMinScore], so it may find none.
+// An index only ever chooses among approved entries; the text is the ledger's.
 func (b Bank) Recall(ctx context.Context, query string, limit int) (Recalled, error) {
 	return b.RecallAbove(ctx, query, limit, DefaultMinScore)
 }
 
-// RecallAbove is Recall with another least score, from 0 to 1.
+// RecallAbove is Recall with another least score, from 0 to 1. What Hindsight chooses is not held to it.
 func (b Bank) RecallAbove(ctx context.Context, query string, limit int, minScore float64) (Recalled, error) {
-	if err := checkQuery(query, limit); err != nil {
+	if err := checkQuery(query, limit, minScore); err != nil {
 		return Recalled{}, err
 	}
 	r := Recalled{Results: []Entry{}, Index: Embedded}
@@ -60,9 +60,9 @@ func (b Bank) RecallAbove(ctx context.Context, query string, limit int, minScore
 	}
 	err := b.Read(ctx, func(v *View) (err error) {
 		if r.Index == Hindsight {
-			r.Results, err = collect(ctx, ranked, limit, v.Get)
+			r.Results, err = v.inOrder(ctx, query, ranked, limit)
 		} else {
-			r.Results, err = v.Search(ctx, query, limit)
+			r.Results, err = v.searchAbove(ctx, query, limit, minScore)
 		}
 		return err
 	})
@@ -73,7 +73,7 @@ func (b Bank) RecallAbove(ctx context.Context, query string, limit int, minScore
 	return r, err
 }
 
-func checkQuery(query string, limit int) error {
+func checkQuery(query string, limit int, minScore float64) error {
 	switch {
 	case strings.TrimSpace(query) == "":
 		return fault.BadRequest.Errorf("the query is empty; give a few words, or an error message")
@@ -81,27 +81,8 @@ func checkQuery(query string, limit int) error {
 		return fault.BadRequest.Errorf("the query is longer than %d bytes; give the part that matters", MaxQueryBytes)
 	case limit < 1 || limit > MaxResults:
 		return fault.BadRequest.Errorf("the limit must be from 1 to %d", MaxResults)
+	case !(minScore >= 0 && minScore <= 1): // NaN too
+		return fault.BadRequest.Errorf("the least score must be from 0 to 1; the default is %v", DefaultMinScore)
 	}
 	return nil
-}
-
-// collect keeps the first candidates that are current entries.
-func collect[T any](
-	ctx context.Context, candidates []T, limit int, get func(context.Context, T) (*Entry, error),
-) ([]Entry, error) {
-	entries := []Entry{}
-	for _, c := range candidates {
-		e, err := get(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		if e == nil || slices.Contains(entries, *e) {
-			continue
-		}
-		entries = append(entries, *e)
-		if len(entries) == limit {
-			break
-		}
-	}
-	return entries, nil
 }

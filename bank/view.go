@@ -17,6 +17,8 @@ type Entry struct {
 	ApprovedBy string    `json:"approved_by"`
 	ApprovedAt time.Time `json:"approved_at"`
 	Record     int64     `json:"record"` // its place in the ledger
+	// Score is how well it matches a query, from 0 to 1. Only a search sets it.
+	Score float64 `json:"score,omitempty"`
 }
 
 // Title is the text's first line, without its Markdown.

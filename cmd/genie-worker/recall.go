@@ -32,7 +32,7 @@ func recallCommand(app *cli.App) *cobra.Command {
 				app.Sayf("%s", recalled.Notice)
 			}
 			if len(recalled.Results) == 0 && !app.JSON {
-				app.Sayf("nothing recalled")
+				app.Sayf("nothing recalled; a lower --min-score finds weaker matches")
 			}
 			return cli.Print(app, recalled, recalledText)
 		},
@@ -47,7 +47,8 @@ func recalledText(r bank.Recalled) string {
 	var parts []string
 	for _, e := range r.Results {
 		date := e.ApprovedAt.Format(time.DateOnly)
-		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s]\n%s", e.DocumentID, e.ApprovedBy, date, e.Text))
+		parts = append(parts, fmt.Sprintf("[%s, approved by %s on %s, score %.2f]\n%s",
+			e.DocumentID, e.ApprovedBy, date, e.Score, e.Text))
 	}
 	return strings.Join(parts, "\n")
 }

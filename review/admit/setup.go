@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"genie/bank"
+	"genie/bank/rank"
 	"genie/internal/durable"
 	"genie/internal/fault"
 	"genie/quotas/statedb"
@@ -22,7 +23,7 @@ const (
 DROP TABLE IF EXISTS tree;
 DROP TABLE IF EXISTS search;
 CREATE TABLE tree (path TEXT PRIMARY KEY, node BLOB NOT NULL);
-CREATE VIRTUAL TABLE search USING fts4 (title, body, tokenize=porter);`
+` + rank.Schema
 )
 
 // Init makes a key and an empty bank. It replaces neither.

@@ -1,0 +1,90 @@
+package rank
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"genie/internal/lazy"
+)
+
+// A paste is read line by line, since its question or its error may be one line of a thousand.
+
+var (
+	// noise differs between two people who have the same problem.
+	noise = lazy.Regexp(`/nix/store/[0-9a-z]{20,}-(?:source\b)?|sha\d+[-:][\w+/=]{20,}|\b[0-9a-f]{12,}\b|` +
+		`\b[0-9a-z]{32,}\b|\.nix:\d+(?::\d+)?`)
+	// routine is a line that Nix prints around any error.
+	routine = lazy.Regexp(`^[\s>]*(?:(?:…|\.\.\.) (?:while|from|in the) |at [/«<]|whose name attribute is |` +
+		`\(stack trace truncated|\(\d+ duplicate frames|[\s|^]*$|Running phase: |building '/nix/|copying path '|` +
+		`building the system configuration|last \d+ log lines|For full logs, run|error: \d+ dependencies of|` +
+		`warning: Git tree .* is dirty|error:\s*$)`)
+	// excerpt is a numbered line of code in a trace.
+	excerpt     = lazy.Regexp(`^\s*\d+\|`)
+	ownWords    = lazy.Regexp(`(?i)(?:^|\s)(?:i|i['’]m|my|how|why|anyone|help)\s|\w\?+(?:\s|$)`)
+	complaint   = lazy.Regexp(`(?i)\b(?:error|fatal|failed|cannot|denied)\b`)
+	sentenceEnd = lazy.Regexp(`[.?!]\s`)
+)
+
+const (
+	// fewLines are no paste.
+	fewLines = 3
+	// maxPieceWords is about a long sentence.
+	maxPieceWords = 24
+)
+
+// piece is a line of a question, or a sentence of a long line. Its words have the asker's letter case.
+type piece struct {
+	words []string
+	voice voice
+}
+
+// voice is who speaks in a piece. The first is the likeliest to say what the matter is.
+type voice int
+
+const (
+	asker   voice = iota // in their own words
+	failure              // a program, of an error
+	chatter              // a program, of anything else
+	voices
+)
+
+func voiceOf(line string) voice {
+	switch {
+	case ownWords().MatchString(line):
+		return asker
+	case complaint().MatchString(line):
+		return failure
+	}
+	return chatter
+}
+
+// pieces leaves out what a trace always says, unless the text has nothing else.
+func pieces(text string) []piece {
+	all := strings.Split(ansi.Strip(strings.ToValidUTF8(text, " ")), "\n")
+	telling := slices.DeleteFunc(slices.Clone(all), func(line string) bool {
+		return routine().MatchString(line) || excerpt().MatchString(line)
+	})
+	if len(telling) == 0 || len(all) < fewLines {
+		telling = all
+	}
+	var found []piece
+	for _, line := range telling {
+		found = append(found, piecesOf(noise().ReplaceAllString(line, " "))...)
+	}
+	return found
+}
+
+func piecesOf(line string) (found []piece) {
+	sentences := []string{line}
+	if len(split(line)) > maxPieceWords {
+		sentences = strings.Split(sentenceEnd().ReplaceAllString(line, "$0\n"), "\n")
+	}
+	for _, sentence := range sentences {
+		for words := range slices.Chunk(split(sentence), maxPieceWords) {
+			found = append(found, piece{words: words, voice: voiceOf(sentence)})
+		}
+	}
+	return found
+}

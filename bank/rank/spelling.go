@@ -1,0 +1,93 @@
+package rank
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/fatih/camelcase"
+)
+
+const (
+	// maxMended bounds a question's cost, since each word that is mended takes some hundred look-ups.
+	maxMended = 8
+	// A shorter word is one letter from too many others.
+	minMendable, maxMendable = 5, 30
+	// minToReplace is the least length at which one letter is tried in place of another.
+	minToReplace = 6
+	letters      = "abcdefghijklmnopqrstuvwxyz"
+)
+
+// mend returns the words that the asker meant by each that neither the bank nor the lexicon has.
+func (x Index) mend(ctx context.Context, q *question, all []piece) (map[string]phrase, error) {
+	meant := map[string]phrase{}
+	for _, written := range q.strange(all) {
+		for _, guesses := range guessesAt(written) {
+			if err := x.count(ctx, q.counts, guesses); err != nil {
+				return nil, err
+			}
+			if best := q.likeliest(guesses); best != "" {
+				meant[written] = best
+				break
+			}
+		}
+	}
+	return meant, nil
+}
+
+// strange lists the words to mend, the asker's own first.
+func (q *question) strange(all []piece) (found []string) {
+	byVoice := func(a, b piece) int { return cmp.Compare(a.voice, b.voice) }
+	for _, p := range slices.SortedStableFunc(slices.Values(all), byVoice) {
+		for _, written := range p.words {
+			if q.isStrange(written) && !slices.Contains(found, written) {
+				found = append(found, written)
+			}
+		}
+	}
+	return found[:min(len(found), maxMended)]
+}
+
+func (q *question) isStrange(written string) bool {
+	word := strings.ToLower(written)
+	mendable := isPlain(word) && len(word) >= minMendable && len(word) <= maxMendable
+	return mendable && q.counts[phrase(word)] == 0 && !known().has(word, q.stem(word))
+}
+
+// guessesAt lists what a word may have been meant as, the likeliest kind of slip first.
+func guessesAt(written string) [][]phrase {
+	word := strings.ToLower(written)
+	apart := []phrase{phrase(strings.ToLower(strings.Join(camelcase.Split(written), " ")))}
+	var swapped, added, dropped, replaced []phrase
+	// The first letter is seldom the wrong one, unless it changed places with the second.
+	for i := 1; i <= len(word); i++ {
+		before, after := word[:i], word[i:]
+		for _, letter := range letters {
+			added = append(added, phrase(before+string(letter)+after))
+			if after != "" && len(word) >= minToReplace {
+				replaced = append(replaced, phrase(before+string(letter)+after[1:]))
+			}
+		}
+		if after != "" {
+			swapped = append(swapped, phrase(before[:i-1]+after[:1]+before[i-1:]+after[1:]))
+			dropped = append(dropped, phrase(before+after[1:]))
+		}
+		if len(before) > 1 && len(after) > 1 {
+			apart = append(apart, phrase(before+" "+after))
+		}
+	}
+	return [][]phrase{slices.Concat(apart, swapped), added, dropped, replaced}
+}
+
+// likeliest is the guess that most entries have, or "" if none has any.
+func (q *question) likeliest(guesses []phrase) phrase {
+	if len(guesses) == 0 {
+		return ""
+	}
+	best := slices.MaxFunc(guesses, func(a, b phrase) int { return cmp.Compare(q.counts[a], q.counts[b]) })
+	if q.counts[best] == 0 {
+		return ""
+	}
+	return best
+}
