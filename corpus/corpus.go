@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-//go:embed flakes questions memories/*.toml guards/*.toml
+//go:embed flakes questions memories/*.toml recall/*.toml guards/*.toml
 var files embed.FS
 
 // Outcome is how one case went.

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,12 @@ import (
 	"genie/internal/testbed"
 )
 
+// english takes the place of some of the words, so that a question has synonyms and subjects that the bank knows.
+var english = map[uint64]string{
+	0: "nix", 2: "package", 5: "error", 9: "build", 15: "flake", 25: "configuration", 40: "add", 70: "attribute",
+	110: "overlay", 170: "override", 260: "loop", 390: "infinite", 410: "recursion", 700: "cycle", 900: "direnv",
+}
+
 // filled is a bank of entries with 80 words each, drawn by Zipf's law from 50,000.
 func filled(b *testing.B, entries int) *bed {
 	b.Helper()
@@ -20,7 +27,8 @@ func filled(b *testing.B, entries int) *bed {
 		for n := range entries {
 			var text strings.Builder
 			for range 80 {
-				fmt.Fprintf(&text, "w%d ", zipf.Uint64())
+				rank := zipf.Uint64()
+				text.WriteString(cmp.Or(english[rank], fmt.Sprint("w", rank)) + " ")
 			}
 			if err := c.Admit(b.Context(), fmt.Sprint("doc-", n), "# Title\n"+text.String()); err != nil {
 				return err
@@ -38,7 +46,8 @@ func BenchmarkBank(b *testing.B) {
 	defer db.Close()
 	recall := func(bed *bed, query string) func() {
 		return func() {
-			r, err := bed.worker.Bank.Recall(b.Context(), query, bank.DefaultResults)
+			// With no least score, five entries are always verified.
+			r, err := bed.worker.Bank.RecallAbove(b.Context(), query, bank.DefaultResults, 0)
 			if err != nil || len(r.Results) != bank.DefaultResults {
 				b.Fatal(r, err)
 			}
@@ -55,9 +64,17 @@ func BenchmarkBank(b *testing.B) {
 			testbed.Check(b, rows.Err())
 		}
 	}
+	var log strings.Builder
+	for n := range 100 {
+		fmt.Fprintf(&log, "build w%d of package w%d\n", 1000+n, 8000+n)
+	}
+	paste := log.String() + "error: infinite recursion encountered\n" + log.String()
 	for _, q := range []struct{ name, query string }{
 		{"five mixed words", "w60 w400 w2000 w9000 w30000"},
 		{"three rare words", "w5000 w12000 w20000"},
+		{"a question", "My flake fails with infinite recursion since I added an overlay, what is wrong?"},
+		{"a misspelt question", "My flake fails with infinte recursoin since I added an overaly, what is wrong?"},
+		{"a paste of 200 lines", paste},
 	} {
 		m := testbed.Medians(41, testbed.Timed, recall(large, q.query), bare(q.query))
 		testbed.Ratio(b, "recall / bare query, "+q.name, m[0], m[1], 0, 3)
