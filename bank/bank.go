@@ -81,7 +81,8 @@ func Connect(path, mode string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=30000&_sync=EXTRA&mode=" + mode}
+	const options = "_busy_timeout=30000&_sync=EXTRA&_stmt_cache_size=8&mode="
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options + mode}
 	db, err := sql.Open("sqlite3", dsn.String())
 	if err != nil {
 		return nil, err

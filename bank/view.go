@@ -90,6 +90,8 @@ func (v *View) findHead(ctx context.Context, key PublicKey, oldest int64) error 
 func treeLoader(ctx context.Context, tx *sql.Tx) func(string) ([]byte, error) {
 	// The query bounds what a planted node can make a reader load.
 	const query = "SELECT substr(CAST(node AS BLOB), 1, 1048576) FROM tree WHERE path = ?"
+	// To watch a context the driver starts a goroutine, which costs more than one row does. tx watches it anyway.
+	ctx = context.WithoutCancel(ctx)
 	return func(path string) (node []byte, err error) {
 		err = tx.QueryRowContext(ctx, query, path).Scan(&node)
 		if errors.Is(err, sql.ErrNoRows) {
@@ -141,7 +143,8 @@ func (v *View) Get(ctx context.Context, documentID string) (*Entry, error) {
 }
 
 func (v *View) at(ctx context.Context, seq int64) (*Entry, error) {
-	r, err := scanRow(v.Tx.QueryRowContext(ctx, "SELECT "+rowColumns+" FROM ledger WHERE seq = ?", seq).Scan)
+	const query = "SELECT " + rowColumns + " FROM ledger WHERE seq = ?"
+	r, err := scanRow(v.Tx.QueryRowContext(context.WithoutCancel(ctx), query, seq).Scan) // as in treeLoader
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}

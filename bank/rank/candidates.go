@@ -1,26 +1,26 @@
 package rank
 
 import (
-	"context"
 	"math"
 	"slices"
 )
 
 // candidates picks the rows worth reading, by the index alone: which terms a row has, and which in its title.
-func (x Index) candidates(ctx context.Context, q *question, most int) ([]int64, error) {
-	postings, err := x.postings(ctx, q)
-	if err != nil {
-		return nil, err
+func (q *question) candidates(most int) []int64 {
+	t := tally{slots: map[int64]int{}}
+	shares := make([][]share, len(q.terms))
+	for _, one := range q.terms {
+		shares[one.id] = t.shares(q, one)
 	}
-	best := make([]float64, len(postings.rows))
-	sums := make([]float64, len(postings.rows))
+	best := make([]float64, len(t.rows))
+	sums := make([]float64, len(t.rows))
 	for _, p := range q.passages {
 		clear(sums)
 		var total float64
-		for _, t := range p.terms {
-			total += q.weight(t)
-			for _, had := range postings.byTerm[t.id] {
-				sums[had.slot] += had.worth
+		for _, one := range p.terms {
+			total += q.weight(one)
+			for _, s := range shares[one.id] {
+				sums[s.slot] += s.worth
 			}
 		}
 		scale := 1 / math.Sqrt(total+1)
@@ -28,66 +28,56 @@ func (x Index) candidates(ctx context.Context, q *question, most int) ([]int64, 
 			best[slot] = max(best[slot], sum*scale)
 		}
 	}
-	return top(postings.rows, best, most), nil
+	return top(t.rows, best, most)
 }
 
-// postings says which rows have each term. A row's slot is its place in rows.
-type postings struct {
-	rows   []int64
-	byTerm [][]posting
+// tally numbers the rows that have any term, so that sums can be kept in slices.
+type tally struct {
+	rows  []int64
+	slots map[int64]int
+	// worths is scratch space, by slot. It is all zero between terms.
+	worths []float64
 }
 
-type posting struct {
+// share is what a term adds to a row.
+type share struct {
 	slot  int
 	worth float64
 }
 
-// titleBonus is what a word in the title adds, as a share of its weight.
-const titleBonus = 0.5
+func (t *tally) slot(row int64) int {
+	slot, ok := t.slots[row]
+	if !ok {
+		slot = len(t.rows)
+		t.slots[row] = slot
+		t.rows = append(t.rows, row)
+		t.worths = append(t.worths, 0)
+	}
+	return slot
+}
 
-func (x Index) postings(ctx context.Context, q *question) (postings, error) {
-	var queries []string
-	for _, t := range q.terms {
-		queries = append(queries, t.forms[0].text.inTitle())
-		for _, f := range t.forms {
-			queries = append(queries, f.text.anywhere())
-		}
-	}
-	lists, err := x.rows(ctx, queries)
-	if err != nil {
-		return postings{}, err
-	}
-	var all postings
-	slots := map[int64]int{}
-	var worths []float64 // of the term at hand, by slot
-	for _, t := range q.terms {
-		var had []posting
-		note := func(rows []int64, worth float64) {
-			for _, row := range rows {
-				slot, ok := slots[row]
-				if !ok {
-					slot = len(all.rows)
-					slots[row] = slot
-					all.rows = append(all.rows, row)
-					worths = append(worths, 0)
-				}
-				if worths[slot] == 0 {
-					had = append(had, posting{slot: slot})
-				}
-				worths[slot] = max(worths[slot], worth)
+// shares gives each row the worth of the best form of a term that it has.
+func (t *tally) shares(q *question, one *term) (shares []share) {
+	const titleFactor = 1.5
+	for _, f := range one.forms {
+		inBody := q.worth(one, f)
+		for _, p := range q.postings[f.text] {
+			worth := inBody
+			if p.inTitle {
+				worth *= titleFactor
 			}
+			slot := t.slot(p.row)
+			if t.worths[slot] == 0 {
+				shares = append(shares, share{slot: slot})
+			}
+			t.worths[slot] = max(t.worths[slot], worth)
 		}
-		note(lists[0], (1+titleBonus)*q.worth(t, t.forms[0]))
-		for i, f := range t.forms {
-			note(lists[1+i], q.worth(t, f))
-		}
-		lists = lists[1+len(t.forms):]
-		for i := range had {
-			had[i].worth, worths[had[i].slot] = worths[had[i].slot], 0
-		}
-		all.byTerm = append(all.byTerm, had)
 	}
-	return all, nil
+	for i, s := range shares {
+		shares[i].worth = t.worths[s.slot]
+		t.worths[s.slot] = 0
+	}
+	return shares
 }
 
 // top returns the rows with the highest scores, without sorting them all.

@@ -10,6 +10,7 @@ type entry struct {
 	// stems are the title's, then a gap that no phrase can span, then the body's.
 	stems    []string
 	titleEnd int
+	// places has where each stem is that the question seeks.
 	places   map[string][]int
 	subjects profile
 	// credits has what each of the question's terms earns here, by the best of its forms.
@@ -22,9 +23,11 @@ const titleWeight = 2
 func (q *question) study(c columns) entry {
 	title := q.stems(c.title)
 	e := entry{stems: slices.Concat(title, []string{""}, q.stems(c.body)), titleEnd: len(title)}
-	e.places = make(map[string][]int, len(e.stems))
+	e.places = map[string][]int{}
 	for at, stem := range e.stems {
-		e.places[stem] = append(e.places[stem], at)
+		if q.sought[stem] {
+			e.places[stem] = append(e.places[stem], at)
+		}
 	}
 	mentions := map[*idiom]float64{}
 	for at, one := range known().within(e.stems) {
@@ -62,7 +65,7 @@ func (e entry) has(stems []string) bool {
 func (e entry) prominence(stems []string, meanLength float64) float64 {
 	const k1, b = 1.2, 0.9
 	inTitle, inBody := e.find(stems)
-	length := float64(len(e.stems)-e.titleEnd) / max(meanLength, 1)
+	length := float64(len(e.stems)-e.titleEnd) / meanLength
 	frequency := titleWeight*float64(min(inTitle, 1)) + float64(inBody)/(1-b+b*length)
 	return frequency / (frequency + k1)
 }

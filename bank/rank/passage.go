@@ -17,6 +17,12 @@ type pair struct {
 	weight float64
 }
 
+const (
+	// A question of up to shortTerms is only read whole.
+	shortTerms  = 20
+	maxKeywords = 3
+)
+
 // divide makes the passages. A long question is also read a piece at a time, and each piece with the next.
 func (q *question) divide(all []piece, parts [][]word) {
 	q.passages = []passage{q.passage(parts)}

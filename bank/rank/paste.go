@@ -1,6 +1,8 @@
 package rank
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -32,6 +34,8 @@ const (
 	fewLines = 3
 	// maxPieceWords is about a long sentence.
 	maxPieceWords = 24
+	// maxPieces are scored, of a paste that has more.
+	maxPieces = 48
 )
 
 // piece is a line of a question, or a sentence of a long line. Its words have the asker's letter case.
@@ -87,4 +91,50 @@ func piecesOf(line string) (found []piece) {
 		}
 	}
 	return found
+}
+
+// telling lists the words that are no filler.
+func telling(all []piece) (words []phrase) {
+	for _, p := range all {
+		for _, written := range p.words {
+			if text := strings.ToLower(written); !known().filler[text] {
+				words = append(words, phrase(text))
+			}
+		}
+	}
+	return words
+}
+
+// mostTelling keeps, in their order, the pieces with most words that the bank has and the others lack.
+func (x Index) mostTelling(ctx context.Context, all []piece) ([]piece, error) {
+	if len(all) <= maxPieces {
+		return all, nil
+	}
+	present, err := x.present(ctx, telling(all))
+	if err != nil {
+		return nil, err
+	}
+	repeats := map[phrase]int{}
+	for _, text := range telling(all) {
+		repeats[text]++
+	}
+	worth := make([]float64, len(all))
+	order := make([]int, len(all))
+	for i, p := range all {
+		order[i] = i
+		for _, text := range telling(all[i : i+1]) {
+			if present[text] {
+				worth[i] += 1 / float64(repeats[text])
+			}
+		}
+		worth[i] *= float64(voices - p.voice)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(worth[b], worth[a]) })
+	var kept []piece
+	for _, i := range slices.Sorted(slices.Values(order[:maxPieces])) {
+		if worth[i] > 0 {
+			kept = append(kept, all[i])
+		}
+	}
+	return kept, nil
 }

@@ -3,19 +3,19 @@ package rank
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
-	"strings"
 )
 
 // question is a query, with all that the lexicon and the index know of its words.
 type question struct {
 	stemmer
-	counts counts
-	size   size
+	postings postings
+	size     size
 	// terms has each word that is no filler once, in the order in which they come.
 	terms  []*term
 	byStem map[string]*term
+	// sought has the first stem of everything that is looked for in an entry.
+	sought map[string]bool
 	// passages are the ways to read it: whole, and if it is long each part alone.
 	passages []passage
 	// keywords means that it is a few words and no sentence.
@@ -43,21 +43,21 @@ type word struct {
 	term       *term
 }
 
-// Limits on how much of a paste is scored.
-const (
-	maxPieces = 48
-	// A question of up to shortTerms is only read whole.
-	shortTerms  = 20
-	maxKeywords = 3
-)
-
 func (x Index) understand(ctx context.Context, text string) (*question, error) {
-	q := &question{stemmer: stemmer{}, counts: counts{}, byStem: map[string]*term{}}
-	all := pieces(text)
-	if err := x.count(ctx, q.counts, telling(all)); err != nil {
+	size, err := x.size(ctx)
+	if err != nil {
 		return nil, err
 	}
-	all = q.mostTelling(all)
+	q := &question{
+		stemmer: stemmer{}, postings: postings{}, size: size, byStem: map[string]*term{}, sought: map[string]bool{},
+	}
+	all, err := x.mostTelling(ctx, pieces(text))
+	if err != nil {
+		return nil, err
+	}
+	if err := x.lookUp(ctx, q.postings, telling(all)); err != nil {
+		return nil, err
+	}
 	meant, err := x.mend(ctx, q, all)
 	if err != nil {
 		return nil, err
@@ -73,53 +73,12 @@ func (x Index) understand(ctx context.Context, text string) (*question, error) {
 	return q, nil
 }
 
-// telling lists the words that are no filler.
-func telling(all []piece) (words []phrase) {
-	for _, p := range all {
-		for _, written := range p.words {
-			if text := strings.ToLower(written); !known().filler[text] {
-				words = append(words, phrase(text))
-			}
-		}
-	}
-	return words
-}
-
-// mostTelling keeps, in their order, the pieces with most words that the bank has and the others lack.
-func (q *question) mostTelling(all []piece) []piece {
-	if len(all) <= maxPieces {
-		return all
-	}
-	repeats := counts{}
-	for _, text := range telling(all) {
-		repeats[text]++
-	}
-	worth := make([]float64, len(all))
-	order := make([]int, len(all))
-	for i, p := range all {
-		order[i] = i
-		for _, text := range telling(all[i : i+1]) {
-			if q.counts[text] > 0 {
-				worth[i] += 1 / float64(repeats[text])
-			}
-		}
-		worth[i] *= float64(voices - p.voice)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(worth[b], worth[a]) })
-	var kept []piece
-	for _, i := range slices.Sorted(slices.Values(order[:maxPieces])) {
-		if worth[i] > 0 {
-			kept = append(kept, all[i])
-		}
-	}
-	return kept
-}
-
 // add makes terms of a piece's words, and gives them the forms that their neighbours allow.
 func (q *question) add(p piece, meant map[string]phrase) (words []word) {
 	for _, written := range p.words {
 		for _, text := range Words(cmp.Or(string(meant[written]), written)) {
 			stem := q.stem(text)
+			q.sought[stem] = true
 			words = append(words, word{text: text, stem: stem, term: q.termFor(text, stem)})
 		}
 	}
@@ -152,7 +111,8 @@ func (q *question) addJoined(words []word) {
 	const longestName = 4 // fetch from git hub
 	for start := range words {
 		joined := words[start].text
-		for end := start + 1; end < min(len(words), start+longestName); end++ {
+		// Only a name's end has digits, as in sha256.
+		for end := start + 1; end < min(len(words), start+longestName) && isPlain(joined); end++ {
 			joined += words[end].text
 			stem := q.stem(joined)
 			// "any one" is no name, and "flake s" is still flake.
@@ -186,34 +146,23 @@ func stemsOf(words []word) []string {
 	return stems
 }
 
-// keepFormsInUse counts every form, and drops the further ones that no entry has.
-func (x Index) keepFormsInUse(ctx context.Context, q *question) (err error) {
+// keepFormsInUse looks up every form, and drops the further ones that no entry has.
+func (x Index) keepFormsInUse(ctx context.Context, q *question) error {
 	var all []phrase
 	for _, t := range q.terms {
 		for _, f := range t.forms {
 			all = append(all, f.text)
 		}
 	}
-	if err := x.count(ctx, q.counts, all); err != nil {
+	if err := x.lookUp(ctx, q.postings, all); err != nil {
 		return err
 	}
 	for _, t := range q.terms {
-		further := slices.DeleteFunc(t.forms[1:], func(f form) bool { return q.counts[f.text] == 0 })
+		further := slices.DeleteFunc(t.forms[1:], func(f form) bool { return q.postings.count(f.text) == 0 })
 		t.forms = t.forms[:1+len(further)]
-	}
-	if rarest := q.rarest(all); rarest != "" {
-		q.size, err = x.size(ctx, rarest)
-	}
-	return err
-}
-
-// rarest returns the phrase that the fewest entries have, but some, or "".
-func (q *question) rarest(all []phrase) (rarest phrase) {
-	least := math.MaxInt
-	for _, p := range all {
-		if n := q.counts[p]; n > 0 && n < least {
-			rarest, least = p, n
+		for _, f := range further {
+			q.sought[f.stems[0]] = true
 		}
 	}
-	return rarest
+	return nil
 }

@@ -17,8 +17,13 @@ type Hit struct {
 	Score float64
 }
 
-// minCandidates is how many entries are read and scored, unless more are wanted.
-const minCandidates = 30
+// toRead is how many entries are read and scored. The index alone ranks a few keywords nearly as reading does.
+func toRead(q *question, wanted int) int {
+	if q.keywords {
+		return max(15, 2*wanted)
+	}
+	return max(30, 2*wanted)
+}
 
 // Search scores the entries that share most with a question, at least as many as are wanted if there are so many.
 // The best is first, and of equals the newest.
@@ -27,11 +32,7 @@ func (x Index) Search(ctx context.Context, text string, wanted int) ([]Hit, erro
 	if err != nil {
 		return nil, err
 	}
-	rows, err := x.candidates(ctx, q, max(minCandidates, 2*wanted))
-	if err != nil {
-		return nil, err
-	}
-	hits, err := x.score(ctx, q, rows)
+	hits, err := x.score(ctx, q, q.candidates(toRead(q, wanted)))
 	slices.SortFunc(hits, bestFirst)
 	return rounded(hits), err
 }

@@ -44,11 +44,11 @@ func (q *question) weight(t *term) float64 { return q.worth(t, t.forms[0]) }
 // worth is the most that a term can earn by one of its forms.
 func (q *question) worth(t *term, f form) float64 {
 	if !f.synonym {
-		return whenFound[t.class] * q.rarity(t.class, q.counts[f.text])
+		return whenFound[t.class] * q.rarity(t.class, q.postings.count(f.text))
 	}
 	// A rare synonym of a common word says no more than the word does.
 	const discount = 0.8
-	return discount * whenFound[t.class] * q.rarity(t.class, max(q.counts[f.text], q.counts[t.forms[0].text]))
+	return discount * whenFound[t.class] * q.rarity(t.class, max(q.postings.count(f.text), q.postings.count(t.forms[0].text)))
 }
 
 // score goes by the passage that the entry answers best.
@@ -70,7 +70,7 @@ func (q *question) logOdds(p passage, e entry) float64 {
 	for _, t := range p.terms {
 		found += e.credits[t.id]
 		if e.credits[t.id] == 0 {
-			missing += whenMissing[t.class] * q.rarity(t.class, q.counts[t.forms[0].text])
+			missing += whenMissing[t.class] * q.rarity(t.class, q.postings.count(t.forms[0].text))
 		}
 	}
 	for _, two := range p.pairs {
@@ -79,7 +79,7 @@ func (q *question) logOdds(p passage, e entry) float64 {
 		}
 	}
 	closeness, lacking := p.subjects.compare(e.subjects)
-	entries := min(max(q.size.entries, 1), crowded)
+	entries := min(q.size.entries, crowded)
 	odds := baseOdds +
 		perFound*math.Log(found) + perMissing*math.Log1p(missing) + perTogether*math.Log1p(together) +
 		perCloseness*closeness + perLacking*lacking + perEntries*math.Log(entries/tunedEntries)

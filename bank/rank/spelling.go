@@ -24,7 +24,7 @@ func (x Index) mend(ctx context.Context, q *question, all []piece) (map[string]p
 	meant := map[string]phrase{}
 	for _, written := range q.strange(all) {
 		for _, guesses := range guessesAt(written) {
-			if err := x.count(ctx, q.counts, guesses); err != nil {
+			if err := x.lookUp(ctx, q.postings, guesses); err != nil {
 				return nil, err
 			}
 			if best := q.likeliest(guesses); best != "" {
@@ -52,7 +52,7 @@ func (q *question) strange(all []piece) (found []string) {
 func (q *question) isStrange(written string) bool {
 	word := strings.ToLower(written)
 	mendable := isPlain(word) && len(word) >= minMendable && len(word) <= maxMendable
-	return mendable && q.counts[phrase(word)] == 0 && !known().has(word, q.stem(word))
+	return mendable && q.postings.count(phrase(word)) == 0 && !known().has(word, q.stem(word))
 }
 
 // guessesAt lists what a word may have been meant as, the likeliest kind of slip first.
@@ -85,8 +85,8 @@ func (q *question) likeliest(guesses []phrase) phrase {
 	if len(guesses) == 0 {
 		return ""
 	}
-	best := slices.MaxFunc(guesses, func(a, b phrase) int { return cmp.Compare(q.counts[a], q.counts[b]) })
-	if q.counts[best] == 0 {
+	best := slices.MaxFunc(guesses, func(a, b phrase) int { return cmp.Compare(q.postings.count(a), q.postings.count(b)) })
+	if q.postings.count(best) == 0 {
 		return ""
 	}
 	return best
