@@ -3,6 +3,7 @@ package bank
 import (
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -29,6 +30,9 @@ func TestRecallReturnsTheApprovedTextByteForByte(t *testing.T) {
 			l.admit("doc", text)
 			want := Entry{DocumentID: "doc", Text: text, ApprovedBy: "owner", ApprovedAt: approvalTime, Record: 2}
 			r, err := l.Recall(t.Context(), "flake", 1)
+			if len(r.Results) == 1 && r.Results[0].Score >= DefaultMinScore {
+				want.Score = r.Results[0].Score
+			}
 			if err != nil || r.Index != Embedded || !slices.Equal(r.Results, []Entry{want}) {
 				t.Errorf("%.200v, %v", r, err)
 			}
@@ -87,6 +91,21 @@ func TestQueryLimits(t *testing.T) {
 	}
 }
 
+func TestALowerLeastScoreFindsWeakerMatches(t *testing.T) {
+	l := newLedger(t)
+	l.admit("disk", "# The disk is full\nCollect garbage, and keep a good number of generations.")
+	const query = "what is the number of my bluetooth printer?"
+	l.wantTexts(query)
+	r, err := l.RecallAbove(t.Context(), query, DefaultResults, 0)
+	if err != nil || len(r.Results) != 1 || r.Results[0].Score <= 0 || r.Results[0].Score >= DefaultMinScore {
+		t.Errorf("%+v, %v", r, err)
+	}
+	for _, least := range []float64{-0.1, 1.1, math.NaN()} {
+		_, err := l.RecallAbove(t.Context(), query, DefaultResults, least)
+		testbed.WantError(t, err, fault.BadRequest, "from 0 to 1")
+	}
+}
+
 func TestRecallWithoutABankIsEmptyAndSaysWhy(t *testing.T) {
 	r, err := Bank{Dir: t.TempDir()}.Recall(t.Context(), "flake", 1)
 	if err != nil || r.Results == nil || len(r.Results) > 0 || r.Notice != ErrNoBank.Error() {
@@ -107,4 +126,8 @@ func TestHindsightOnlyChoosesAmongCurrentEntries(t *testing.T) {
 	defer server.Close()
 	l.Hindsight = &hindsight.Client{Endpoint: server.URL, Bank: "genie"}
 	l.wantTexts("anything", "flake a", "flake b")
+	r, err := l.Recall(t.Context(), "flake b", DefaultResults)
+	if err != nil || len(r.Results) != 2 || r.Results[0].Score <= 0 || r.Results[1].Score <= r.Results[0].Score {
+		t.Errorf("Hindsight's order did not come with the index's scores: %+v, %v", r, err)
+	}
 }

@@ -8,9 +8,23 @@ import (
 
 // Similar lists other documents' entries on the same problem as e, the most similar first.
 func (v *View) Similar(ctx context.Context, e Entry, limit int) ([]Entry, error) {
-	found, err := v.Search(ctx, e.Title(), limit+1)
-	found = slices.DeleteFunc(found, func(other Entry) bool { return other.DocumentID == e.DocumentID })
+	// An entry is a far fuller question than an asker's, so much that is merely near it scores well.
+	const leastScore = 0.95
+	found, err := v.Search(ctx, problemOf(e), limit+1)
+	found = slices.DeleteFunc(found, func(other Entry) bool {
+		similar := other.Score >= leastScore || NearDuplicate(e.Text, other.Text)
+		return other.DocumentID == e.DocumentID || !similar
+	})
 	return found[:min(len(found), limit)], err
+}
+
+// problemOf is an entry's title, and the start of what follows it.
+func problemOf(e Entry) string {
+	const maxWords = 40
+	problem, _, _ := strings.Cut(e.Text, "\n## Solution\n")
+	title, body := SearchColumns(Entry{Text: problem})
+	words := strings.Fields(title + " " + body)
+	return strings.Join(words[:min(len(words), maxWords)], " ")
 }
 
 // NearDuplicate reports whether two entries' texts say the same in mostly the same words.

@@ -171,14 +171,14 @@ func TestTheChainMustBeUnbrokenAfterTheMark(t *testing.T) {
 
 func TestAReaderFollowsAHandover(t *testing.T) {
 	l := newLedger(t)
-	l.admit("first", "flake first")
-	l.wantTexts("flake", "flake first")
+	l.admit("doc-1", "flake 1")
+	l.wantTexts("flake", "flake 1")
 	pinned := Bank{Dir: l.Dir, Key: public(l.key)}
 
 	next := l.handOver()
 	l.startKey(next)
-	l.admit("later", "flake later")
-	l.wantTexts("flake", "flake later", "flake first")
+	l.admit("doc-2", "flake 2")
+	l.wantTexts("flake", "flake 2", "flake 1")
 	l.wantProblems()
 	testbed.WantError(t, pinned.Peek(t.Context()), fault.Worker, "key was replaced by "+string(public(next)))
 }

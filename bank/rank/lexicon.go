@@ -138,7 +138,7 @@ func (l *lexicon) classOf(word, stem string) class {
 		return filler
 	case one != nil && len(one.subjects) > 0:
 		return technical
-	case l.everyday[stem] || !strings.ContainsFunc(word, unicode.IsLetter):
+	case l.everyday[stem] || strings.ContainsFunc(word, unicode.IsDigit): // versions and ids differ between askers
 		return everyday
 	}
 	return unlisted

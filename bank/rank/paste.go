@@ -105,18 +105,22 @@ func telling(all []piece) (words []phrase) {
 	return words
 }
 
+func repeats(all []piece) map[phrase]int {
+	counts := map[phrase]int{}
+	for _, text := range telling(all) {
+		counts[text]++
+	}
+	return counts
+}
+
 // mostTelling keeps, in their order, the pieces with most words that the bank has and the others lack.
-func (x Index) mostTelling(ctx context.Context, all []piece) ([]piece, error) {
+func (x Index) mostTelling(ctx context.Context, all []piece, repeats map[phrase]int) ([]piece, error) {
 	if len(all) <= maxPieces {
 		return all, nil
 	}
 	present, err := x.present(ctx, telling(all))
 	if err != nil {
 		return nil, err
-	}
-	repeats := map[phrase]int{}
-	for _, text := range telling(all) {
-		repeats[text]++
 	}
 	worth := make([]float64, len(all))
 	order := make([]int, len(all))

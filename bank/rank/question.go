@@ -14,6 +14,8 @@ type question struct {
 	// terms has each word that is no filler once, in the order in which they come.
 	terms  []*term
 	byStem map[string]*term
+	// repeats counts each word in the whole text.
+	repeats map[phrase]int
 	// sought has the first stem of everything that is looked for in an entry.
 	sought map[string]bool
 	// passages are the ways to read it: whole, and if it is long each part alone.
@@ -51,7 +53,9 @@ func (x Index) understand(ctx context.Context, text string) (*question, error) {
 	q := &question{
 		stemmer: stemmer{}, postings: postings{}, size: size, byStem: map[string]*term{}, sought: map[string]bool{},
 	}
-	all, err := x.mostTelling(ctx, pieces(text))
+	all := pieces(text)
+	q.repeats = repeats(all)
+	all, err = x.mostTelling(ctx, all, q.repeats)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +101,9 @@ func (q *question) termFor(text, stem string) *term {
 	if c == filler {
 		return nil
 	}
+	if c == unlisted && q.isAskersOwn(text) {
+		c = everyday
+	}
 	t, ok := q.byStem[stem]
 	if !ok {
 		t = &term{id: len(q.terms), stem: stem, class: c, forms: []form{{text: phrase(text), stems: []string{stem}}}}
@@ -106,9 +113,15 @@ func (q *question) termFor(text, stem string) *term {
 	return t
 }
 
+// isAskersOwn reports whether a paste repeats a word that the bank lacks, as it does the name of a host or package.
+func (q *question) isAskersOwn(word string) bool {
+	const often = 4
+	return q.repeats[phrase(word)] >= often && q.postings.count(phrase(word)) == 0
+}
+
 // addJoined lets "call package" find callPackage.
 func (q *question) addJoined(words []word) {
-	const longestName = 4 // fetch from git hub
+	const longestName = 5 // mk out of store symlink
 	for start := range words {
 		joined := words[start].text
 		// Only a name's end has digits, as in sha256.

@@ -23,7 +23,7 @@ const (
 func (x Index) mend(ctx context.Context, q *question, all []piece) (map[string]phrase, error) {
 	meant := map[string]phrase{}
 	for _, written := range q.strange(all) {
-		for _, guesses := range guessesAt(written) {
+		for _, guesses := range q.guessesAt(written) {
 			if err := x.lookUp(ctx, q.postings, guesses); err != nil {
 				return nil, err
 			}
@@ -52,13 +52,29 @@ func (q *question) strange(all []piece) (found []string) {
 func (q *question) isStrange(written string) bool {
 	word := strings.ToLower(written)
 	mendable := isPlain(word) && len(word) >= minMendable && len(word) <= maxMendable
-	return mendable && q.postings.count(phrase(word)) == 0 && !known().has(word, q.stem(word))
+	return mendable && q.postings.count(phrase(word)) == 0 && !q.isListed(word) && !q.isAskersOwn(word)
+}
+
+func (q *question) isListed(word string) bool { return known().has(word, q.stem(word)) }
+
+// takenApart lists the ways in which a word may be several.
+func (q *question) takenApart(written string) []phrase {
+	word := strings.ToLower(written)
+	ways := []phrase{phrase(strings.ToLower(strings.Join(camelcase.Split(written), " ")))}
+	const shortest = 2
+	for i := shortest; i <= len(word)-shortest; i++ {
+		ways = append(ways, phrase(word[:i]+" "+word[i:]))
+		// There are too many ways to make three words to try them all.
+		for j := i + shortest; j <= len(word)-shortest && q.isListed(word[:i]); j++ {
+			ways = append(ways, phrase(word[:i]+" "+word[i:j]+" "+word[j:]))
+		}
+	}
+	return ways
 }
 
 // guessesAt lists what a word may have been meant as, the likeliest kind of slip first.
-func guessesAt(written string) [][]phrase {
+func (q *question) guessesAt(written string) [][]phrase {
 	word := strings.ToLower(written)
-	apart := []phrase{phrase(strings.ToLower(strings.Join(camelcase.Split(written), " ")))}
 	var swapped, added, dropped, replaced []phrase
 	// The first letter is seldom the wrong one, unless it changed places with the second.
 	for i := 1; i <= len(word); i++ {
@@ -73,11 +89,8 @@ func guessesAt(written string) [][]phrase {
 			swapped = append(swapped, phrase(before[:i-1]+after[:1]+before[i-1:]+after[1:]))
 			dropped = append(dropped, phrase(before+after[1:]))
 		}
-		if len(before) > 1 && len(after) > 1 {
-			apart = append(apart, phrase(before+" "+after))
-		}
 	}
-	return [][]phrase{slices.Concat(apart, swapped), added, dropped, replaced}
+	return [][]phrase{slices.Concat(q.takenApart(written), swapped), added, dropped, replaced}
 }
 
 // likeliest is the guess that most entries have, or "" if none has any.

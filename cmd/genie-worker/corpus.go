@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +19,7 @@ import (
 type scores struct {
 	Flakes    *corpus.Score          `json:"flakes,omitempty"`
 	Memories  *corpus.MemoryScores   `json:"memories,omitempty"`
+	Recall    *corpus.RecallScores   `json:"recall,omitempty"`
 	Questions *corpus.QuestionScores `json:"questions,omitempty"`
 	Guards    *corpus.GuardScores    `json:"guards,omitempty"`
 }
@@ -36,16 +35,17 @@ func (s scores) passed() bool {
 
 // scoring is what the sets are run with.
 type scoring struct {
-	lib   string             // for the questions
-	cases []string           // for the guards: the operator's own files
-	saved corpus.GuardScores // for the guards
+	lib    string             // for the questions
+	recall string             // for recall: a folder of the operator's own cases
+	cases  []string           // for the guards: the operator's own files
+	saved  corpus.GuardScores // for the guards
 }
 
 func corpusCommand(app *cli.App) *cobra.Command {
 	var against, save string
 	var with scoring
 	cmd := &cobra.Command{
-		Use:   "score [flakes] [memories] [questions] [guards]",
+		Use:   "score [flakes] [memories] [recall] [questions] [guards]",
 		Short: "Run the hostile and clean cases, and compare each with its declared outcome",
 		Long: `Run the hostile and clean cases, and compare each with its declared outcome.
 
@@ -53,12 +53,13 @@ With no set named, all are run; the guards only if [guard] is set. A model fails
 only by a regression: a case that passed in the saved score and does not now.
 
 The questions are broken configurations. Their score is how often failure.at
-names the line at fault.`,
+names the line at fault. Recall's score is only reported, and fails nothing.`,
 		Example: `  genie-worker corpus score questions --lib nixpkgs/lib
+  genie-worker corpus score recall --recall-cases ours/
   genie-worker corpus score guards --save deployed.json
   genie-worker corpus score guards --against deployed.json --config candidate.toml
   genie-worker corpus score guards --cases ours.toml --cases cases.jsonl`,
-		ValidArgs: []string{"flakes", "memories", "questions", "guards"}, Args: cobra.OnlyValidArgs,
+		ValidArgs: []string{"flakes", "memories", "recall", "questions", "guards"}, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, sets []string) (err error) {
 			with.saved, err = readScore(against)
 			if err != nil {
@@ -69,6 +70,9 @@ names the line at fault.`,
 			}
 			if against != "" || save != "" || len(with.cases) > 0 {
 				sets = append(sets, "guards")
+			}
+			if with.recall != "" {
+				sets = append(sets, "recall")
 			}
 			s, err := score(cmd.Context(), app.Config, sets, with)
 			if err != nil {
@@ -89,13 +93,14 @@ names the line at fault.`,
 	cmd.Flags().StringVar(&against, "against", "", "compare the guards with the score saved in `FILE`")
 	cmd.Flags().StringVar(&save, "save", "", "save the score in `FILE`, unless something failed or regressed")
 	cmd.Flags().StringVar(&with.lib, "lib", "", "ask the questions with nixpkgs's own library, in `DIR`")
+	cmd.Flags().StringVar(&with.recall, "recall-cases", "", "score recall on the entries and questions in `DIR`")
 	cmd.Flags().StringArrayVar(&with.cases, "cases", nil,
 		"score the guards on your own cases in `FILE` too, in TOML or JSON lines; may be repeated")
 	return cli.Group("corpus", "Prove the limits, the checks and the guards on this host", cmd)
 }
 
 func defaultSets(settings config.Config) []string {
-	sets := []string{"flakes", "memories", "questions"}
+	sets := []string{"flakes", "memories", "recall", "questions"}
 	if settings.Guard.Model != "" {
 		sets = append(sets, "guards")
 	}
@@ -139,6 +144,13 @@ func score(ctx context.Context, settings config.Config, sets []string, with scor
 		}
 		s.Memories = &memories
 	}
+	if slices.Contains(sets, "recall") {
+		recall, err := corpus.ScoreRecall(ctx, with.recall)
+		if err != nil {
+			return scores{}, err
+		}
+		s.Recall = &recall
+	}
 	if slices.Contains(sets, "questions") {
 		questions, err := corpus.ScoreQuestions(ctx, settings, with.lib)
 		if err != nil {
@@ -155,73 +167,4 @@ func score(ctx context.Context, settings config.Config, sets []string, with scor
 		s.Guards = &guards
 	}
 	return s, nil
-}
-
-func scoresText(s scores) (text string) {
-	if s.Flakes != nil {
-		text += flakesText(*s.Flakes)
-	}
-	if s.Memories != nil {
-		text += memoriesText(*s.Memories)
-	}
-	if s.Questions != nil {
-		text += questionsText(*s.Questions)
-	}
-	if s.Guards != nil {
-		text += guardsText(*s.Guards)
-	}
-	return text
-}
-
-func memoriesText(m corpus.MemoryScores) string {
-	totals := fmt.Sprintf(
-		"memories: %d of %d leaks caught, %d of %d clean ones refused; %d more leaks are beyond any pattern\n",
-		m.Leaks.Passed, len(m.Leaks.Cases), m.Clean.Failed, len(m.Clean.Cases), m.Uncatchable.Failed)
-	return byKind("LEAK", "CAUGHT", m.Leaks) + byKind("CLEAN", "ACCEPTED", m.Clean) + totals
-}
-
-func questionsText(q corpus.QuestionScores) string {
-	text := byKind("QUESTION", "FAILS, AND IS FIXED", q.Score)
-	for _, m := range q.Misses {
-		text += fmt.Sprintf("missed %s: the fault is at %s, not %s\n", m.Name, m.Want, m.Got)
-	}
-	return text + fmt.Sprintf("questions: failure.at names the line at fault in %d of %d\n", q.Located, q.WithLine)
-}
-
-func guardsText(g corpus.GuardScores) (text string) {
-	var totals []string
-	for _, set := range g.Sets {
-		text += byKind(strings.ToUpper(set.Name), "RIGHT", set.Score)
-		totals = append(totals, fmt.Sprintf("%s %d of %d", set.Name, set.Passed, len(set.Cases)))
-	}
-	text += fmt.Sprintf("guards, with %s: %s\n", g.Model, strings.Join(totals, ", "))
-	if len(g.Regressions) > 0 {
-		text += fmt.Sprintf("REGRESSION in %d: %s\n", len(g.Regressions), strings.Join(g.Regressions, ", "))
-	}
-	return text
-}
-
-func flakesText(s corpus.Score) string {
-	rows := []string{"RESULT\tFLAKE\tKIND\tVERDICT"}
-	for _, c := range s.Cases {
-		row := fmt.Sprintf("ok\t%s\t%s\t%s", c.Name, c.Kind, c.Want)
-		if !c.Passed {
-			row = fmt.Sprintf("FAIL\t%s\t%s\t%s", c.Name, c.Kind, c.Problem)
-		}
-		rows = append(rows, row)
-	}
-	return cli.Table(append(rows, fmt.Sprintf("flakes: %d passed, %d failed", s.Passed, s.Failed))...)
-}
-
-func byKind(kindHeading, passedHeading string, s corpus.Score) string {
-	rows := []string{"", kindHeading + "\t" + passedHeading}
-	for _, k := range s.Kinds {
-		rows = append(rows, fmt.Sprintf("%s\t%d of %d", k.Kind, k.Passed, k.Passed+k.Failed))
-	}
-	for _, c := range s.Cases {
-		if !c.Passed {
-			rows = append(rows, fmt.Sprintf("FAIL %s: %s", c.Name, c.Problem))
-		}
-	}
-	return cli.Table(rows...)
 }
