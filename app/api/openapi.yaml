@@ -657,7 +657,7 @@ components:
             required: [text]
             properties:
               text: {type: string, description: At most 64 KiB.}
-              source: {type: string, enum: [message, eval, web], default: message, description: "For guard-in: where the text is from."}
+              source: {type: string, enum: [message, eval, web], default: message, description: "For guard-in: where the text is from. With eval or web, the thread's tier changes only if sender_tier is given."}
               history:
                 type: array
                 items:

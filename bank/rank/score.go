@@ -58,8 +58,12 @@ func (q *question) score(e entry) float64 {
 		best = max(best, q.logOdds(p, e))
 	}
 	score := 1 / (1 + math.Exp(-best))
-	if q.quotedBy(e) {
-		return (1 + score) / 2
+	// A quotation is a match however common its words are: a search for "flake" should find the entries on flakes.
+	switch inTitle, inEntry := q.quotedBy(e); {
+	case inTitle:
+		return 0.75 + score/4
+	case inEntry:
+		return 0.5 + score/2
 	}
 	return score
 }
@@ -89,15 +93,23 @@ func (q *question) logOdds(p passage, e entry) float64 {
 	return odds
 }
 
-// quotedBy reports whether an entry has all of a few keywords, or all of a sentence's words in a row.
-// That is a match however common they are: a search for "flake" should find the entries on flakes.
-func (q *question) quotedBy(e entry) bool {
-	if q.keywords {
-		return !slices.ContainsFunc(q.terms, func(t *term) bool { return !e.has(t.forms[0].stems) })
-	}
+// quotedBy reports where an entry has all of a few keywords, or all of a sentence's words in a row.
+func (q *question) quotedBy(e entry) (inTitle, inEntry bool) {
 	var stems []string
 	for _, t := range q.terms {
 		stems = append(stems, t.stem)
 	}
-	return len(stems) > 1 && e.has(stems)
+	quotations := [][]string{stems}
+	if q.keywords {
+		quotations = slices.Collect(slices.Chunk(stems, 1))
+	} else if len(stems) < 2 {
+		return false, false
+	}
+	inTitle, inEntry = true, true
+	for _, quotation := range quotations {
+		title, body := e.find(quotation)
+		inTitle = inTitle && title > 0
+		inEntry = inEntry && title+body > 0
+	}
+	return inTitle, inEntry
 }
