@@ -51,8 +51,8 @@ var (
 	clientIDLabel = lazy.Regexp(`(?i)(?:client|oauth2?|app|application|tenant)[._-]?id\W*$`)
 	// issuedLabel comes before a value that a server makes up, and so would not be words.
 	issuedLabel = lazy.Regexp(`(?i)(?:token|(?:api|access|auth)[_-]?key)\W*$`)
-	exampleHost = lazy.Regexp(
-		`(?i)^@(?:localhost|127\.0\.0\.1|\[::1\]|(?:[\w-]+\.)*(?:example(?:\.(?:com|net|org))?|invalid))$`)
+	exampleHost = lazy.Regexp(`(?i)^@(?:localhost|127\.0\.0\.1|\[::1\]|host(?:name)?|` +
+		`(?:[\w-]+\.)*(?:example(?:\.(?:com|net|org))?|invalid))$`)
 	// fewWords is too short to be a generated passphrase.
 	fewWords = lazy.Regexp(`^` + shortWord + `(?:[ _.-]` + shortWord + `){0,2}[_-]?\d?$`)
 )

@@ -30,7 +30,7 @@ func TestAnExampleIsADoubtWhichScanStillFinds(t *testing.T) {
 		},
 		urlPassword: {
 			login("tiger", "localhost"), login("tiger", "[::1]:3306"), login("tiger", "db.example.org"),
-			login("scott", "db.internal"),
+			login("tiger", "host:port"), login("scott", "db.internal"),
 		},
 		tokenPrefix:  {"ghp_" + strings.Repeat("blah", 3) + "...\nnix build .#x86_64 2>&1"},
 		"github-pat": {"ghp_" + "0123456789" + "abcdefghijklmnopqrstuvwxyz"},
@@ -93,6 +93,8 @@ func TestCodeAboutSecretsIsNotEvenADoubt(t *testing.T) {
 		"https://x-access-token:$token@host.test/Team42/site2",
 		"did:key:z6Mk" + secret(44),
 		"sha512-" + secret(40) + strings.Repeat("+a", 6) + secret(34) + "==",
+		"--access-tokens github.com=ghp_" + strings.Repeat("0", 36) + " --max-jobs 4 --option http2 false 2>&1",
+		"gpg --export-secret-keys > laptop2-backup7.gpg",
 		"# DISK\n" + madeUp("abcdef"+digits, 32),
 	} {
 		wantWeighed(t, text, Weighed{})

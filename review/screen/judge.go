@@ -40,6 +40,9 @@ func believableValue(f report.Finding) bool {
 	case isExpression(f) || inQuotes && isBetweenStrings(f):
 		return false
 	case f.RuleID == generic:
+		if label, _ := around(f); strings.HasSuffix(label, " > ") {
+			return false // a shell writes to this file
+		}
 		public := labelledPublic(f.Secret, f.Line) || gpgKeyOrCommit().MatchString(f.Secret)
 		return !public && !wording().MatchString(f.Secret) && !isWords(f.Secret)
 	case f.RuleID == urlPassword || inQuotes:

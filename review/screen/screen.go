@@ -88,11 +88,12 @@ func (s *Screen) Weigh(text string) (Weighed, error) {
 	}
 	characters := weighCharacters(text)
 	text = plain(text)
-	refused, doubted := matches(d, text, text)
+	inOpen := d.DetectString(text)
+	refused, doubted := sift(inOpen, text, false)
 	secrets := findings(refused, doubted, text)
 	// What is refused in the open is in every disguise as well, and is reason enough.
 	if len(secrets.Refusals) == 0 {
-		secrets.Refusals = firstDisguised(d, strings.Split(withoutExamples(text, doubted), "\n"))
+		secrets.Refusals = firstDisguised(d, strings.Split(withoutExamples(text, inOpen), "\n"))
 	}
 	return Weighed{
 		Refusals: inOrder(append(characters.Refusals, secrets.Refusals...)),
@@ -105,10 +106,9 @@ func inOrder(found []Finding) []Finding {
 	return slices.Compact(found)
 }
 
-// matches weighs what the rules find in a reading, which is the text itself or one of its disguises.
-func matches(d *detect.Detector, reading, text string) (refused, doubted []report.Finding) {
-	disguised := reading != text
-	for _, f := range d.DetectString(reading) {
+// sift weighs what the rules found in a text, or in one of its disguises.
+func sift(all []report.Finding, text string, disguised bool) (refused, doubted []report.Finding) {
+	for _, f := range all {
 		if !believable(f, text, disguised) {
 			continue
 		}
@@ -122,9 +122,10 @@ func matches(d *detect.Detector, reading, text string) (refused, doubted []repor
 }
 
 // withoutExamples blanks tokens of filler, which a disguise would join to the words after them and take for true ones.
-func withoutExamples(text string, doubted []report.Finding) string {
-	for _, f := range doubted {
-		if !labelled[f.RuleID] && isPattern(f.Secret) && !strings.Contains(f.Secret, "\n") {
+func withoutExamples(text string, found []report.Finding) string {
+	for _, f := range found {
+		isToken := !labelled[f.RuleID] && !isPrivate(f.RuleID)
+		if isToken && isPattern(f.Secret) && !strings.Contains(f.Secret, "\n") {
 			text = strings.ReplaceAll(text, f.Match, strings.Replace(f.Match, f.Secret, "<>", 1))
 		}
 	}
@@ -181,7 +182,8 @@ func firstDisguised(d *detect.Detector, lines []string) []Finding {
 	ruleWithin := func(n int) string {
 		text := strings.Join(lines[:n], "\n")
 		for _, reading := range disguises(text) {
-			if refused, _ := matches(d, reading, text); len(refused) > 0 {
+			refused, _ := sift(d.DetectString(reading), text, reading != text)
+			if len(refused) > 0 {
 				return findings(refused, nil, reading).Refusals[0].Rule
 			}
 		}
