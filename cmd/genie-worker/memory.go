@@ -78,13 +78,16 @@ func checkCommand(app *cli.App) *cobra.Command {
 }
 
 func folderText(r review.FolderReport) string {
-	if len(r.Problems) == 0 {
-		return fmt.Sprintf(
-			"%d checked, none refused. This admits nothing: an entry is admitted when a person merges it.\n", r.Files)
-	}
 	var text strings.Builder
+	for _, d := range r.Doubts {
+		fmt.Fprintf(&text, "%s:%d: doubt: %s: %s\n", printable.Line(d.File), d.Line, d.Rule, d.Remedy)
+	}
 	for _, p := range r.Problems {
 		fmt.Fprintf(&text, "%s:%d: %s: %s\n", printable.Line(p.File), p.Line, p.Rule, p.Remedy)
+	}
+	if len(r.Problems) == 0 {
+		fmt.Fprintf(&text,
+			"%d checked, none refused. This admits nothing: an entry is admitted when a person merges it.\n", r.Files)
 	}
 	return text.String()
 }
