@@ -20,7 +20,7 @@ type Hit struct {
 // toRead is how many entries are read and scored. The index alone ranks a few keywords nearly as reading does.
 func toRead(q *question, wanted int) int {
 	if q.keywords {
-		return max(15, 2*wanted)
+		return max(10, 2*wanted)
 	}
 	return max(30, 2*wanted)
 }
