@@ -26,6 +26,7 @@ func (j *job) outcome(p plan, ev evidence, rep Report) threads.Outcome {
 		Question:     digest(question, j.folder(p, rep), stubs, p.Tier, p.Limits, p.Timeout),
 		Source:       j.sourceName(p),
 		Commit:       cmp.Or(p.Source.Commit.ID, self.Rev, self.DirtyRev),
+		Unedited:     len(p.Files) == 0 && cmp.Or(p.Source.Commit.ID, self.Rev) != "",
 		Tree:         rep.NarHash,
 		Inputs:       digest(trees, p.Features),
 	}

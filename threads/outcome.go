@@ -23,6 +23,8 @@ type Outcome struct {
 	Source string `json:"source"`
 	// Commit is the source's own, or the one that its edits lie on.
 	Commit string `json:"commit,omitempty"`
+	// Unedited marks files that are exactly the commit's.
+	Unedited bool `json:"unedited,omitempty"`
 	// Tree is the hash of the files that Nix saw, edits included.
 	Tree string `json:"tree,omitempty"`
 	// Inputs is a hash of the inputs that the worker chose, stubs apart, and of the language's features.

@@ -1067,6 +1067,7 @@ components:
             question: {type: string, description: "A hash of what was asked, in which folder, with which stubs and under what limits."}
             source: {type: string, description: "A repository, tarball, directory or checkout, or pasted."}
             commit: {type: string, description: "The source's own, or the one that its edits lie on."}
+            unedited: {type: boolean, description: The files are exactly the commit's.}
             tree: {type: string, description: "The hash of the files that Nix saw, edits included."}
             inputs: {type: string, description: "A hash of the inputs that the worker chose, stubs apart, and of the language's features."}
     Receipt:

@@ -147,6 +147,19 @@ func TestOnlyTheSameQuestionAfterAChangeProvesAFix(t *testing.T) {
 				a.t.Errorf("of the cached results only one is news, but there are %d events", thread.Events)
 			}
 		}},
+		"a slip that is undone": {review.Evaluated, "", func(a asking) {
+			a.eval(eval.Arguments{Files: pasted("1")}, true)
+			a.eval(eval.Arguments{Files: pasted("oops")}, false)
+			a.eval(eval.Arguments{Files: pasted("2")}, true)
+		}},
+		"a failure by an edit, whose error the asker pasted": {review.Proved, "", func(a asking) {
+			n := threads.Note{Kind: threads.Message, Text: "It says\nerror: undefined variable 'oops'"}
+			_, err := a.Append(a.t.Context(), a.Caller.Thread, n)
+			testbed.Check(a.t, err)
+			a.eval(eval.Arguments{Files: pasted("1")}, true)
+			a.eval(eval.Arguments{Files: pasted("oops")}, false)
+			a.eval(eval.Arguments{Files: pasted("2")}, true)
+		}},
 		"a sum": {review.Evaluated, "Still failing: ", func(a asking) {
 			a.eval(eval.Arguments{Expr: "typo"}, false)
 			a.eval(eval.Arguments{Expr: "1 + 1"}, true)

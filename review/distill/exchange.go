@@ -11,6 +11,7 @@ import (
 // exchange is the part of a thread that one answer belongs to.
 type exchange struct {
 	asked       []string // the asker's messages before the answer
+	errors      []string // the headline of the error that each of those pastes, or ""
 	stopped     int      // how many more guard-in did not pass
 	answer      string
 	others      []string // the other replies, the latest first
@@ -39,6 +40,7 @@ func exchangeOf(events []threads.Event, accepted int64) (x exchange) {
 			// Root may have recorded a rewritten message beside its verdict.
 			if !slices.Contains(x.asked, e.Text) {
 				x.asked = append(x.asked, e.Text)
+				x.errors = append(x.errors, lastError(e.Text).headline())
 			}
 		case e.Seq != accepted:
 			x.others = append(x.others, e.Text)

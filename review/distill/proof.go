@@ -33,6 +33,20 @@ func byQuestion(evaluations []threads.Event) (all []attempts) {
 	return all
 }
 
+// withoutSlips leaves out the failures that Genie caused itself, by editing what had evaluated well at first.
+// Undoing a slip fixes nothing of the asker's. An error that the asker pasted is no slip.
+func (x exchange) withoutSlips() []threads.Event {
+	slips := map[int64]bool{}
+	for _, a := range byQuestion(x.evaluations) {
+		first := a[0].Outcome
+		for _, e := range a {
+			onlyEdited := !e.Outcome.Unedited && e.Outcome.Commit == first.Commit && e.Outcome.Inputs == first.Inputs
+			slips[e.Seq] = first.OK && !e.Outcome.OK && onlyEdited && !x.pasted(errorOf(e))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(x.evaluations), func(e threads.Event) bool { return slips[e.Seq] })
+}
+
 // aliases lead from a source's name, commit or tree to another of the same source.
 type aliases map[string]string
 
@@ -83,9 +97,9 @@ func (a attempts) mended() (failure, success threads.Event, found bool) {
 	return failure, success, found && !failed[stateOf(success)]
 }
 
-// proof says what the evaluations show. It rests on their outcomes alone; their texts are only quoted.
+// proof says what the evaluations show. It rests on their outcomes; a text can only tell a slip from a fault.
 func (x exchange) proof() (review.Proof, string) {
-	proof, evidence := prove(x.evaluations)
+	proof, evidence := x.prove()
 	if x.later > 0 {
 		evidence = append(evidence, fmt.Sprintf("Not counted: %d after the asker's next message.", x.later))
 	}
@@ -95,12 +109,13 @@ func (x exchange) proof() (review.Proof, string) {
 // maxQuoted is how many fixes, and how many open failures, the evidence names.
 const maxQuoted = 2
 
-func prove(evaluations []threads.Event) (review.Proof, []string) {
+func (x exchange) prove() (review.Proof, []string) {
+	evaluations := x.evaluations
 	if len(evaluations) == 0 {
 		return review.Unevaluated, nil
 	}
 	var fixes, open []string
-	for _, a := range byQuestion(evaluations) {
+	for _, a := range byQuestion(x.withoutSlips()) {
 		if failure, success, found := a.mended(); found {
 			fixes = append(fixes, "Failed: "+finding(failure)+"\n"+change(failure, success)+": "+finding(success))
 		} else if last := a[len(a)-1]; !last.Outcome.OK {

@@ -74,19 +74,16 @@ func withError(question string, e nixError) string {
 // failure picks the evaluation that shows the asker's problem: one that a change mended, or
 // else one whose error the asker pasted too, or else the first. Its error is empty if there is none.
 func (x exchange) failure() (threads.Event, nixError) {
-	for _, a := range byQuestion(x.evaluations) {
+	evaluations := x.withoutSlips()
+	for _, a := range byQuestion(evaluations) {
 		if failure, _, found := a.mended(); found && errorOf(failure) != "" {
 			return failure, errorOf(failure)
 		}
 	}
-	var pasted []string
-	for _, text := range x.asked {
-		pasted = append(pasted, lastError(text).headline())
-	}
 	var first threads.Event
-	for _, evaluation := range x.evaluations {
+	for _, evaluation := range evaluations {
 		e := errorOf(evaluation)
-		if e != "" && slices.Contains(pasted, e.headline()) {
+		if x.pasted(e) {
 			return evaluation, e
 		}
 		// Unless the asker has it too, that error is a wrong guess of Genie's.
@@ -98,6 +95,9 @@ func (x exchange) failure() (threads.Event, nixError) {
 	}
 	return first, errorOf(first)
 }
+
+// pasted reports whether the asker has shown that error.
+func (x exchange) pasted(e nixError) bool { return e != "" && slices.Contains(x.errors, e.headline()) }
 
 // errorOf reads Nix's error from below an evaluation's finding.
 func errorOf(evaluation threads.Event) nixError {

@@ -24,6 +24,9 @@ func TestATitleNamesTheProblem(t *testing.T) {
 	testbed.Check(t, toml.Unmarshal(data, &file))
 	for _, c := range file.Threads {
 		x := exchange{asked: c.Asked, answer: "Run nix-collect-garbage as root."}
+		for _, text := range c.Asked {
+			x.errors = append(x.errors, lastError(text).headline())
+		}
 		for _, text := range c.Evaluated {
 			x.evaluations = append(x.evaluations, threads.Event{Note: threads.Note{Text: text}})
 		}
@@ -83,4 +86,19 @@ func FuzzAnyMessageGetsATitleOfOneLine(f *testing.F) {
 			t.Errorf("%q", title)
 		}
 	})
+}
+
+func TestASlipOfGeniesGivesNoTitleAndNoError(t *testing.T) {
+	evaluation := func(seq int64, tree, text string) threads.Event {
+		outcome := &threads.Outcome{OK: !strings.Contains(text, "error"), Source: "pasted", Tree: tree}
+		return threads.Event{Seq: seq, Note: threads.Note{Kind: threads.Evaluation, Text: text}, Outcome: outcome}
+	}
+	x := exchange{asked: []string{"wifi drops after suspend"}, answer: "Reload iwlwifi.", evaluations: []threads.Event{
+		evaluation(2, "a", "x: It succeeded."),
+		evaluation(3, "b", "x: It failed.\nerror: undefined variable 'oops'"),
+		evaluation(4, "a", "x: It succeeded."),
+	}}
+	if p := assemble(x, "$t"); !strings.EqualFold(p.Title, x.asked[0]) || p.Problem != x.asked[0] {
+		t.Errorf("%+v", p)
+	}
 }
