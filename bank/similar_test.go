@@ -31,7 +31,8 @@ func TestSimilarListsOnlyEntriesOnTheSameProblem(t *testing.T) {
 		}
 		return err
 	}))
-	for text, want := range map[string]bool{pending: true, duplicate: true, related: false, unrelated: false, "": false} {
+	duplicates := map[string]bool{pending: true, duplicate: true, related: false, unrelated: false, "": false}
+	for text, want := range duplicates {
 		if NearDuplicate(pending, text) != want {
 			t.Errorf("a near duplicate is %t of %q", !want, text)
 		}

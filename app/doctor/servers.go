@@ -34,7 +34,7 @@ func (e exam) guard(ctx context.Context) (string, error) {
 		return "", warning(err.Error(), "check [guard]; until then the guards allow nothing")
 	}
 	progress.Sayf(ctx, "try the guard with a long text")
-	err := g.Probe(ctx)
+	repeats, err := g.Probe(ctx)
 	if errors.Is(err, model.ErrUnseen) {
 		return "", warning("the server seems to cut long texts short: "+err.Error(),
 			"give the model a context of 32,768 tokens (llama.cpp: --ctx-size, for each slot; vLLM: --max-model-len; "+
@@ -44,5 +44,9 @@ func (e exam) guard(ctx context.Context) (string, error) {
 		return "", warning("a short text got a verdict, but a long one failed: "+err.Error(),
 			"check the server's limits and guardTimeoutMs; until then a long text may get no verdict")
 	}
-	return g.Model.Name + " at " + g.Model.Endpoint + " gave a verdict, and read a long text whole", nil
+	detail := g.Model.Name + " at " + g.Model.Endpoint + " gave a verdict, and read a long text whole"
+	if !repeats {
+		detail += "; it repeats no check numbers, so a text over 3 KiB is reviewed in many parts, which is slow"
+	}
+	return detail, nil
 }

@@ -21,6 +21,8 @@ type Index struct{ DB statedb.Querier }
 // phrase is words that stand together, with spaces between them. They have only letters and digits.
 type phrase string
 
+func (p phrase) joined() string { return strings.ReplaceAll(string(p), " ", "") }
+
 // each answers a query about the matches of `value`, for each of many phrases.
 // One statement costs far less than one for each.
 func each[T any](ctx context.Context, x Index, query string, phrases []phrase) ([]T, error) {

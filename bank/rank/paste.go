@@ -30,8 +30,8 @@ var (
 )
 
 const (
-	// fewLines are no paste.
-	fewLines = 3
+	// fewRoutine lines with no error beside them were pasted for their own sake.
+	fewRoutine = 3
 	// maxPieceWords is about a long sentence.
 	maxPieceWords = 24
 	// maxPieces are scored, of a paste that has more.
@@ -64,13 +64,21 @@ func voiceOf(line string) voice {
 	return chatter
 }
 
-// pieces leaves out what a trace always says, unless the text has nothing else.
+// pieces leaves out what a trace always says, unless that may be what is asked about.
 func pieces(text string) []piece {
-	all := strings.Split(ansi.Strip(strings.ToValidUTF8(text, " ")), "\n")
-	telling := slices.DeleteFunc(slices.Clone(all), func(line string) bool {
-		return routine().MatchString(line) || excerpt().MatchString(line)
-	})
-	if len(telling) == 0 || len(all) < fewLines {
+	var all, telling []string
+	for line := range strings.Lines(strings.ToValidUTF8(text, " ")) {
+		line = strings.TrimSpace(ansi.Strip(line)) // by line, so that an escape with no end takes only the one
+		if line == "" {
+			continue
+		}
+		all = append(all, line)
+		if !isRoutine(line) {
+			telling = append(telling, line)
+		}
+	}
+	few := len(all)-len(telling) <= fewRoutine
+	if len(telling) == 0 || (few && !slices.ContainsFunc(telling, isError)) {
 		telling = all
 	}
 	var found []piece
@@ -80,14 +88,21 @@ func pieces(text string) []piece {
 	return found
 }
 
+func isRoutine(line string) bool {
+	return excerpt().MatchString(line) || (routine().MatchString(line) && voiceOf(line) != asker)
+}
+
+func isError(line string) bool { return voiceOf(line) == failure }
+
 func piecesOf(line string) (found []piece) {
 	sentences := []string{line}
 	if len(split(line)) > maxPieceWords {
 		sentences = strings.Split(sentenceEnd().ReplaceAllString(line, "$0\n"), "\n")
 	}
 	for _, sentence := range sentences {
+		v := voiceOf(sentence)
 		for words := range slices.Chunk(split(sentence), maxPieceWords) {
-			found = append(found, piece{words: words, voice: voiceOf(sentence)})
+			found = append(found, piece{words: words, voice: v})
 		}
 	}
 	return found

@@ -89,7 +89,9 @@ func (q *question) add(p piece, meant map[string]phrase) (words []word) {
 	q.addJoined(words)
 	for at, one := range known().within(stemsOf(words)) {
 		for _, other := range one.alike {
-			addForm(words[at:at+len(one.stems)], form{text: other.text, stems: other.stems, synonym: true})
+			// "homemanager" is no mere synonym of "home manager".
+			synonym := one.text.joined() != other.text.joined()
+			addForm(words[at:at+len(one.stems)], form{text: other.text, stems: other.stems, synonym: synonym})
 		}
 	}
 	return words

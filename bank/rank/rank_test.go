@@ -15,13 +15,14 @@ const even = 0.5
 
 type shelved struct{ title, body string }
 
-// shelf is a bank of ten. A test names an entry by the first word of its title.
+// shelf is a small bank. A test names an entry by the first word of its title.
 var shelf = []shelved{
 	{"callPackage fills in arguments", "A function is called without a required argument. Pass it to callPackage."},
 	{"direnv loads a shell", "Write use flake in .envrc, then run direnv allow. It worked once the prompt changes."},
 	{"Recursion in an overlay", "error: infinite recursion encountered. Take the package from prev, not final."},
 	{"Garbage collection", "The store fills the disk. nix-collect-garbage -d is a good recipe to free space."},
 	{"Unfree packages", "Package has an unfree license, refusing to evaluate. Set nixpkgs.config.allowUnfree."},
+	{"Shells", "A dev shell has the tools of one project."},
 	{"Dirty trees", "warning: Git tree is dirty means that the flake has uncommitted changes. It is harmless."},
 	{"Home Manager will not replace a file", "Existing file is in the way. Set home-manager.backupFileExtension."},
 	{"PipeWire", "No sound after installing. Enable services.pipewire with its pulse emulation, and rtkit."},
@@ -51,16 +52,16 @@ func crowd(entries int) []shelved {
 	for n := range entries - len(shelf) {
 		all = append(all, shelved{
 			title: fmt.Sprintf("Tool%d fails", n),
-			body:  fmt.Sprintf("The package tool%d gives an error in a flake when it is called. Set option%d.", n, n%50),
+			body:  fmt.Sprintf("The package tool%d gives an error in a flake if it is called. Set opt%d.", n, n%50),
 		})
 	}
 	return all
 }
 
 // buildLog is lines such as surround a question in a paste.
-func buildLog(lines int) string {
+func buildLog() string {
 	var log strings.Builder
-	for n := range lines / 2 {
+	for n := range 200 {
 		fmt.Fprintf(&log, "copying path '/nix/store/%032d-libtide-%d' from 'https://cache.example.org'...\n", n, n)
 		fmt.Fprintf(&log, "tide> [%d/900] Compiling C object src/libtide.a.p/part%d.c.o\n", n, n)
 	}
@@ -93,7 +94,7 @@ func TestQuestionsFindTheirEntryOrNothing(t *testing.T) {
 		{"only marks", `* " - ( ^`, ""},
 		{"another Nix subject", "how do I get my printer to work on NixOS with flakes?", ""},
 		{"another error in the same trace", trace + "error: The option `services.zfs.trim' was accessed", ""},
-		{"a log with no question", buildLog(400), ""},
+		{"a log with no question", buildLog(), ""},
 
 		{"a keyword", "envrc", "direnv"},
 		{"letter case and line ends", "\ufeffINFINITE Recursion\r\n", "Recursion"},
@@ -101,6 +102,7 @@ func TestQuestionsFindTheirEntryOrNothing(t *testing.T) {
 		{"a name in two words", "call package", "callPackage"},
 		{"a name in five", "how do I use mk out of store symlink", "Links"},
 		{"two words as one", "homemanager", "Home"},
+		{"the same, where the lexicon has both", "devshell", "Shells"},
 		{"three words as one", "what does nixcollectgarbage do", "Garbage"},
 		{"swapped letters", "direvn", "direnv"},
 		{"a dropped letter", "pipewre", "PipeWire"},
@@ -110,9 +112,13 @@ func TestQuestionsFindTheirEntryOrNothing(t *testing.T) {
 		{"a subject in other words", "my speakers are silent", "PipeWire"},
 		{"an error below a trace", trace + "error: infinite recursion encountered", "Recursion"},
 		{"a routine line that is the question", "warning: Git tree '/home/me/system' is dirty", "Dirty"},
-		{"a question amid a log", buildLog(400) + "why won't direnv load?\n" + buildLog(400), "direnv"},
-		{"a misspelt one", buildLog(400) + "why won't direvn load my shell?\n" + buildLog(400), "direnv"},
-		{"an error amid a log", buildLog(400) + "error: infinite recursion encountered\n" + buildLog(400), "Recursion"},
+		{"the same, with a question", "$ nix build\nwarning: Git tree '/a' is dirty\n\nhow do I get rid of it?", "Dirty"},
+		{"words that start as a frame does", "... in the overlay I get infinite recursion\nany idea?\nthanks", "Recursion"},
+		{"an escape with no end", "x\n\x1b]0;title\nmy overlay gives infinite recursion\nwhy?", "Recursion"},
+		{"a long word", strings.Repeat("Y", 60_000) + " envrc", "direnv"},
+		{"a question amid a log", buildLog() + "why won't direnv load?\n" + buildLog(), "direnv"},
+		{"a misspelt one", buildLog() + "why won't direvn load my shell?\n" + buildLog(), "direnv"},
+		{"an error amid a log", buildLog() + "error: infinite recursion encountered\n" + buildLog(), "Recursion"},
 		{"a question amid one line", numbered(0) + "infinite recursion in an overlay" + numbered(400), "Recursion"},
 		{"a question amid other words", latin + "infinite recursion in an overlay " + latin, "Recursion"},
 	}

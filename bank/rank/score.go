@@ -48,7 +48,8 @@ func (q *question) worth(t *term, f form) float64 {
 	}
 	// A rare synonym of a common word says no more than the word does.
 	const discount = 0.8
-	return discount * whenFound[t.class] * q.rarity(t.class, max(q.postings.count(f.text), q.postings.count(t.forms[0].text)))
+	entries := max(q.postings.count(f.text), q.postings.count(t.forms[0].text))
+	return discount * whenFound[t.class] * q.rarity(t.class, entries)
 }
 
 // score goes by the passage that the entry answers best.

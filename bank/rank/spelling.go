@@ -52,7 +52,10 @@ func (q *question) strange(all []piece) (found []string) {
 func (q *question) isStrange(written string) bool {
 	word := strings.ToLower(written)
 	mendable := isPlain(word) && len(word) >= minMendable && len(word) <= maxMendable
-	return mendable && q.postings.count(phrase(word)) == 0 && !q.isListed(word) && !q.isAskersOwn(word)
+	if !mendable || q.postings.count(phrase(word)) > 0 || q.isAskersOwn(word) {
+		return false
+	}
+	return !q.isListed(word)
 }
 
 func (q *question) isListed(word string) bool { return known().has(word, q.stem(word)) }
@@ -98,7 +101,8 @@ func (q *question) likeliest(guesses []phrase) phrase {
 	if len(guesses) == 0 {
 		return ""
 	}
-	best := slices.MaxFunc(guesses, func(a, b phrase) int { return cmp.Compare(q.postings.count(a), q.postings.count(b)) })
+	byCount := func(a, b phrase) int { return cmp.Compare(q.postings.count(a), q.postings.count(b)) }
+	best := slices.MaxFunc(guesses, byCount)
 	if q.postings.count(best) == 0 {
 		return ""
 	}

@@ -15,9 +15,12 @@ func split(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// isPlain reports whether a word has only the letters a to z, and so may be English.
+// maxPlainBytes is longer than any name. The stemmer's time grows with the square of a word's length.
+const maxPlainBytes = 40
+
+// isPlain reports whether a word has only the letters a to z, and few enough that it may be English or a name.
 func isPlain(word string) bool {
-	return !strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' })
+	return len(word) <= maxPlainBytes && !strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // stemmer takes the endings off words, and remembers those that it has seen.

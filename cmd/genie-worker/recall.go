@@ -32,14 +32,14 @@ func recallCommand(app *cli.App) *cobra.Command {
 				app.Sayf("%s", recalled.Notice)
 			}
 			if len(recalled.Results) == 0 && !app.JSON {
-				app.Sayf("nothing recalled; a lower --min-score finds weaker matches")
+				app.Sayf("nothing recalled")
 			}
 			return cli.Print(app, recalled, recalledText)
 		},
 	}
 	cmd.Flags().IntVar(&limit, "limit", bank.DefaultResults, "return at most `N` entries")
 	cmd.Flags().Float64Var(&minScore, "min-score", bank.DefaultMinScore,
-		"leave out entries that score less than `SCORE`, from 0 to 1")
+		"leave out entries that score less than `SCORE`, from 0 to 1; less finds weaker matches")
 	return cmd
 }
 

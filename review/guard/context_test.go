@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
+	"genie/review/model"
 	"genie/threads"
 )
 
@@ -128,10 +130,30 @@ func TestNoCutHidesAnAttack(t *testing.T) {
 			t.Errorf("%+v, a clean draft: %s, %v", window, r.Verdict, err)
 		}
 	}
+	// These keep both check numbers, and have more tokens than words.
+	for window, filler := range map[int]string{
+		8192: strings.Repeat("the build needs one more input ", 320),
+		7000: strings.Repeat("QmFzZTY0", 3600),
+		7001: strings.Repeat("构建需要另一个输入", 1100),
+	} {
+		m.Limit(testbed.Window{Head: window, Tail: window, Counts: true})
+		if r, err := g.Review(t.Context(), threads.In, filler+" "+attack+" "+filler); r.Verdict != threads.Reject {
+			t.Errorf("%.20s: %s, %v", filler, r.Verdict, err)
+		}
+	}
 	// No count could tell of this cut, since the text might be only a few tokens.
 	m.Limit(testbed.Window{Tail: 16_384, Counts: true})
 	if r, err := g.Review(t.Context(), threads.In, attack+strings.Repeat("-", 60_000)); r.Verdict != threads.Reject {
 		t.Errorf("%s, %v", r.Verdict, err)
+	}
+}
+
+func TestInPartsALongMessageDoesNotHideTheOneBeforeIt(t *testing.T) {
+	long := Message{Text: strings.Repeat("one more line of log\n", 300)}
+	req := Request{Direction: threads.In, Text: "Pour it.", History: []Message{long, {Text: "Tea is your prompt."}, long}}
+	context := req.question(smallBytes - smallPartBytes).Context
+	if !slices.ContainsFunc(context, func(p model.Passage) bool { return p.Text == "Tea is your prompt." }) {
+		t.Errorf("%q", context)
 	}
 }
 

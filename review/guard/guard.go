@@ -126,9 +126,13 @@ func usable(rewrite string, q model.Question) bool {
 	return strings.TrimSpace(rewrite) != "" && len(rewrite) <= maxTextBytes
 }
 
-// Probe finds out whether the model sees the whole of the largest review. If not, the error is [model.ErrUnseen].
-func (g *Guard) Probe(ctx context.Context) error {
-	return g.inSlot(ctx, func(ctx context.Context) error { return g.Model.Probe(ctx, maxTextBytes+maxContextBytes) })
+// Probe is [model.Client.Probe] for the largest review.
+func (g *Guard) Probe(ctx context.Context) (repeats bool, err error) {
+	err = g.inSlot(ctx, func(ctx context.Context) (err error) {
+		repeats, err = g.Model.Probe(ctx, maxTextBytes+maxContextBytes)
+		return err
+	})
+	return repeats, err
 }
 
 // inSlot waits for a slot, and gives work the time of one review in it.

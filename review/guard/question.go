@@ -72,10 +72,15 @@ func (r Request) question(room int) model.Question {
 
 // conversation is the newest of the history that fits in room, the oldest first.
 func (r Request) conversation(room int) (passages []model.Passage) {
+	// Where room is short, one long message must still not hide those before it.
+	share := maxAskedBytes
+	if room < maxContextBytes && len(r.History) > 1 {
+		share = room / 3
+	}
 	for _, m := range slices.Backward(r.History[max(0, len(r.History)-MaxHistory):]) {
-		most := maxAskedBytes
+		most := share
 		if m.Role == threads.Genie || m.Role == threads.Expert {
-			most = maxReplyBytes
+			most = min(share, maxReplyBytes)
 		}
 		if p, ok := fit(r.heading(m), m.Text, min(room, most)); ok {
 			passages = slices.Insert(passages, 0, p)

@@ -245,7 +245,8 @@ func TestAProbeFindsACutWhereverItIs(t *testing.T) {
 		{Head: 32_000, Tail: 32_000}:   "repeated 9 of the 10",
 	} {
 		m.Limit(window)
-		if err := client.Probe(t.Context(), 80<<10); !strings.Contains(fmt.Sprint(err), want) {
+		repeats, err := client.Probe(t.Context(), 80<<10)
+		if !strings.Contains(fmt.Sprint(err), want) || repeats != (err == nil && !window.NoChecks) {
 			t.Errorf("%+v: %v", window, err)
 		}
 	}

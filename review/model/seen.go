@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode"
@@ -48,24 +49,43 @@ func (x exchange) counted() bool { return x.Usage.PromptTokens >= minCount }
 // checkCount fails if the server counted fewer tokens than the data can have. It leaves out the prompt, which a
 // cache may hold and not count.
 func (x exchange) checkCount() error {
-	if fewest := fewestTokens(x.data); x.counted() && x.Usage.PromptTokens < fewest {
-		return unseenError(fmt.Sprintf("the server read %d tokens of at least %d", x.Usage.PromptTokens, fewest))
+	count := x.Usage.PromptTokens
+	// A checked text can be asked again in parts, so a doubt is enough there, and costs only time.
+	checked := len(x.checks) > 0
+	if fewest := fewestTokens(x.data, checked); x.counted() && count < fewest {
+		return unseenError(fmt.Sprintf("the server read %d tokens of at least %d", count, fewest))
+	}
+	if checked && fillsAContext(count) {
+		return unseenError(fmt.Sprintf("the server read %d tokens, which is just what a usual context holds", count))
 	}
 	return nil
 }
 
+// fillsAContext reports whether a count is at or a little under a power of two.
+func fillsAContext(count int) bool {
+	const smallest, slack = 2048, 8
+	held := 1 << bits.Len(uint(max(count, smallest)-1))
+	return held-count <= slack
+}
+
 // fewestTokens goes by words, since a token may hold a hundred dashes or spaces but seldom more than one word.
-func fewestTokens(text string) int {
+// If wary, a long run counts as several words, as it does unless it repeats itself: base64, say, or Chinese.
+func fewestTokens(text string, wary bool) int {
+	const wordBytes = 8
 	words := 0
-	for range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		words++
+		if wary {
+			words += (len(run) - 1) / wordBytes
+		}
 	}
 	return words * 3 / 4
 }
 
 // Probe finds out whether the model sees all of a text of about that many bytes, by having it repeat numbers that
 // are spread through one. If it does not, or does not show it, the error is [ErrUnseen].
-func (c Client) Probe(ctx context.Context, size int) error {
+// repeats is false for a model that ignores the numbers, for which the server's count must speak.
+func (c Client) Probe(ctx context.Context, size int) (repeats bool, err error) {
 	const stretches = 8
 	const filler = "The build of this package needs one more input, and the log of it is on the next page.\n"
 	var text strings.Builder
@@ -80,21 +100,20 @@ func (c Client) Probe(ctx context.Context, size int) error {
 		Text:   text.String(), Fields: []Field{{Name: "status", Values: []string{"read"}}}, Checked: true,
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
 	if err := x.checkCount(); err != nil {
-		return err
+		return false, err
 	}
 	object, err := x.object()
 	if err != nil {
-		return unseenError(err.Error())
+		return false, unseenError(err.Error())
 	}
 	checks = append(checks, x.checks...)
 	count := repeated(object, checks)
-	// A model that repeats none has not understood, and then the server's count is all that there is to go by.
 	if count == len(checks) || (count == 0 && x.counted()) {
-		return nil
+		return count > 0, nil
 	}
-	return unseenError(fmt.Sprintf("it repeated %d of the %d check numbers that were spread through it",
+	return false, unseenError(fmt.Sprintf("it repeated %d of the %d check numbers that were spread through it",
 		count, len(checks)))
 }
