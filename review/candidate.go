@@ -37,15 +37,31 @@ func (q Queue) candidate(id string) (Entry, error) {
 	return Entry{ID: id, QueuedAt: c.CreatedAt, Proposal: p.Tidy(), Caveat: c.Caveat()}, nil
 }
 
+// misnamedCandidates reports the bot's files that would otherwise wait unseen.
+func (q Queue) misnamedCandidates() (damaged []Damaged) {
+	names, _ := q.candidates().Misnamed() // pendingIDs reports the error
+	for _, name := range names {
+		path := q.candidates().Path(agentqueue.Pending, name)
+		damaged = append(damaged, Damaged{ID: name, Error: fmt.Sprintf("%q is not read, for its name; "+
+			"after cand-, give the file and its id from 1 to 120 of a-z, A-Z, 0-9, '.', '_' and '-'", path)})
+	}
+	return damaged
+}
+
 func evenHyphens(slug string) string {
 	return strings.Join(strings.FieldsFunc(slug, func(r rune) bool { return r == '-' }), "-")
 }
 
 // candidateDecision reads the decision from the folder to which the candidate was moved.
 func (q Queue) candidateDecision(id string) (Decision, error) {
+	var unread error
 	for _, folder := range []agentqueue.Folder{agentqueue.Approved, agentqueue.Refused} {
 		c, err := q.candidates().Read(folder, id)
 		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if unreadable(q.candidates().Path(folder, id), err) {
+			unread = explainUnreadable(err) // the other folder may have it
 			continue
 		}
 		if err != nil {
@@ -66,5 +82,5 @@ func (q Queue) candidateDecision(id string) (Decision, error) {
 		}
 		return d, nil
 	}
-	return Decision{}, nil
+	return Decision{}, unread
 }

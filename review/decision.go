@@ -52,7 +52,10 @@ func (q Queue) storedDecision(id string) (d Decision, err error) {
 	switch {
 	case d.Format > Format: // before err, since a newer file may have fields that are unknown here
 		return Decision{}, fmt.Errorf("%s: %w", path, statedb.ErrNewer)
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist):
+	case unreadable(path, err):
+		return Decision{}, explainUnreadable(err)
+	case err != nil:
 		return Decision{}, fmt.Errorf("%s: %w; remove it", path, err)
 	}
 	return d, nil
@@ -77,18 +80,25 @@ func (q Queue) LastVersion(id string) (Decision, error) {
 	return Decision{}, nil
 }
 
-func (q Queue) decidedIDs() ([]string, error) {
-	ids, err := q.Decided().ids()
-	approved, approvedErr := q.candidates().IDs(agentqueue.Approved)
-	refused, refusedErr := q.candidates().IDs(agentqueue.Refused)
-	ids = slices.Concat(ids, approved, refused)
+// decidedIDs also names the folders of genie-agent that it could not read, which the bot may keep to itself.
+func (q Queue) decidedIDs() (ids []string, unread []Damaged, err error) {
+	if ids, err = q.Decided().ids(); err != nil {
+		return nil, nil, explainUnreadable(err)
+	}
+	for _, folder := range []agentqueue.Folder{agentqueue.Approved, agentqueue.Refused} {
+		candidates, err := q.candidates().IDs(folder)
+		if err != nil {
+			unread = append(unread, Damaged{ID: string(folder) + "/", Error: explainUnreadable(err).Error()})
+		}
+		ids = append(ids, candidates...)
+	}
 	slices.Sort(ids)
-	return slices.Compact(ids), errors.Join(err, approvedErr, refusedErr)
+	return slices.Compact(ids), unread, nil
 }
 
 // Decisions reads every decision, the oldest first, and names the files that it could not read.
 func (q Queue) Decisions() (all []Decision, damaged []Damaged, err error) {
-	ids, err := q.decidedIDs()
+	ids, damaged, err := q.decidedIDs()
 	for _, id := range ids {
 		d, err := q.Decision(id)
 		switch {

@@ -91,6 +91,9 @@ func (q Queue) pendingIDs() ([]string, error) {
 		return nil, err
 	}
 	candidates, err := q.candidates().IDs(agentqueue.Pending)
+	if err != nil {
+		err = explainUnreadable(err)
+	}
 	return append(slices.DeleteFunc(ids, agentqueue.IsID), candidates...), err
 }
 
@@ -105,6 +108,7 @@ func readJSON[T any](path string, into *T) error {
 
 // Get reads a pending entry, and makes sure that its content is what its id says.
 // The ids of genie-agent say nothing of the content; compare [Proposal.ID] for those.
+// A file that cannot be read is not called damaged, since it may be sound.
 func (q Queue) Get(id string) (Entry, error) {
 	read := q.stored
 	if agentqueue.IsID(id) {
@@ -116,11 +120,31 @@ func (q Queue) Get(id string) (Entry, error) {
 		return Entry{}, fault.BadRequest.Errorf("the entry %s is not pending: %w", id, fs.ErrNotExist)
 	case errors.Is(err, statedb.ErrNewer):
 		return Entry{}, fmt.Errorf("%s: %w", q.Path(id), err)
+	case unreadable(q.Path(id), err):
+		return Entry{}, explainUnreadable(err)
 	case err != nil:
 		return Entry{}, fault.Refused.Errorf("%s is damaged: %w; reject it, and have it proposed again",
 			q.Path(id), err)
 	}
 	return e, nil
+}
+
+// unreadable reports whether the system failed to read a file, which says nothing of what is in it.
+// A link, a pipe or a folder is no entry, whoever can read it.
+func unreadable(path string, err error) bool {
+	if _, ok := errors.AsType[*fs.PathError](err); !ok {
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err != nil || info.Mode().IsRegular()
+}
+
+// explainUnreadable adds the remedy to an error that names a file or a folder.
+func explainUnreadable(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; let this user read it, as with chmod g+rX and a group shared with its owner", err)
+	}
+	return fmt.Errorf("%w; check the disk, and try again", err)
 }
 
 func (q Queue) stored(id string) (Entry, error) {
@@ -146,29 +170,56 @@ func namesEntry(id string) bool { return isID().MatchString(id) || agentqueue.Is
 
 // Resolve returns the one id that starts with prefix, among the pending entries or else the decided ones.
 func (q Queue) Resolve(prefix string) (string, error) {
-	for _, list := range []func() ([]string, error){q.pendingIDs, q.decidedIDs} {
-		ids, err := list()
-		if err != nil {
+	ids, err := q.pendingIDs()
+	if err != nil {
+		return prefix, err
+	}
+	found := startingWith(ids, prefix)
+	var unread []Damaged
+	if len(found) == 0 {
+		if ids, unread, err = q.decidedIDs(); err != nil {
 			return prefix, err
 		}
-		if slices.Contains(ids, prefix) {
-			return prefix, nil // even a damaged file's name, so that it can be rejected
-		}
-		ids = slices.DeleteFunc(ids, func(id string) bool {
-			return len(prefix) < MinPrefix || !namesEntry(id) || !strings.HasPrefix(id, strings.ToLower(prefix))
-		})
-		if len(ids) > 1 {
-			return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(ids), prefix)
-		}
-		if len(ids) == 1 {
-			return ids[0], nil
-		}
+		found = startingWith(ids, prefix)
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return "", fault.BadRequest.Errorf("%d entries start with %q; give more of the id", len(found), prefix)
+	case len(unread) > 0:
+		return "", fault.BadRequest.Errorf("no entry that can be read has the id %.80q (%s); "+
+			"give one that genie-bank-review list shows", prefix, unread[0].Error)
 	}
 	return "", fault.BadRequest.Errorf("no entry has the id %.80q; "+
 		"give at least %d characters of one that genie-bank-review list shows", prefix, MinPrefix)
 }
 
-// Damaged is a file in the queue that is not an entry.
+// startingWith returns the ids that start with prefix as it is spelt, or else those that do in any case.
+func startingWith(ids []string, prefix string) []string {
+	if slices.Contains(ids, prefix) {
+		return []string{prefix} // even a damaged file's name, so that it can be rejected
+	}
+	if len(prefix) < MinPrefix {
+		return nil
+	}
+	var asSpelt, inAnyCase []string
+	for _, id := range ids {
+		switch {
+		case !namesEntry(id):
+		case strings.HasPrefix(id, prefix):
+			asSpelt = append(asSpelt, id)
+		case strings.HasPrefix(strings.ToLower(id), strings.ToLower(prefix)):
+			inAnyCase = append(inAnyCase, id)
+		}
+	}
+	if len(asSpelt) > 0 {
+		return asSpelt
+	}
+	return inAnyCase
+}
+
+// Damaged is a file in the queue that is not an entry, or cannot be read.
 type Damaged struct {
 	ID    string `json:"id"`
 	Error string `json:"error"`
@@ -187,6 +238,7 @@ func (q Queue) List() (Listing, error) {
 		l.Damaged = append(l.Damaged, Damaged{ID: "cand-*", Error: q.Dir + " has files of genie-agent, " +
 			"which are read only in pending/; name the folder that holds pending/ as the queue"})
 	}
+	l.Damaged = append(l.Damaged, q.misnamedCandidates()...)
 	ids, err := q.pendingIDs()
 	for _, id := range ids {
 		e, err := q.Get(id)

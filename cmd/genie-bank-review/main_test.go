@@ -88,13 +88,22 @@ func TestTheWorkerLinksNoCodeThatSignsOrWritesTheBank(t *testing.T) {
 	}
 }
 
+// sharedDir is a new folder that any user can enter, which one from t.TempDir is not.
+func sharedDir(t *testing.T) string {
+	t.Helper()
+	dir := bin + "/" + rand.Text()
+	testbed.Check(t, os.Mkdir(dir, 0o700))
+	testbed.Check(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
 // The folders are laid out as docs/memory.md says.
 func TestTwoUsers(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("only the superuser can be two users; .ci/run is the superuser")
 	}
 	const worker, owner, group = 61001, 61002, 61001
-	dir := bin + "/two-users"
+	dir := sharedDir(t)
 	testbed.Write(t, dir, testbed.Files{
 		"note.json":  note("doc", "Approved words."),
 		"genie.toml": fmt.Sprintf("bank.dir = '%s/bank'\nbank.queueDir = '%[1]s/queue'", dir),

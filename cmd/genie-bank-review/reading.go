@@ -36,8 +36,8 @@ func (w *walk) reading(ctx context.Context) (view, error) {
 		case errors.Is(err, fs.ErrNotExist): // another reviewer was quicker
 			w.at.status = ""
 			return w.onward(), nil
-		case fault.KindOf(err) == fault.Refused:
-			r.sheet.Malformed = err.Error() // it can still be rejected
+		case fault.KindOf(err) == fault.Refused, errors.Is(err, fs.ErrPermission):
+			r.sheet.Malformed = err.Error() // it can still be rejected, or skipped
 		case err != nil:
 			return nil, err
 		default:

@@ -84,7 +84,7 @@ func (w *walk) run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, w.terminal.release()) }()
 	w.at = w.board.rows[0]
 	if len(w.damaged) > 0 {
-		w.warn(fmt.Errorf("%s damaged; genie-bank-review list says how",
+		w.warn(fmt.Errorf("%s damaged or unreadable; genie-bank-review list says how",
 			english.Plural(len(w.damaged), "file in the queue is", "files in the queue are")))
 	}
 	for next := view(w.reading); next != nil && err == nil; {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -24,13 +25,15 @@ type Memory struct {
 type Candidate struct {
 	Memory
 	ID, Thread string
-	CreatedAt  time.Time
+	// CreatedAt is when the file was last written, if the file does not say.
+	CreatedAt time.Time
 	// Verdict is who decided on it, when and why.
 	Verdict Verdict
 
 	status, content string
 	// object is the whole file, so that fields unknown here are written back.
 	object jsonobject.Object
+	file   fs.FileInfo
 }
 
 // Verdict is a decision. The bot's own refusals have only a reason.
@@ -40,18 +43,15 @@ type Verdict struct {
 }
 
 // parse takes keys only as the bot spells them, where encoding/json would take any case.
-func parse(data []byte) (Candidate, error) {
+// Any may be missing or null. Only the id, and what would be admitted, must have the right type.
+func parse(data []byte, id string, file fs.FileInfo) (Candidate, error) {
 	object, err := jsonobject.Read(data)
 	if err != nil {
 		return Candidate{}, err
 	}
-	c := Candidate{object: object}
-	var createdAt, approvedBy, approvedAt, refusedBy, refusedAt string
+	c := Candidate{ID: id, object: object, file: file}
 	for key, into := range map[string]*string{
-		"id": &c.ID, "threadId": &c.Thread, "documentId": &c.DocumentID, "title": &c.Title, "problem": &c.Problem,
-		"solution": &c.Solution, "content": &c.content, "status": &c.status, "createdAt": &createdAt,
-		"approvedBy": &approvedBy, "approvedAt": &approvedAt,
-		"refusedBy": &refusedBy, "refusedAt": &refusedAt, "refusalReason": &c.Verdict.Reason,
+		"id": &c.ID, "documentId": &c.DocumentID, "title": &c.Title, "problem": &c.Problem, "solution": &c.Solution,
 	} {
 		if value, ok := object[key]; ok && json.Unmarshal(value, into) != nil {
 			return Candidate{}, fmt.Errorf("its %s is not a string", key)
@@ -62,14 +62,34 @@ func parse(data []byte) (Candidate, error) {
 			return Candidate{}, fmt.Errorf("its %s is not a list of strings", key)
 		}
 	}
-	if c.CreatedAt, err = time.Parse(time.RFC3339, createdAt); err != nil {
-		return Candidate{}, errors.New("its createdAt is not a time such as 2026-01-31T12:00:00.000Z")
+	if c.ID != id {
+		return Candidate{}, errors.New("its id is not its file's name")
 	}
-	c.Verdict.By = cmp.Or(approvedBy, refusedBy)
-	if c.Verdict.At, err = time.Parse(time.RFC3339, cmp.Or(approvedAt, refusedAt)); err != nil {
-		c.Verdict.At = c.CreatedAt // the bot refuses a candidate as it makes it
+	c.Thread = c.text("threadId")
+	c.content = c.text("content")
+	c.status = c.text("status")
+	c.CreatedAt = timeOr(c.text("createdAt"), file.ModTime().UTC())
+	c.Verdict = Verdict{
+		By:     cmp.Or(c.text("approvedBy"), c.text("refusedBy")),
+		Reason: c.text("refusalReason"),
+		// The bot refuses a candidate as it makes it.
+		At: timeOr(cmp.Or(c.text("approvedAt"), c.text("refusedAt")), c.CreatedAt),
 	}
 	return c, nil
+}
+
+// text is a field's value if that is a string, and otherwise "".
+func (c Candidate) text(key string) (value string) {
+	_ = json.Unmarshal(c.object[key], &value) // a failure leaves it empty
+	return value
+}
+
+func timeOr(text string, otherwise time.Time) time.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return otherwise
+	}
+	return t
 }
 
 // markdown is the content that the bot makes of the fields.
@@ -101,7 +121,7 @@ func (c Candidate) Caveat() string {
 func (c Candidate) Edited(m Memory) Candidate {
 	// The bot's ids end in six random characters. These are not, so that trying again makes no second file.
 	sum := sha256.Sum256([]byte(c.ID + m.DocumentID + m.markdown() + strings.Join(m.Tags, "\n")))
-	c.ID = fmt.Sprintf("%s-%x", c.ID[:max(strings.LastIndex(c.ID, "-"), len("cand"))], sum[:3])
+	c.ID = fmt.Sprintf("%.100s-%x", c.ID[:max(strings.LastIndex(c.ID, "-"), len("cand"))], sum[:3])
 	c.Memory = m
 	c.object = maps.Clone(c.object)
 	for key, value := range map[string]string{

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"genie/internal/fault"
 	"genie/internal/testbed"
@@ -122,9 +123,81 @@ func TestACandidatesFileIsNotTrusted(t *testing.T) {
 		_, err := b.Open(t.Context(), candidateID)
 		testbed.WantError(t, err, fault.Refused, cause)
 		_, err = b.Reject(t.Context(), candidateID, "")
-		if files := b.agentFiles(); err != nil || len(files) > 0 {
-			t.Errorf("%s: %v, %v", cause, files, err)
+		left, _ := filepath.Glob(b.Queue.Dir + "/*/*")
+		if err != nil || len(left) != 1 || left[0] != b.Queue.Dir+"/refused/"+candidateID+".json.damaged" {
+			t.Errorf("%s: %v, %v", cause, left, err)
 		}
+	}
+}
+
+func TestADamagedCandidateReplacesNoEarlierOne(t *testing.T) {
+	b := newBed(t)
+	for range 2 {
+		b.plant("{")
+		_, err := b.Reject(t.Context(), candidateID, "")
+		testbed.Check(t, err)
+	}
+	kept, _ := os.ReadDir(b.Queue.Dir + "/refused")
+	if _, damaged, err := b.Queue.Decisions(); err != nil || len(damaged) > 0 || len(kept) != 2 {
+		t.Error(kept, damaged, err)
+	}
+}
+
+func TestACandidateWithoutATimeHasThatOfItsFile(t *testing.T) {
+	written := time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
+	for _, createdAt := range []string{
+		`"other": 1`, `"createdAt": null`, `"createdAt": "2026-12-01"`, `"createdAt": 1700000000000`,
+	} {
+		b := newBed(t)
+		b.plant(strings.Replace(candidate, `"createdAt": "2026-01-02T03:04:05.678Z"`, createdAt, 1))
+		testbed.Check(t, os.Chtimes(b.Queue.Path(candidateID), written, written))
+		s := Sitting{Owner: b.Owner}
+		_, err := s.Approve(t.Context(), b.open(candidateID))
+		testbed.Check(t, err)
+		testbed.Check(t, s.Undo(t.Context()))
+		if got := b.open(candidateID).QueuedAt; !got.Equal(written) {
+			t.Errorf("%s: %v", createdAt, got)
+		}
+	}
+}
+
+func TestACandidateWithNoFieldsCanBeEditedAndApproved(t *testing.T) {
+	const nulls = `{"id": null, "threadId": null, "documentId": null, "title": null, "problem": null, "solution": null,
+		"diagnosticSteps": null, "tags": null, "content": null, "status": null, "createdAt": null}`
+	for _, file := range []string{"{}", nulls} {
+		b := newBed(t)
+		b.plant(file)
+		edited := proposal("doc", "Written by the owner.")
+		id, err := b.Edit(t.Context(), b.open(candidateID).Entry, edited)
+		testbed.Check(t, err)
+		_, err = b.Approve(t.Context(), b.open(id))
+		testbed.Check(t, err)
+		b.wantInBank("doc", edited.Text())
+	}
+}
+
+func TestACandidateKeepsItsModeAndNewFoldersHaveThatOfPending(t *testing.T) {
+	b := newBed(t)
+	b.plant(candidate)
+	testbed.Check(t, os.Chmod(b.Queue.Dir+"/pending", os.ModeSetgid|0o770))
+	testbed.Check(t, os.Chmod(b.Queue.Path(candidateID), 0o600))
+	wantMode := func(name string, want os.FileMode) {
+		t.Helper()
+		info, err := os.Stat(b.Queue.Dir + "/" + name)
+		testbed.Check(t, err)
+		if info.Mode() != want {
+			t.Errorf("%s has the mode %v, want %v", name, info.Mode(), want)
+		}
+	}
+	s := Sitting{Owner: b.Owner}
+	_, err := s.Approve(t.Context(), b.open(candidateID))
+	testbed.Check(t, err)
+	wantMode("approved", os.ModeDir|os.ModeSetgid|0o770)
+	wantMode("approved/"+candidateID+".json", 0o600)
+	testbed.Check(t, s.Undo(t.Context()))
+	wantMode("pending/"+candidateID+".json", 0o600)
+	if decisions, _, err := b.Queue.Decisions(); err != nil || len(decisions) > 0 {
+		t.Error(decisions, err)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"genie/bank"
 	"genie/internal/agentqueue"
 	"genie/internal/fault"
-	"genie/quotas/statedb"
 	"genie/review"
 )
 
@@ -55,6 +54,9 @@ func (o Owner) approve(ctx context.Context, shown Case) (step, error) {
 		return fail(fault.Refused.Errorf("%s has changed since it was shown; look at it again", e.ID))
 	}
 	if err := e.Check(o.Screen); err != nil {
+		return fail(err)
+	}
+	if err := o.filesOf(e.ID).prepare(e.ID, review.Approved); err != nil {
 		return fail(err)
 	}
 	s := step{entry: e}
@@ -126,7 +128,7 @@ func (o Owner) earlierDecision(id string, want review.Status) (review.Decision, 
 }
 
 // Reject takes an entry, or a damaged file, out of the queue. Its text is not kept,
-// except in a queue of genie-agent, which keeps what it refuses.
+// except in a queue of genie-agent, which keeps what it refuses. A file that cannot be read is left where it is.
 func (o Owner) Reject(ctx context.Context, id, reason string) (review.Decision, error) {
 	if err := checkNote("the reason", reason); err != nil {
 		return review.Decision{}, err
@@ -141,14 +143,17 @@ func (o Owner) reject(ctx context.Context, id, reason string) (step, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		d, err := o.earlierDecision(id, review.Rejected)
 		return step{Decision: d}, err
-	case errors.Is(err, statedb.ErrNewer):
-		return step{}, err
-	case err != nil:
+	case fault.KindOf(err) == fault.Refused: // it is damaged
 		// No decision is kept, since the true entry of this id was never seen.
 		d := review.Decision{ID: id, Status: review.Rejected, Reason: "damaged", Operator: o.Operator}
-		return step{Decision: d}, o.filesOf(id).remove(id)
+		return step{Decision: d}, o.filesOf(id).discard(id)
+	case err != nil:
+		return step{}, err
 	}
 	if err := o.checkUnadmitted(ctx, e); err != nil {
+		return step{}, err
+	}
+	if err := o.filesOf(id).prepare(id, review.Rejected); err != nil {
 		return step{}, err
 	}
 	d, err := o.settle(o.rejection(e, reason))
@@ -186,6 +191,9 @@ func (o Owner) Edit(ctx context.Context, e review.Entry, edited review.Proposal)
 func (o Owner) edit(e review.Entry, edited review.Proposal) (step, error) {
 	// Or the edit would overwrite the record of another reviewer's decision.
 	if _, err := o.Queue.Get(e.ID); err != nil {
+		return step{}, err
+	}
+	if err := o.filesOf(e.ID).prepare(e.ID, review.Edited); err != nil {
 		return step{}, err
 	}
 	id, existed, err := o.filesOf(e.ID).addVersion(e, edited)

@@ -15,6 +15,8 @@ import (
 // files changes an entry's files, in the layout of the queue that it came from. Each method writes
 // before it removes, so that a crash leaves the entry pending.
 type files interface {
+	// prepare makes sure that this user could record a decision of this status, before anything is signed or written.
+	prepare(id string, status review.Status) error
 	// settle records a decision and takes the entry out of the queue.
 	settle(d review.Decision) error
 	// reopen puts a decided entry back, and forgets the decision.
@@ -23,6 +25,8 @@ type files interface {
 	addVersion(e review.Entry, edited review.Proposal) (id string, existed bool, err error)
 	// remove takes an entry out of the queue with no decision.
 	remove(id string) error
+	// discard takes a damaged file out of the queue.
+	discard(id string) error
 }
 
 func (o Owner) filesOf(id string) files {
@@ -35,12 +39,19 @@ func (o Owner) filesOf(id string) files {
 // ownFiles is the worker's layout, in which a decided entry's text is gone.
 type ownFiles struct{ queue review.Queue }
 
-func (f ownFiles) settle(d review.Decision) error {
+func (f ownFiles) prepare(id string, _ review.Status) error {
+	if err := checkWritable(f.queue.Path(id)); err != nil {
+		return err
+	}
 	decided := f.queue.Decided()
 	if err := makeDir(decided.Dir); err != nil {
 		return err
 	}
-	if err := durable.WriteJSON(decided.Path(d.ID), d); err != nil {
+	return checkWritable(decided.Path(id))
+}
+
+func (f ownFiles) settle(d review.Decision) error {
+	if err := durable.WriteJSON(f.queue.Decided().Path(d.ID), d); err != nil {
 		return err
 	}
 	return f.remove(d.ID)
@@ -68,6 +79,8 @@ func (f ownFiles) addVersion(e review.Entry, edited review.Proposal) (string, bo
 
 func (f ownFiles) remove(id string) error { return removeDurably(f.queue.Path(id)) }
 
+func (f ownFiles) discard(id string) error { return f.remove(id) }
+
 func removeDurably(path string) error {
 	if err := os.RemoveAll(path); err != nil {
 		return err
@@ -91,6 +104,23 @@ func makeDir(dir string) error {
 
 // candidateFiles is genie-agent's layout, in which a decided entry moves to another folder.
 type candidateFiles struct{ queue agentqueue.Queue }
+
+func (f candidateFiles) prepare(id string, status review.Status) error {
+	to, other := agentqueue.Refused, agentqueue.Approved
+	if status == review.Approved {
+		to, other = other, to
+	}
+	if err := f.queue.Make(to); err != nil {
+		return err
+	}
+	if err := checkWritable(f.queue.Path(agentqueue.Pending, id), f.queue.Path(to, id)); err != nil {
+		return err
+	}
+	if err := checkRemovable(f.queue.Path(other, id)); err != nil {
+		return err
+	}
+	return f.queue.CheckCopy(id, to)
+}
 
 func (f candidateFiles) settle(d review.Decision) error {
 	c, err := f.queue.Read(agentqueue.Pending, d.ID)
@@ -131,3 +161,6 @@ func (f candidateFiles) addVersion(e review.Entry, edited review.Proposal) (stri
 }
 
 func (f candidateFiles) remove(id string) error { return f.queue.Remove(agentqueue.Pending, id) }
+
+// discard keeps the file, since the bot has no other copy and cannot propose it again.
+func (f candidateFiles) discard(id string) error { return f.queue.SetAside(id) }
