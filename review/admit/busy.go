@@ -22,7 +22,11 @@ const (
 
 // call tries again, a few times, when a busy server says that it will soon be ready.
 func call[Out, In any](ctx context.Context, x Index, method, path string, in *In) (out Out, err error) {
-	err = retry(ctx, shortWait, func() (err error) {
+	try := ifSoonReady
+	if x.callerRetries {
+		try = once
+	}
+	err = try(ctx, func() (err error) {
 		out, err = hindsight.Call[Out](ctx, x.Server, method, path, in)
 		return err
 	})
@@ -44,7 +48,11 @@ func (e *busyError) Error() string {
 
 func (e *busyError) Unwrap() error { return e.answer }
 
-// whenReady waits out what call does not.
+func once(_ context.Context, ask func() error) error { return ask() }
+
+func ifSoonReady(ctx context.Context, ask func() error) error { return retry(ctx, shortWait, ask) }
+
+// whenReady waits for longer than a person would.
 func whenReady(ctx context.Context, ask func() error) error { return retry(ctx, longWait, ask) }
 
 func retry(ctx context.Context, longest time.Duration, ask func() error) error {

@@ -53,3 +53,29 @@ func TestAServerThatStaysBusyIsLeftInPlainWords(t *testing.T) {
 		t.Errorf("%v after %d writes", err, writes.Load())
 	}
 }
+
+func TestSyncAsksABusyServerThreeTimes(t *testing.T) {
+	b := newBed(t)
+	b.approve("a", "x")
+	for busyFor, remedy := range map[string]string{
+		http.MethodGet: "nothing was sent, so run sync again later",
+		http.MethodPut: "1 of 1 changes are left, so run sync again later",
+	} {
+		var asked atomic.Int64
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != busyFor {
+				http.NotFound(w, r)
+				return
+			}
+			asked.Add(1)
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}))
+		t.Cleanup(server.Close)
+		index := Index{Bank: b.Bank, Server: hindsight.Client{Endpoint: server.URL, Bank: "genie"}}
+		_, err := index.Sync(t.Context(), false)
+		if err == nil || !strings.Contains(err.Error(), remedy) || asked.Load() != 3 {
+			t.Errorf("%s: %v after %d tries", busyFor, err, asked.Load())
+		}
+	}
+}

@@ -21,6 +21,9 @@ import (
 type Index struct {
 	Bank   bank.Bank
 	Server hindsight.Client // with the write token
+
+	// callerRetries is set by Sync, which does all the waiting for a busy server itself.
+	callerRetries bool
 }
 
 const (
@@ -135,7 +138,11 @@ type Drift struct {
 
 // Compare reads every document from both.
 func (x Index) Compare(ctx context.Context) (Drift, error) {
-	return x.compare(ctx, func(_ context.Context, ask func() error) error { return ask() })
+	d, err := x.compare(ctx, once)
+	if hindsight.StatusOf(err) == http.StatusServiceUnavailable {
+		return d, fmt.Errorf("%w; try again later", err)
+	}
+	return d, err
 }
 
 // compare puts each of its questions through try.
@@ -243,7 +250,11 @@ func (x Index) list(ctx context.Context) (ids []string, err error) {
 // Sync sends what differs, and returns what it sent. It waits for a busy server.
 // Foreign documents are deleted only with prune.
 func (x Index) Sync(ctx context.Context, prune bool) (Drift, error) {
+	x.callerRetries = true
 	d, err := x.compare(ctx, whenReady)
+	if hindsight.StatusOf(err) == http.StatusServiceUnavailable {
+		return d, fmt.Errorf("%w; nothing was sent, so run sync again later", err)
+	}
 	if err != nil {
 		return d, err
 	}

@@ -16,7 +16,7 @@ func TestHindsightRanksAndTheLedgerSpeaks(t *testing.T) {
 	server := testbed.NewHindsight(t)
 	token := rand.Text()
 	b.worker.Bank.Hindsight = &hindsight.Client{Endpoint: server.URL, Bank: "genie"}
-	index := Index{b.Bank, hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: token}}
+	index := Index{Bank: b.Bank, Server: hindsight.Client{Endpoint: server.URL, Bank: "genie", Token: token}}
 	wantDrift := func(want string) {
 		t.Helper()
 		if d, err := index.Compare(t.Context()); err != nil || fmt.Sprint(d) != want {
