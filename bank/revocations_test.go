@@ -7,7 +7,7 @@ import (
 	"genie/internal/testbed"
 )
 
-func TestRevocationsAreThoseThatTheBanksKeysSigned(t *testing.T) {
+func TestRevocationsAndHistoryAreThoseThatTheBanksKeysSigned(t *testing.T) {
 	l := newLedger(t)
 	for _, id := range []string{"early", "late", "kept"} {
 		l.admit(id, "flake")
@@ -29,6 +29,19 @@ func TestRevocationsAreThoseThatTheBanksKeysSigned(t *testing.T) {
 		}
 		if !slices.Equal(ids, []string{"early", "late"}) {
 			t.Errorf("%q", ids)
+		}
+		return err
+	}))
+	// The stranger also signs an admission.
+	l.put(Record{Seq: 4, Kind: Admit, DocumentID: "forged", Key: public(stranger)}, "", stranger)
+	testbed.Check(t, l.Read(t.Context(), func(v *View) error {
+		records, err := v.History(t.Context())
+		var got []string
+		for _, r := range records {
+			got = append(got, string(r.Kind)+" "+r.DocumentID)
+		}
+		if !slices.Equal(got, []string{"admit early", "admit late", "revoke early", "revoke late", "admit newest"}) {
+			t.Errorf("%q", got)
 		}
 		return err
 	}))

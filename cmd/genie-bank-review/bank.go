@@ -98,7 +98,7 @@ func (d *desk) listBank(ctx context.Context, search string) error {
 		return err
 	}
 	l.Entries = slices.DeleteFunc(l.Entries, func(e bank.Entry) bool {
-		return !hasWords(strings.ToLower(e.DocumentID+"\n"+e.Text), search)
+		return !newSearchable(nil, e.DocumentID, e.Text).has(search)
 	})
 	return cli.Print(d.App, l, bankText)
 }

@@ -21,9 +21,8 @@ type row struct {
 	status review.Status
 	marked bool
 
-	text string
-	// searched is all that a search looks at, in lower case.
-	searched string
+	text     string
+	searched searchable
 	// words has a hash of each different word, in order.
 	words []uint64
 	// twins are the near duplicates among the board's first rows, of which so many have been compared.
@@ -68,8 +67,7 @@ func (b *board) fill(r *row, e review.Entry) {
 		r.words = nil
 	}
 	r.Entry, r.text, r.status = e, text, review.Pending
-	searched := []string{e.ID, e.DocumentID, e.Thread, text, e.Origin.Question, e.Origin.Answer}
-	r.searched = strings.ToLower(strings.Join(searched, "\n"))
+	r.searched = newSearchable([]string{e.ID, e.Thread}, e.DocumentID, text, e.Origin.Question, e.Origin.Answer)
 }
 
 // find returns nil if no row has the id.

@@ -63,13 +63,32 @@ func parseTerm(term string) (test, error) {
 }
 
 func withWords(words string) test {
-	return func(_ *board, r *row) bool { return hasWords(r.searched, words) }
+	return func(_ *board, r *row) bool { return r.searched.has(words) }
 }
 
-// hasWords reports whether a text in lower case has each of the words, or a word with it inside.
-func hasWords(text, words string) bool {
+// searchable is all that a search looks at, in lower case.
+type searchable struct {
+	// ids are random, so any short word or number turns up inside some of them.
+	ids  []string
+	text string
+}
+
+// minIDSearch is the shortest start of an id that a search takes for one.
+const minIDSearch = 8
+
+func newSearchable(ids []string, texts ...string) searchable {
+	s := searchable{text: strings.ToLower(strings.Join(texts, "\n"))}
+	for _, id := range ids {
+		s.ids = append(s.ids, strings.ToLower(id))
+	}
+	return s
+}
+
+// has reports whether each of the words is somewhere in the text, or starts an id.
+func (s searchable) has(words string) bool {
 	for word := range strings.FieldsSeq(strings.ToLower(words)) {
-		if !strings.Contains(text, word) {
+		named := func(id string) bool { return len(word) >= minIDSearch && strings.HasPrefix(id, word) }
+		if !strings.Contains(s.text, word) && !slices.ContainsFunc(s.ids, named) {
 			return false
 		}
 	}

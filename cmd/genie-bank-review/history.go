@@ -25,8 +25,10 @@ type outcome struct {
 	// EditedInto is the owner's version of an edited entry, and EditStatus is where its last version stands.
 	EditedInto string        `json:"edited_into,omitempty"`
 	EditStatus review.Status `json:"edit_status,omitempty"`
-	Revocation *bank.Record  `json:"revocation,omitempty"`
-	Hindsight  delivery      `json:"hindsight,omitempty"`
+	// Record is the decision's place in the ledger. Only the history sets it.
+	Record     int64        `json:"record,omitempty"`
+	Revocation *bank.Record `json:"revocation,omitempty"`
+	Hindsight  delivery     `json:"hindsight,omitempty"`
 }
 
 func (d *desk) outcomeOf(decision review.Decision) outcome {
@@ -61,6 +63,11 @@ func (o outcome) editStatus() review.Status {
 	return o.EditStatus
 }
 
+func (o outcome) searchable() searchable {
+	reason := strings.TrimSuffix(o.Reason, o.EditedInto)
+	return newSearchable([]string{o.ID, o.EditedInto}, o.DocumentID, o.Operator, reason)
+}
+
 func outcomeText(o outcome) string {
 	text := strings.TrimSpace(fmt.Sprintf("%s %s %s", o.Status, shortID(o.ID), cell(o.DocumentID)))
 	if o.why() != "" {
@@ -83,31 +90,70 @@ type history struct {
 	Damaged   []review.Damaged `json:"damaged,omitempty"`
 }
 
-// history has the queue's decisions and the ledger's revocations, the oldest first.
+// history has the ledger's approvals and revocations and the queue's other decisions, the oldest first.
+// The queue alone would not do, since it keeps only the last decision on an entry.
 func (d *desk) history(ctx context.Context) (history, error) {
 	decisions, damaged, err := d.owner.Queue.Decisions()
 	if err != nil {
 		return history{}, err
 	}
-	h := history{Decisions: []outcome{}, Damaged: damaged}
-	for _, decision := range decisions {
-		h.Decisions = append(h.Decisions, d.outcomeOf(decision))
+	signed, err := d.signedDecisions(ctx)
+	if err != nil {
+		return history{}, err
 	}
+	approvals := map[string][]*outcome{}
+	for i, o := range signed {
+		if o.Status == review.Approved {
+			approvals[o.DocumentID] = append(approvals[o.DocumentID], &signed[i])
+		}
+	}
+	var edits, others []outcome
+	for _, decision := range decisions {
+		o := d.outcomeOf(decision)
+		switch {
+		case o.Status == review.Edited:
+			edits = append(edits, o)
+		case o.Status != review.Approved:
+			others = append(others, o)
+		case !nameApproval(approvals[o.DocumentID], decision):
+			o.Reason = "only the queue records this approval"
+			others = append(others, o)
+		}
+	}
+	// Times are whole seconds. Within one, an edit comes before the approval of its result.
+	h := history{Decisions: append([]outcome{}, slices.Concat(edits, signed, others)...), Damaged: damaged}
+	slices.SortStableFunc(h.Decisions, func(a, b outcome) int { return a.Time.Compare(b.Time) })
+	return h, nil
+}
+
+func (d *desk) signedDecisions(ctx context.Context) (signed []outcome, err error) {
+	statuses := map[bank.Kind]review.Status{bank.Admit: review.Approved, bank.Revoke: review.Revoked}
 	err = d.owner.Bank.Read(ctx, func(v *bank.View) error {
-		revocations, err := v.Revocations(ctx)
-		for _, r := range revocations {
-			h.Decisions = append(h.Decisions, outcome{Decision: review.Decision{
-				Format: review.Format, Status: review.Revoked, DocumentID: r.DocumentID,
+		records, err := v.History(ctx)
+		for _, r := range records {
+			signed = append(signed, outcome{Record: r.Seq, Decision: review.Decision{
+				Format: review.Format, Status: statuses[r.Kind], DocumentID: r.DocumentID,
 				Reason: r.Reason, Operator: r.Operator, Time: r.Time,
 			}})
 		}
 		return err
 	})
-	if err != nil && !errors.Is(err, bank.ErrNoBank) {
-		return history{}, err
+	if errors.Is(err, bank.ErrNoBank) {
+		return nil, nil
 	}
-	slices.SortStableFunc(h.Decisions, func(a, b outcome) int { return a.Time.Compare(b.Time) })
-	return h, nil
+	return signed, err
+}
+
+// nameApproval gives the entry's id, which the ledger lacks, to the last of a document's approvals that was signed
+// before the queue noted this one. It reports whether there is such an approval.
+func nameApproval(signed []*outcome, noted review.Decision) bool {
+	for _, o := range slices.Backward(signed) {
+		if o.ID == "" && o.Operator == noted.Operator && !o.Time.After(noted.Time) {
+			o.ID = noted.ID
+			return true
+		}
+	}
+	return false
 }
 
 var decidedStatuses = []review.Status{review.Approved, review.Rejected, review.Edited, review.Revoked, review.Refused}
@@ -128,8 +174,7 @@ func (d *desk) historyCommand() *cobra.Command {
 				return err
 			}
 			h.Decisions = slices.DeleteFunc(h.Decisions, func(o outcome) bool {
-				searched := strings.ToLower(strings.Join([]string{o.ID, o.DocumentID, o.Operator, o.Reason}, "\n"))
-				return (status != "" && string(o.Status) != status) || !hasWords(searched, search)
+				return (status != "" && string(o.Status) != status) || !o.searchable().has(search)
 			})
 			if count := uint(len(h.Decisions)); last > 0 && last < count {
 				h.Decisions = h.Decisions[count-last:]
@@ -138,7 +183,7 @@ func (d *desk) historyCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&status, "status", "", "only decisions with this `STATUS`: "+decidedNames)
-	cmd.Flags().StringVar(&search, "search", "", "only those with each of these `WORDS` in an id, name or reason")
+	cmd.Flags().StringVar(&search, "search", "", "only those with each of these `WORDS` in a document id, name or reason")
 	cmd.Flags().UintVar(&last, "last", 0, "only the newest `N`")
 	return cmd
 }

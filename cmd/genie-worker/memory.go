@@ -48,12 +48,26 @@ func proposeCommand(app *cli.App) *cobra.Command {
 				return err
 			}
 			if receipt.Status == review.Refused {
-				return fault.Refused.Errorf(
-					"%w; nothing was kept, and a corrected proposal is welcome", receipt.Refusals)
+				return fault.Refused.Errorf("%w; %s", receipt.Refusals, afterRefusal(receipt.Refusals))
 			}
 			return nil
 		},
 	}
+}
+
+// afterRefusal says what is left for the proposer to do.
+func afterRefusal(refusals review.Refusals) string {
+	for _, r := range refusals {
+		switch r.Rule {
+		case "already-approved":
+			return "the bank has this text, so there is nothing to do"
+		case "already-edited-and-approved":
+			return "the bank has the owner's version of it, so there is nothing to do"
+		case "already-edited":
+			return "the owner's version of it waits for review, so there is nothing to do"
+		}
+	}
+	return "nothing was kept, and a corrected proposal is welcome"
 }
 
 func receiptText(r review.Receipt) string { return fmt.Sprintf("%s %s\n", r.Status, r.ID) }
