@@ -76,14 +76,30 @@ func (d *desk) digest(l review.Listing, titles int) digest {
 		if len(g.Newest) == titles {
 			continue
 		}
-		title := inert(e.Title)
-		// A planted file has passed no check, and this text leaves the host.
-		if e.Check(d.owner.Screen) != nil {
-			title = "(withheld, since the checks refuse this entry)"
-		}
-		g.Newest = append(g.Newest, digestEntry{ID: e.ID, QueuedAt: e.QueuedAt, Title: title, Proof: proofOf(e)})
+		g.Newest = append(g.Newest,
+			digestEntry{ID: inertStart(e.ID), QueuedAt: e.QueuedAt, Title: d.digestTitle(e), Proof: proofOf(e)})
 	}
 	return g
+}
+
+// digestTitle withholds what the checks refuse or doubt: a planted file has passed none, and this leaves the host.
+func (d *desk) digestTitle(e review.Entry) string {
+	if e.Check(d.owner.Screen) != nil {
+		return "(withheld, since the checks refuse this entry)"
+	}
+	doubts, err := e.Doubts(d.owner.Screen)
+	if err != nil || slices.ContainsFunc(doubts, func(doubt review.Doubt) bool { return doubt.Field == "title" }) {
+		return "(withheld, since the checks doubt this title)"
+	}
+	return inert(e.Title)
+}
+
+// inertStart is an id up to the first character that could make a link or markup. Commands take such a start.
+func inertStart(id string) string {
+	if end := strings.IndexAny(id, "._"); end >= 0 {
+		return id[:end]
+	}
+	return id
 }
 
 // inert keeps the words of a text, and nothing of which mail, Markdown or Matrix makes markup, a link or a mention.
@@ -118,7 +134,7 @@ func digestText(g digest) string {
 		text.WriteString("The queue is full, so the worker turns new proposals away.\n")
 	}
 	if g.Damaged > 0 {
-		fmt.Fprintf(&text, "%s damaged.\n", english.Plural(g.Damaged, "file is", "files are"))
+		fmt.Fprintf(&text, "%s damaged or unreadable.\n", english.Plural(g.Damaged, "file is", "files are"))
 	}
 	if len(g.Newest) > 0 {
 		text.WriteString("\nThe newest, in strangers' words:\n\n")
