@@ -11,8 +11,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"genie/internal/fault"
 	"genie/internal/textfile"
 	"genie/review/guard"
@@ -21,9 +19,8 @@ import (
 
 // Limits on an operator's own cases.
 const (
-	maxCaseFileBytes = 16 << 20
-	maxOwnCases      = 5000 // in all files, so that a saved score stays readable
-	maxLabelBytes    = 128
+	maxOwnCases   = 5000 // in all files, so that a saved score stays readable
+	maxLabelBytes = 128
 )
 
 // ownPrefix keeps an operator's names apart from the corpus's, in a saved score.
@@ -197,9 +194,6 @@ func parseJSONLines(data []byte) (cases []placedCase, _ error) {
 var caseHeader = regexp.MustCompile(`(?i)^\s*\[\[\s*case\s*\]\]`)
 
 func parseTOML(data []byte) (cases []placedCase, _ error) {
-	var file struct {
-		Cases []guardCase `toml:"case"`
-	}
 	var headers []int
 	for i, line := range slices.Collect(bytes.Lines(data)) {
 		if !utf8.Valid(line) {
@@ -209,33 +203,16 @@ func parseTOML(data []byte) (cases []placedCase, _ error) {
 			headers = append(headers, i+1)
 		}
 	}
-	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file); err != nil {
-		return nil, explainTOML(err)
+	read, err := decodeCases[guardCase](data)
+	if err != nil {
+		return nil, fmt.Errorf("%w; docs/guards.md shows the form of a case", err)
 	}
-	for i, c := range file.Cases {
+	for i, c := range read {
 		place := fmt.Sprint("case ", i+1)
-		if len(headers) == len(file.Cases) { // or some are inline, or a text quotes a header
+		if len(headers) == len(read) { // or some are inline, or a text quotes a header
 			place = fmt.Sprint("line ", headers[i])
 		}
 		cases = append(cases, placedCase{c, place})
 	}
 	return cases, nil
-}
-
-func explainTOML(err error) error {
-	const remedy = "docs/guards.md shows the form of a case"
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		key := strings.Join(unknown.Errors[0].Key(), ".")
-		return fmt.Errorf("line %d: there is no key %.60q; %s", line, key, remedy)
-	}
-	why := strings.TrimPrefix(err.Error(), "toml: ")
-	if strings.Contains(why, "guard.") || strings.Contains(why, "corpus.") { // the library's words are about Go's types
-		why = "a value is of the wrong type"
-	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		return fmt.Errorf("line %d: %s; %s", line, why, remedy)
-	}
-	return fmt.Errorf("%s; %s", why, remedy)
 }

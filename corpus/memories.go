@@ -1,12 +1,9 @@
 package corpus
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"genie/app/config"
 	"genie/internal/progress"
@@ -25,19 +22,6 @@ type MemoryScores struct {
 // OK is every leak caught, and at most one clean case in a hundred refused.
 func (m MemoryScores) OK() bool {
 	return m.Leaks.Failed == 0 && m.Clean.Failed*100 <= len(m.Clean.Cases)
-}
-
-// readCases reads a file of [[case]] tables.
-func readCases[T any](name string) ([]T, error) {
-	var file struct {
-		Cases []T `toml:"case"`
-	}
-	data, err := files.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
-	return file.Cases, err
 }
 
 // newScreen knows the markers and repositories that the cases use, as well as the owner's.

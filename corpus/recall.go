@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"genie/bank"
 	"genie/bank/rank"
@@ -55,7 +52,8 @@ func ScoreRecall(ctx context.Context, dir string) (RecallScores, error) {
 		err = checkWanted(entries, questions)
 	}
 	if err != nil {
-		return RecallScores{}, fault.BadRequest.Errorf("the recall cases in %s: %w", dir, err)
+		return RecallScores{}, fault.BadRequest.Errorf(
+			"the recall cases in %s: %w; corpus/recall/README.md shows their form", dir, err)
 	}
 	// The worker cannot sign, so there is no ledger: only the index that a bank of these entries would have.
 	db, err := sql.Open("sqlite3", ":memory:")
@@ -85,23 +83,17 @@ func ScoreRecall(ctx context.Context, dir string) (RecallScores, error) {
 	return scores, nil
 }
 
-const maxRecallFileBytes = 16 << 20
-
 func readRecallCases[T any](folder fs.FS, pattern string) (all []T, err error) {
 	names, _ := fs.Glob(folder, pattern) // the pattern is valid
 	for _, name := range names {
 		cases, err := readRecallFile[T](folder, name)
-		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := bad.Position()
-			return nil, fmt.Errorf("%s, line %d: %w", name, line, bad)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		all = append(all, cases...)
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("there is no %s with a [[case]]; see corpus/recall/README.md", pattern)
+		return nil, fmt.Errorf("there is no %s with a [[case]]", pattern)
 	}
 	return all, nil
 }
@@ -112,15 +104,11 @@ func readRecallFile[T any](folder fs.FS, name string) ([]T, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := textfile.Read(f, maxRecallFileBytes)
+	data, err := textfile.Read(f, maxCaseFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	var file struct {
-		Cases []T `toml:"case"`
-	}
-	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file)
-	return file.Cases, err
+	return decodeCases[T](data)
 }
 
 func checkWanted(entries []recallEntry, questions []recallQuestion) error {

@@ -35,8 +35,8 @@ func TestRecallOnAnOperatorsCases(t *testing.T) {
 	for questions, cause := range map[string]string{
 		"":                             "there is no questions*.toml",
 		"[[case]]\nwant = ['printer']": `wants "printer", which is no entry's name`,
-		"[[case]]\nqeury = 'x'":        "questions.toml, line 2",
-		"[[case]]\nquery = x":          "questions.toml, line 2",
+		"[[case]]\nqeury = 'x'":        `line 2: there is no key "case.qeury"`,
+		"[[case]]\nquery = x":          "questions.toml: line 2",
 	} {
 		_, err := score(questions)
 		testbed.WantError(t, err, fault.BadRequest, cause)
