@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"genie/app/cli"
+	"genie/app/desk"
 	"genie/bank"
 	"genie/internal/fault"
 	"genie/review"
@@ -24,52 +25,52 @@ type keyReport struct {
 	Bank      string         `json:"bank"`
 }
 
-func (d *desk) printKey(keyFile, advice string) error {
-	report := keyReport{KeyFile: keyFile, PublicKey: d.owner.Key.Public(), Bank: d.owner.Bank.Path()}
-	return cli.Print(d.App, report, func(r keyReport) string {
+func (p *program) printKey(keyFile, advice string) error {
+	report := keyReport{KeyFile: keyFile, PublicKey: p.owner.Key.Public(), Bank: p.owner.Bank.Path()}
+	return cli.Print(p.App, report, func(r keyReport) string {
 		return cli.Table("bank\t"+r.Bank, "signing key\t"+r.KeyFile, "public key\t"+string(r.PublicKey), advice)
 	})
 }
 
-func (d *desk) initCommand() *cobra.Command {
+func (p *program) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init", Short: "Make the signing key and an empty bank", Args: cobra.NoArgs,
-		RunE: d.run(noKey, func(ctx context.Context, _ []string) error {
-			if err := d.checkKeyPlace(d.keyFile); err != nil {
+		RunE: p.run(noKey, func(ctx context.Context, _ []string) error {
+			if err := p.checkKeyPlace(p.keyFile); err != nil {
 				return err
 			}
-			if err := d.owner.Init(ctx, d.keyFile); err != nil {
+			if err := p.owner.Init(ctx, p.keyFile); err != nil {
 				return err
 			}
-			return d.printKey(d.keyFile, "Back the key up, and keep it from the worker's user.")
+			return p.printKey(p.keyFile, "Back the key up, and keep it from the worker's user.")
 		}),
 	}
 }
 
-func (d *desk) rekeyCommand() *cobra.Command {
+func (p *program) rekeyCommand() *cobra.Command {
 	var lost bool
 	cmd := &cobra.Command{
 		Use:   "rekey NEW_KEY_FILE",
 		Short: "Give the bank a new signing key, keeping its entries",
 		Args:  cobra.ExactArgs(1),
-		RunE: d.run(noKey, func(ctx context.Context, args []string) error {
-			return d.rekey(ctx, args[0], lost)
+		RunE: p.run(noKey, func(ctx context.Context, args []string) error {
+			return p.rekey(ctx, args[0], lost)
 		}),
 	}
 	cmd.Flags().BoolVar(&lost, "lost", false, "do without the old key")
 	return cmd
 }
 
-func (d *desk) rekey(ctx context.Context, newKeyFile string, oldKeyLost bool) error {
-	if err := d.checkKeyPlace(newKeyFile); err != nil {
+func (p *program) rekey(ctx context.Context, newKeyFile string, oldKeyLost bool) error {
+	if err := p.checkKeyPlace(newKeyFile); err != nil {
 		return err
 	}
 	if !oldKeyLost {
-		if err := d.owner.UseKey(d.keyFile); err != nil {
+		if err := p.owner.UseKey(p.keyFile); err != nil {
 			return err
 		}
 	}
-	if err := d.owner.Rekey(ctx, newKeyFile); err != nil {
+	if err := p.owner.Rekey(ctx, newKeyFile); err != nil {
 		return err
 	}
 	advice := "Set bank.keyFile to this file. If bank.publicKey is set, change it."
@@ -77,30 +78,30 @@ func (d *desk) rekey(ctx context.Context, newKeyFile string, oldKeyLost bool) er
 		advice = "Set bank.keyFile to this file, and set bank.publicKey: " +
 			"without the old key's word, workers do not follow."
 	}
-	return d.printKey(newKeyFile, advice)
+	return p.printKey(newKeyFile, advice)
 }
 
 type bankListing struct {
 	Entries []bank.Entry `json:"entries"`
 }
 
-func (d *desk) entries(ctx context.Context) (l bankListing, err error) {
-	err = d.owner.Bank.Read(ctx, func(v *bank.View) (err error) {
+func (p *program) entries(ctx context.Context) (l bankListing, err error) {
+	err = p.owner.Bank.Read(ctx, func(v *bank.View) (err error) {
 		l.Entries, err = v.All(ctx)
 		return err
 	})
 	return l, err
 }
 
-func (d *desk) listBank(ctx context.Context, search string) error {
-	l, err := d.entries(ctx)
+func (p *program) listBank(ctx context.Context, search string) error {
+	l, err := p.entries(ctx)
 	if err != nil {
 		return err
 	}
 	l.Entries = slices.DeleteFunc(l.Entries, func(e bank.Entry) bool {
-		return !newSearchable(nil, e.DocumentID, e.Text).has(search)
+		return !desk.Finds(search, e)
 	})
-	return cli.Print(d.App, l, bankText)
+	return cli.Print(p.App, l, bankText)
 }
 
 func bankText(l bankListing) string {
@@ -115,23 +116,23 @@ func bankText(l bankListing) string {
 	return cli.Table(append(rows, fmt.Sprintf("%d in the bank", len(l.Entries)))...)
 }
 
-func (d *desk) exportCommand() *cobra.Command {
+func (p *program) exportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "export [DIR]",
 		Short: "Write the bank as Markdown: to stdout, or a file for each entry in a new or empty DIR",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: d.run(reads, func(ctx context.Context, args []string) error {
-			l, err := d.entries(ctx)
+		RunE: p.run(reads, func(ctx context.Context, args []string) error {
+			l, err := p.entries(ctx)
 			if err != nil {
 				return err
 			}
 			if len(args) == 0 {
-				return cli.Print(d.App, l, bankMarkdown)
+				return cli.Print(p.App, l, bankMarkdown)
 			}
 			if err := export(l.Entries, args[0]); err != nil {
 				return err
 			}
-			return cli.Print(d.App, l, func(l bankListing) string {
+			return cli.Print(p.App, l, func(l bankListing) string {
 				return fmt.Sprintf("%d written to %s\n", len(l.Entries), args[0])
 			})
 		}),

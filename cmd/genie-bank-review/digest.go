@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
+	"genie/app/desk"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/review"
@@ -42,7 +43,7 @@ type digestEntry struct {
 	Proof    review.Proof `json:"proof"`
 }
 
-func (d *desk) digestCommand() *cobra.Command {
+func (p *program) digestCommand() *cobra.Command {
 	var titles uint
 	cmd := &cobra.Command{
 		Use:   "digest",
@@ -52,42 +53,42 @@ func (d *desk) digestCommand() *cobra.Command {
 			if titles > maxDigestTitles {
 				return fault.BadRequest.Errorf("--titles may be at most %d; list shows every entry", maxDigestTitles)
 			}
-			d.setUpOwner() // and neither the key nor Hindsight, which a timer may not have
-			l, err := d.owner.Queue.List()
+			p.setUpOwner() // and neither the key nor Hindsight, which a timer may not have
+			l, err := p.owner.Queue.List()
 			if err != nil {
 				return err
 			}
-			return cli.Print(d.App, d.digest(l, int(titles)), digestText)
+			return cli.Print(p.App, p.digest(l, int(titles)), digestText)
 		},
 	}
 	cmd.Flags().UintVar(&titles, "titles", usualDigestTitles, "name the newest `N` entries")
 	return cmd
 }
 
-func (d *desk) digest(l review.Listing, titles int) digest {
+func (p *program) digest(l review.Listing, titles int) digest {
 	g := digest{
-		Pending: len(l.Entries), Damaged: len(l.Damaged), Capacity: d.Config.Bank.MaxQueued,
+		Pending: len(l.Entries), Damaged: len(l.Damaged), Capacity: p.Config.Bank.MaxQueued,
 		OldestAgeSecs: int64(l.OldestAge().Seconds()), Newest: []digestEntry{},
 	}
 	for _, e := range slices.Backward(l.Entries) {
-		if proofOf(e) == review.Proved {
+		if desk.ProofOf(e) == review.Proved {
 			g.Proved++
 		}
 		if len(g.Newest) == titles {
 			continue
 		}
 		g.Newest = append(g.Newest,
-			digestEntry{ID: inertStart(e.ID), QueuedAt: e.QueuedAt, Title: d.digestTitle(e), Proof: proofOf(e)})
+			digestEntry{ID: inertStart(e.ID), QueuedAt: e.QueuedAt, Title: p.digestTitle(e), Proof: desk.ProofOf(e)})
 	}
 	return g
 }
 
 // digestTitle withholds what the checks refuse or doubt: a planted file has passed none, and this leaves the host.
-func (d *desk) digestTitle(e review.Entry) string {
-	if e.Check(d.owner.Screen) != nil {
+func (p *program) digestTitle(e review.Entry) string {
+	if e.Check(p.owner.Screen) != nil {
 		return "(withheld, since the checks refuse this entry)"
 	}
-	doubts, err := e.Doubts(d.owner.Screen)
+	doubts, err := e.Doubts(p.owner.Screen)
 	if err != nil || slices.ContainsFunc(doubts, func(doubt review.Doubt) bool { return doubt.Field == "title" }) {
 		return "(withheld, since the checks doubt this title)"
 	}
@@ -139,7 +140,7 @@ func digestText(g digest) string {
 	if len(g.Newest) > 0 {
 		text.WriteString("\nThe newest, in strangers' words:\n\n")
 		for _, e := range g.Newest {
-			fmt.Fprintf(&text, "- %s %s\n", shortID(e.ID), e.Title)
+			fmt.Fprintf(&text, "- %s %s\n", desk.ShortID(e.ID), e.Title)
 		}
 	}
 	text.WriteString("\nRun genie-bank-review to go through them.\n")

@@ -9,19 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"genie/app/cli"
-	"genie/internal/agentqueue"
+	"genie/app/desk"
 	"genie/internal/fault"
 	"genie/internal/printable"
 	"genie/review"
 )
-
-// shortID is as much of an id as a list shows. The ids of genie-agent differ only at their ends.
-func shortID(id string) string {
-	if agentqueue.IsID(id) {
-		return id
-	}
-	return fmt.Sprintf("%.12s", id)
-}
 
 // queueListing counts the whole queue, even if a filter has chosen its entries.
 type queueListing struct {
@@ -32,65 +24,33 @@ type queueListing struct {
 	summary string
 }
 
-type listFlags struct {
-	ofBank, duplicates         bool
-	search, thread, tag, proof string
-}
-
-func (d *desk) listCommand() *cobra.Command {
-	var f listFlags
+func (p *program) listCommand() *cobra.Command {
+	var ofBank bool
+	var query desk.Query
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the queue, or the bank", Args: cobra.NoArgs,
-		RunE: d.run(reads, func(ctx context.Context, _ []string) error {
-			if f.ofBank && f != (listFlags{ofBank: true, search: f.search}) {
+		RunE: p.run(reads, func(ctx context.Context, _ []string) error {
+			if ofBank && query != (desk.Query{Search: query.Search}) {
 				return fault.BadRequest.Errorf("--bank takes only --search; the other filters are for the queue")
 			}
-			if f.ofBank {
-				return d.listBank(ctx, f.search)
+			if ofBank {
+				return p.listBank(ctx, query.Search)
 			}
-			chosen, err := f.filter()
-			if err != nil {
-				return err
-			}
-			return d.listQueue(chosen)
+			return p.listQueue(query)
 		}),
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&f.ofBank, "bank", false, "list the approved entries")
-	flags.StringVar(&f.search, "search", "", "only entries with each of these `WORDS`")
-	flags.StringVar(&f.thread, "thread", "", "only the entries of the thread with this `ID`")
-	flags.StringVar(&f.tag, "tag", "", "only entries with this `TAG`")
-	flags.StringVar(&f.proof, "proof", "", "only entries with this `PROOF`: "+proofNames)
-	flags.BoolVar(&f.duplicates, "duplicates", false, "only entries with a near duplicate in the queue")
+	flags.BoolVar(&ofBank, "bank", false, "list the approved entries")
+	flags.StringVar(&query.Search, "search", "", "only entries with each of these `WORDS`")
+	flags.StringVar(&query.Thread, "thread", "", "only the entries of the thread with this `ID`")
+	flags.StringVar(&query.Tag, "tag", "", "only entries with this `TAG`")
+	flags.StringVar(&query.Proof, "proof", "", "only entries with this `PROOF`: "+desk.ProofNames)
+	flags.BoolVar(&query.Duplicates, "duplicates", false, "only entries with a near duplicate in the queue")
 	return cmd
 }
 
-func (f listFlags) filter() (filter, error) {
-	var tests []test
-	if f.search != "" {
-		tests = append(tests, withWords(f.search))
-	}
-	if f.thread != "" {
-		tests = append(tests, inThread(f.thread))
-	}
-	if f.tag != "" {
-		tests = append(tests, withTag(f.tag))
-	}
-	if f.proof != "" {
-		t, err := withProof(f.proof)
-		if err != nil {
-			return filter{}, err
-		}
-		tests = append(tests, t)
-	}
-	if f.duplicates {
-		tests = append(tests, (*board).hasTwin)
-	}
-	return filter{tests: tests}, nil
-}
-
-func (d *desk) listQueue(chosen filter) error {
-	all, err := d.owner.Queue.List()
+func (p *program) listQueue(query desk.Query) error {
+	all, err := p.owner.Queue.List()
 	if err != nil {
 		return err
 	}
@@ -99,14 +59,13 @@ func (d *desk) listQueue(chosen filter) error {
 	if l.Pending > 0 {
 		l.summary += "; oldest queued: " + humanize.Time(all.Entries[0].QueuedAt)
 	}
-	if chosen.active() {
-		l.Entries = []review.Entry{}
-		for _, r := range newBoard(all.Entries).pending(chosen) {
-			l.Entries = append(l.Entries, r.Entry)
+	if query != (desk.Query{}) {
+		if l.Entries, err = query.Choose(all.Entries); err != nil {
+			return err
 		}
 		l.summary = fmt.Sprintf("%d of %s", len(l.Entries), l.summary)
 	}
-	return cli.Print(d.App, l, queueText)
+	return cli.Print(p.App, l, queueText)
 }
 
 func queueText(l queueListing) string {
@@ -115,7 +74,7 @@ func queueText(l queueListing) string {
 		rows = append(rows, "ID\tQUEUED\tDOCUMENT\tTITLE")
 	}
 	for _, e := range l.Entries {
-		cells := []string{shortID(e.ID), humanize.Time(e.QueuedAt), cell(e.DocumentID), cell(e.Title)}
+		cells := []string{desk.ShortID(e.ID), humanize.Time(e.QueuedAt), desk.Cell(e.DocumentID), desk.Cell(e.Title)}
 		rows = append(rows, strings.Join(cells, "\t"))
 	}
 	for _, bad := range l.Damaged {
@@ -123,6 +82,3 @@ func queueText(l queueListing) string {
 	}
 	return cli.Table(append(rows, l.summary)...)
 }
-
-// cell makes a stranger's text fit for a table.
-func cell(text string) string { return fmt.Sprintf("%.100s", printable.Line(text)) }

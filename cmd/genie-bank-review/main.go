@@ -15,6 +15,7 @@ import (
 
 	"genie/app/cli"
 	"genie/app/config"
+	"genie/app/desk"
 	"genie/app/memory"
 	"genie/bank/hindsight"
 	"genie/internal/fault"
@@ -24,8 +25,8 @@ import (
 
 func main() { os.Exit(cli.Main(programCommand)) }
 
-// desk is one run of the program: its flags, and what they lead to.
-type desk struct {
+// program is one run of genie-bank-review: its flags, and what they lead to.
+type program struct {
 	*cli.App
 	keyFile, queueDir, tokenFile, operator string
 	endpoint                               config.Endpoint
@@ -35,26 +36,28 @@ type desk struct {
 }
 
 func programCommand(app *cli.App) *cobra.Command {
-	d := &desk{App: app}
+	p := &program{App: app}
 	cmd := &cobra.Command{
 		Use: "genie-bank-review", Short: "Review the memories that Genie proposes", Args: cobra.NoArgs,
 		Long: `Review the memories that Genie proposes. With no command, on a terminal, it walks
 through the queue one entry at a time; press ? there for the keys.`,
-		RunE: d.run(signs, d.walk),
+		RunE: p.run(signs, func(ctx context.Context, _ []string) error {
+			return desk.Walk(ctx, app, p.owner, p.index)
+		}),
 	}
 	cmd.AddCommand(
-		d.initCommand(), d.listCommand(), d.showCommand(), d.approveCommand(), d.rejectCommand(), d.revokeCommand(),
-		d.exportCommand(), d.verifyCommand(), d.repairCommand(), d.rekeyCommand(), d.syncCommand(),
-		d.historyCommand(), d.digestCommand())
+		p.initCommand(), p.listCommand(), p.showCommand(), p.approveCommand(), p.rejectCommand(), p.revokeCommand(),
+		p.exportCommand(), p.verifyCommand(), p.repairCommand(), p.rekeyCommand(), p.syncCommand(),
+		p.historyCommand(), p.digestCommand())
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&d.keyFile, "key-file", "",
+	flags.StringVar(&p.keyFile, "key-file", "",
 		"the signing key's `FILE` (default bank.keyFile, or $XDG_CONFIG_HOME/genie/bank.key)")
-	flags.StringVar(&d.queueDir, "queue-dir", "",
+	flags.StringVar(&p.queueDir, "queue-dir", "",
 		"the queue's `DIR` (default $GENIE_REVIEW_QUEUE_DIR, bank.queueDir, or queue in the state directory)")
-	flags.Var(&d.endpoint, "endpoint",
+	flags.Var(&p.endpoint, "endpoint",
 		"the Hindsight server (default bank.hindsight.endpoint, or $HINDSIGHT_ENDPOINT)")
-	flags.StringVar(&d.tokenFile, "write-token-file", "", "the `FILE` with Hindsight's write token")
-	flags.StringVar(&d.operator, "operator", "", "the `NAME` to record (default your login name)")
+	flags.StringVar(&p.tokenFile, "write-token-file", "", "the `FILE` with Hindsight's write token")
+	flags.StringVar(&p.operator, "operator", "", "the `NAME` to record (default your login name)")
 	return cmd
 }
 
@@ -67,62 +70,62 @@ const (
 	signs         // the key must be there
 )
 
-// action is a command's own work, once the desk is set up.
+// action is a command's own work, once the program is set up.
 type action func(ctx context.Context, args []string) error
 
-func (d *desk) run(need keyNeed, f action) func(*cobra.Command, []string) error {
+func (p *program) run(need keyNeed, f action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := d.setUp(need); err != nil {
+		if err := p.setUp(need); err != nil {
 			return err
 		}
 		return f(cmd.Context(), args)
 	}
 }
 
-func (d *desk) setUp(need keyNeed) error {
-	d.setUpOwner()
-	if err := d.setUpKey(need); err != nil {
+func (p *program) setUp(need keyNeed) error {
+	p.setUpOwner()
+	if err := p.setUpKey(need); err != nil {
 		return err
 	}
-	return d.setUpIndex()
+	return p.setUpIndex()
 }
 
-func (d *desk) setUpOwner() {
-	d.Config.Bank.QueueDir = cmp.Or(d.queueDir, os.Getenv("GENIE_REVIEW_QUEUE_DIR"), d.Config.Bank.QueueDir)
-	inbox := memory.Inbox(d.Config, d.StateDir, d.Warn)
+func (p *program) setUpOwner() {
+	p.Config.Bank.QueueDir = cmp.Or(p.queueDir, os.Getenv("GENIE_REVIEW_QUEUE_DIR"), p.Config.Bank.QueueDir)
+	inbox := memory.Inbox(p.Config, p.StateDir, p.Warn)
 	// Only the worker may write the worker's mark file.
 	inbox.Bank.MarkFile = ""
-	d.owner = admit.Owner{
+	p.owner = admit.Owner{
 		Bank:     inbox.Bank,
 		Queue:    inbox.Queue,
 		Screen:   inbox.Screen,
-		Operator: cmp.Or(d.operator, loginName()),
+		Operator: cmp.Or(p.operator, loginName()),
 	}
 }
 
 // setUpKey finds the key's file, and loads it if the command needs it.
-func (d *desk) setUpKey(need keyNeed) error {
-	if d.keyFile == "" {
-		usual, err := d.Config.KeyFile()
+func (p *program) setUpKey(need keyNeed) error {
+	if p.keyFile == "" {
+		usual, err := p.Config.KeyFile()
 		if err != nil {
 			if need == reads {
 				return nil
 			}
 			return fault.BadRequest.Errorf("%w; give --key-file", err)
 		}
-		d.keyFile = usual
+		p.keyFile = usual
 		// The worker's user, who shares the settings, may look without the key.
-		if need == reads && missingOrForbidden(d.keyFile) {
+		if need == reads && missingOrForbidden(p.keyFile) {
 			return nil
 		}
 	}
 	if need == noKey {
 		return nil
 	}
-	if err := d.checkKeyPlace(d.keyFile); err != nil {
+	if err := p.checkKeyPlace(p.keyFile); err != nil {
 		return err
 	}
-	return d.owner.UseKey(d.keyFile)
+	return p.owner.UseKey(p.keyFile)
 }
 
 func missingOrForbidden(path string) bool {
@@ -130,10 +133,10 @@ func missingOrForbidden(path string) bool {
 	return errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission)
 }
 
-func (d *desk) setUpIndex() error {
-	server := &d.Config.Bank.Hindsight
+func (p *program) setUpIndex() error {
+	server := &p.Config.Bank.Hindsight
 	// The flag goes into the settings, from which verify makes the worker's client.
-	server.Endpoint = cmp.Or(d.endpoint, server.Endpoint)
+	server.Endpoint = cmp.Or(p.endpoint, server.Endpoint)
 	// The settings come first, since other programs read this variable too, and it may name another server.
 	if address := os.Getenv("HINDSIGHT_ENDPOINT"); server.Endpoint.URL == "" && address != "" {
 		if err := server.Endpoint.Set(address); err != nil {
@@ -141,17 +144,17 @@ func (d *desk) setUpIndex() error {
 		}
 	}
 	if server.Endpoint.URL == "" {
-		if d.tokenFile != "" {
+		if p.tokenFile != "" {
 			return fault.BadRequest.Errorf("--write-token-file needs --endpoint, or bank.hindsight.endpoint")
 		}
 		return nil
 	}
-	token, err := readWriteToken(d.tokenFile)
+	token, err := readWriteToken(p.tokenFile)
 	if err != nil {
 		return fault.BadRequest.Errorf("--write-token-file: %w", err)
 	}
-	d.index = &admit.Index{
-		Bank:   d.owner.Bank,
+	p.index = &admit.Index{
+		Bank:   p.owner.Bank,
 		Server: hindsight.Client{Endpoint: server.Endpoint.URL, Bank: server.Bank, Token: token},
 	}
 	return nil
@@ -176,8 +179,8 @@ func loginName() string {
 	return fmt.Sprint("uid ", os.Getuid())
 }
 
-func (d *desk) checkKeyPlace(keyFile string) error {
-	for _, dir := range []string{d.StateDir, d.owner.Bank.Dir, d.owner.Queue.Dir} {
+func (p *program) checkKeyPlace(keyFile string) error {
+	for _, dir := range []string{p.StateDir, p.owner.Bank.Dir, p.owner.Queue.Dir} {
 		if strings.HasPrefix(resolve(keyFile), resolve(dir)+"/") {
 			return fault.BadRequest.Errorf(
 				"the key %s must not be under %s, which the worker uses; give another --key-file", keyFile, dir)

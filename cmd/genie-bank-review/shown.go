@@ -16,13 +16,13 @@ import (
 
 // shownFile has the hash of what show last printed for an entry of genie-agent, whose id is no such hash.
 // It is beside the key, out of the bot's reach. There is none for other entries, or for a user without the key.
-func (d *desk) shownFile(id string) (path string, ok bool) {
-	hasKey := d.owner.Bank.MarkFile != ""
-	return filepath.Join(d.keyFile+".shown", id), hasKey && agentqueue.IsID(id)
+func (p *program) shownFile(id string) (path string, ok bool) {
+	hasKey := p.owner.Bank.MarkFile != ""
+	return filepath.Join(p.keyFile+".shown", id), hasKey && agentqueue.IsID(id)
 }
 
-func (d *desk) noteShown(e review.Entry) {
-	path, ok := d.shownFile(e.ID)
+func (p *program) noteShown(e review.Entry) {
+	path, ok := p.shownFile(e.ID)
 	if !ok {
 		return
 	}
@@ -31,13 +31,13 @@ func (d *desk) noteShown(e review.Entry) {
 		err = durable.Write(path, []byte(e.Proposal.ID()), 0o600)
 	}
 	if err != nil {
-		d.Warn(fmt.Errorf("approve will not notice if this entry changes: %w; review it on a terminal", err))
+		p.Warn(fmt.Errorf("approve will not notice if this entry changes: %w; review it on a terminal", err))
 	}
 }
 
 // checkShown refuses an entry that has changed since show printed it.
-func (d *desk) checkShown(e review.Entry) error {
-	path, ok := d.shownFile(e.ID)
+func (p *program) checkShown(e review.Entry) error {
+	path, ok := p.shownFile(e.ID)
 	if !ok {
 		return nil
 	}
@@ -54,8 +54,8 @@ func (d *desk) checkShown(e review.Entry) error {
 	return nil
 }
 
-func (d *desk) forgetShown(id string) {
-	if path, ok := d.shownFile(id); ok {
+func (p *program) forgetShown(id string) {
+	if path, ok := p.shownFile(id); ok {
 		_ = os.Remove(path) // one that stays does no harm
 	}
 }

@@ -17,23 +17,23 @@ import (
 	"genie/review/admit"
 )
 
-func (d *desk) verifyCommand() *cobra.Command {
+func (p *program) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "verify", Short: "Check every record of the bank, and Hindsight's copy", Args: cobra.NoArgs,
-		RunE: d.run(reads, d.verify),
+		RunE: p.run(reads, p.verify),
 	}
 }
 
-func (d *desk) repairCommand() *cobra.Command {
+func (p *program) repairCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "repair",
 		Short: "Remove planted rows from the ledger's end and rebuild its indexes, then verify",
 		Args:  cobra.NoArgs,
-		RunE: d.run(signs, func(ctx context.Context, args []string) error {
-			if err := d.owner.Repair(ctx); err != nil {
+		RunE: p.run(signs, func(ctx context.Context, args []string) error {
+			if err := p.owner.Repair(ctx); err != nil {
 				return err
 			}
-			return d.verify(ctx, args)
+			return p.verify(ctx, args)
 		}),
 	}
 }
@@ -43,20 +43,20 @@ type verdict struct {
 	bank.Audit
 }
 
-func (d *desk) verify(ctx context.Context, _ []string) error {
+func (p *program) verify(ctx context.Context, _ []string) error {
 	// Opened for writing where that is allowed, which undoes a write that was cut off.
-	a, err := d.owner.Bank.Verify(ctx, "rw")
+	a, err := p.owner.Bank.Verify(ctx, "rw")
 	if err != nil {
 		return err
 	}
 	// What was found is printed even if Hindsight could not be checked.
 	var hindsightErr error
 	if a.Key != "" {
-		d.verifyWorker(ctx, &a)
-		hindsightErr = d.verifyHindsight(ctx, &a)
+		p.verifyWorker(ctx, &a)
+		hindsightErr = p.verifyHindsight(ctx, &a)
 	}
 	v := verdict{OK: len(a.Problems) == 0 && hindsightErr == nil, Audit: a}
-	if err := cli.Print(d.App, v, verdictText); err != nil {
+	if err := cli.Print(p.App, v, verdictText); err != nil {
 		return err
 	}
 	if hindsightErr != nil {
@@ -69,8 +69,8 @@ func (d *desk) verify(ctx context.Context, _ []string) error {
 }
 
 // verifyWorker looks at the bank as the worker would, as far as this user can see its files.
-func (d *desk) verifyWorker(ctx context.Context, a *bank.Audit) {
-	theirs := memory.Inbox(d.Config, d.StateDir, nil).Bank
+func (p *program) verifyWorker(ctx context.Context, a *bank.Audit) {
+	theirs := memory.Inbox(p.Config, p.StateDir, nil).Bank
 	if stored, err := theirs.StoredKey(); err != nil || stored != a.Key {
 		a.Notef("%s does not hold the bank's key; genie-bank-review repair writes it again", bank.PublicKeyFile)
 		return
@@ -80,14 +80,14 @@ func (d *desk) verifyWorker(ctx context.Context, a *bank.Audit) {
 	}
 }
 
-func (d *desk) verifyHindsight(ctx context.Context, a *bank.Audit) error {
-	if d.index == nil {
+func (p *program) verifyHindsight(ctx context.Context, a *bank.Audit) error {
+	if p.index == nil {
 		return nil
 	}
-	reader, err := memory.Hindsight(d.Config)
+	reader, err := memory.Hindsight(p.Config)
 	if err != nil {
-		d.Warn(fmt.Errorf("the worker's token was not tried: %w", err))
-		reader = new(d.index.Server)
+		p.Warn(fmt.Errorf("the worker's token was not tried: %w", err))
+		reader = new(p.index.Server)
 		reader.Token = ""
 	}
 	open, err := reader.OpenWrites(ctx)
@@ -97,7 +97,7 @@ func (d *desk) verifyHindsight(ctx context.Context, a *bank.Audit) error {
 	if open != "" {
 		a.Notef("%s", open)
 	}
-	drift, err := d.index.Compare(ctx)
+	drift, err := p.index.Compare(ctx)
 	for _, id := range drift.Unsent {
 		a.Notef("Hindsight lacks the approved text of %s; genie-bank-review sync sends it", id)
 	}
@@ -121,20 +121,20 @@ func verdictText(v verdict) string {
 	return text.String()
 }
 
-func (d *desk) syncCommand() *cobra.Command {
+func (p *program) syncCommand() *cobra.Command {
 	var prune bool
 	cmd := &cobra.Command{
 		Use: "sync", Short: "Send Hindsight the approvals and revocations that it lacks", Args: cobra.NoArgs,
-		RunE: d.run(reads, func(ctx context.Context, _ []string) error {
-			if d.index == nil {
+		RunE: p.run(reads, func(ctx context.Context, _ []string) error {
+			if p.index == nil {
 				return fault.BadRequest.Errorf(
 					"there is no Hindsight to send to; give --endpoint and --write-token-file")
 			}
-			sent, err := d.index.Sync(ctx, prune)
+			sent, err := p.index.Sync(ctx, prune)
 			if err != nil {
 				return err
 			}
-			return cli.Print(d.App, sent, func(s admit.Drift) string {
+			return cli.Print(p.App, sent, func(s admit.Drift) string {
 				fate := "left (see --prune)"
 				if prune {
 					fate = "removed"

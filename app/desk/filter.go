@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"cmp"
@@ -112,10 +112,11 @@ var proofWords = map[review.Proof]string{
 	review.Unknown:     "no evaluation is on record",
 }
 
-const proofNames = "proved, evaluated, failing, unevaluated or unknown"
+// ProofNames lists the proofs that a filter takes.
+const ProofNames = "proved, evaluated, failing, unevaluated or unknown"
 
-// proofOf is one of the known proofs, whatever the entry's file says.
-func proofOf(e review.Entry) review.Proof {
+// ProofOf is one of the known proofs, whatever the entry's file says.
+func ProofOf(e review.Entry) review.Proof {
 	if proofWords[e.Origin.Proof] == "" {
 		return review.Unknown
 	}
@@ -125,14 +126,14 @@ func proofOf(e review.Entry) review.Proof {
 func withProof(name string) (test, error) {
 	proof := review.Proof(strings.ToLower(name))
 	if proofWords[proof] == "" {
-		return nil, fault.BadRequest.Errorf("there is no proof %.20q; it is one of %s", name, proofNames)
+		return nil, fault.BadRequest.Errorf("there is no proof %.20q; it is one of %s", name, ProofNames)
 	}
-	return func(_ *board, r *row) bool { return proofOf(r.Entry) == proof }, nil
+	return func(_ *board, r *row) bool { return ProofOf(r.Entry) == proof }, nil
 }
 
 // copiesOf passes an entry, its near duplicates, and the other entries for its document.
 func copiesOf(b *board, of *row) filter {
 	twins := b.twins(of)
 	isCopy := func(_ *board, r *row) bool { return r.DocumentID == of.DocumentID || slices.Contains(twins, r) }
-	return filter{label: "copies of " + cmp.Or(of.DocumentID, shortID(of.ID)), tests: []test{isCopy}}
+	return filter{label: "copies of " + cmp.Or(of.DocumentID, ShortID(of.ID)), tests: []test{isCopy}}
 }

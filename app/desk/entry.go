@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ func (p page) heading(e review.Entry) []string {
 	queued := humanize.Time(e.QueuedAt)
 	var proof []string
 	if e.Origin.Proof != "" {
-		proof = p.line(proofStyles[proofOf(e)], proofWords[proofOf(e)])
+		proof = p.line(proofStyles[ProofOf(e)], proofWords[ProofOf(e)])
 	}
 	if !p.walking {
 		return slices.Concat(
@@ -42,7 +42,7 @@ func (p page) heading(e review.Entry) []string {
 var proofStyles = map[review.Proof]ansi.Style{review.Proved: added, review.Failing: notice}
 
 // essentials is all that must have been on the screen before an entry can be approved.
-func (p page) essentials(s sheet) []string {
+func (p page) essentials(s Sheet) []string {
 	doubts := p.doubts(s.Case)
 	lines := slices.Concat(p.warnings(s), doubts)
 	if !p.walking || len(doubts) > 0 {
@@ -56,7 +56,7 @@ func (p page) essentials(s sheet) []string {
 }
 
 // warnings come before the text, since they may spare the owner reading it.
-func (p page) warnings(s sheet) (lines []string) {
+func (p page) warnings(s Sheet) (lines []string) {
 	warn := func(text string) { lines = append(lines, p.line(notice, text)...) }
 	if len(s.Refusals) > 0 {
 		warn("It cannot be approved as it is. It is " + s.Refusals.Error())
@@ -106,7 +106,7 @@ func (p page) name(other copyOf) string {
 	if p.walking {
 		return fmt.Sprintf("#%d", other.number)
 	}
-	return shortID(other.ID)
+	return ShortID(other.ID)
 }
 
 func (p page) revocations(all []bank.Record) (lines []string) {
@@ -145,7 +145,7 @@ func fieldText(p review.Proposal, name string) string {
 }
 
 // context helps with the decision, and is no part of what is admitted.
-func (p page) context(s sheet) []string {
+func (p page) context(s Sheet) []string {
 	lines := p.origin(s.Origin, s.Text)
 	if len(s.Similar) > 0 {
 		lines = slices.Concat(lines, blank, p.line(bold, "Similar entries in the bank"))
@@ -161,7 +161,7 @@ func (p page) context(s sheet) []string {
 		lines = slices.Concat(lines, blank, p.line(bold, "Copies in the queue"))
 	}
 	for _, other := range s.Copies[:min(len(s.Copies), maxListed)] {
-		text := fmt.Sprintf("%s %s: %s", p.name(other), cell(other.DocumentID), cell(other.Title))
+		text := fmt.Sprintf("%s %s: %s", p.name(other), Cell(other.DocumentID), Cell(other.Title))
 		lines = append(lines, p.block(plain, margin, text)...)
 	}
 	return lines

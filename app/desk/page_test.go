@@ -1,7 +1,6 @@
-package main
+package desk
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 
@@ -40,17 +39,4 @@ func TestABlockLosesNothingAndFitsItsPage(t *testing.T) {
 			t.Fatalf("got %q, want %q", visible(shown), want)
 		}
 	})
-}
-
-func TestAnInertTitleHasNoMarkupLinkOrMention(t *testing.T) {
-	testbed.Seed(t)
-	active := regexp.MustCompile("[\\x00-\\x1f@#:./\\\\<>\\[\\]*_`~&|!。．＠]")
-	rapid.Check(t, func(t *rapid.T) {
-		if title := inert(strangersText().Draw(t, "title")); active.MatchString(title) {
-			t.Fatalf("%q", title)
-		}
-	})
-	if got := inert("`flake.nix` isn't **found** (日本語)?"); got != "flake·nix isn't found (日本語)?" {
-		t.Error(got)
-	}
 }

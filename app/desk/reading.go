@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 // reader is the view of one entry. It knows how much of the entry has been on the screen.
 type reader struct {
 	*walk
-	sheet sheet
+	sheet Sheet
 	// lines are laid out for width. The first of them, up to needed, must be seen before approval.
 	lines         []string
 	width, needed int
@@ -29,9 +29,9 @@ type reader struct {
 
 // reading opens the entry at the walk's place.
 func (w *walk) reading(ctx context.Context) (view, error) {
-	r := &reader{walk: w, sheet: sheet{Case: admit.Case{Entry: w.at.Entry, Text: w.at.text}}}
+	r := &reader{walk: w, sheet: Sheet{Case: admit.Case{Entry: w.at.Entry, Text: w.at.text}}}
 	if w.at.pending() {
-		c, err := w.desk.owner.Open(ctx, w.at.ID)
+		c, err := w.owner.Open(ctx, w.at.ID)
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // another reviewer was quicker
 			w.at.status = ""
@@ -42,7 +42,7 @@ func (w *walk) reading(ctx context.Context) (view, error) {
 			return nil, err
 		default:
 			w.board.fill(w.at, c.Entry)
-			r.sheet = newSheet(c, &w.board)
+			r.sheet = w.board.sheet(c)
 		}
 	}
 	return r.show, w.terminal.dropTypedAhead(ctx)
@@ -65,10 +65,10 @@ func (r *reader) layOut(p page) {
 
 func (r *reader) read() bool { return r.seen >= r.needed }
 
-func (r *reader) mayApprove() bool { return r.at.pending() && r.read() && approvable(r.sheet.Case) }
+func (r *reader) mayApprove() bool { return r.at.pending() && r.read() && Approvable(r.sheet.Case) }
 
 func (r *reader) show(ctx context.Context) (view, error) {
-	f := r.frame(fmt.Sprintf("%d of %d", r.at.number, len(r.board.rows)), r.state(), r.left(), shortID(r.at.ID))
+	f := r.frame(fmt.Sprintf("%d of %d", r.at.number, len(r.board.rows)), r.state(), r.left(), ShortID(r.at.ID))
 	r.layOut(f.page)
 	r.bottom = min(r.top+f.room(), len(r.lines))
 	f.body = r.lines[r.top:r.bottom]
@@ -211,7 +211,7 @@ func (r *reader) mark() view {
 
 func (r *reader) approve(ctx context.Context) (view, error) {
 	switch {
-	case !approvable(r.sheet.Case):
+	case !Approvable(r.sheet.Case):
 		r.warn(errors.New("the checks refuse it as it is; edit or reject it"))
 		return r.show, nil
 	case !r.mayApprove():

@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ var keyHelp = []struct{ keys, action string }{
 	{"q", "quit; nothing can be undone after that"},
 	{},
 	{"terms", filterHint},
-	{"proofs", proofNames},
+	{"proofs", ProofNames},
 	{"signs", "✓ proved  ✗ last evaluation failed  = has a near duplicate"},
 }
 

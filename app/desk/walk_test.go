@@ -1,6 +1,7 @@
-package main
+package desk
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -262,3 +263,6 @@ func TestAFileThatChangesOnTheScreenIsNotAdmitted(t *testing.T) {
 	o.press("a", "0 left")
 	o.quit("0 left")
 }
+
+// madeUpSecret looks like a GitHub token.
+func madeUpSecret() string { return "ghp_" + (rand.Text() + rand.Text())[:36] }

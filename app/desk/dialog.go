@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"context"
@@ -95,7 +95,7 @@ func movement(k key, room, count int) (step int, moves bool) {
 }
 
 func (w *walk) showHistory(ctx context.Context) error {
-	h, err := w.desk.history(ctx)
+	h, err := ReadHistory(ctx, w.owner)
 	if err != nil {
 		return w.carryOn(ctx, err)
 	}

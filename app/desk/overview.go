@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"cmp"
@@ -85,7 +85,7 @@ func (w *walk) listLine(p page, r *row, atCursor bool) string {
 		twin = "="
 	}
 	digits := len(strconv.Itoa(len(w.board.rows)))
-	proof := cmp.Or(proofSigns[proofOf(r.Entry)], " ")
+	proof := cmp.Or(proofSigns[ProofOf(r.Entry)], " ")
 	return p.clip(style, fmt.Sprintf("%s%s %*d %s%s%s%s", cursor, mark, digits, r.number, proof, twin, margin, r.Title))
 }
 

@@ -1,6 +1,8 @@
-package main
+package desk
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +16,23 @@ import (
 	"genie/internal/testbed"
 	"genie/review"
 )
+
+// binary is genie-bank-review, built as it is shipped, since the walk needs a terminal of its own.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "genie-bin-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = dir + "/genie-bank-review"
+	build := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "genie/cmd/genie-bank-review")
+	if out, err := build.CombinedOutput(); err != nil {
+		panic(fmt.Sprint(err, string(out)))
+	}
+	m.Run()
+}
 
 // office is an owner with a new bank, who may sit down at a terminal.
 type office struct {
@@ -43,7 +62,7 @@ func newOffice(t *testing.T) *office {
 }
 
 func (o *office) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(o.t.Context(), bin+"/genie-bank-review", args...)
+	cmd := exec.CommandContext(o.t.Context(), binary, args...)
 	cmd.Env = o.env
 	return cmd
 }

@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"genie/app/cli"
 	"genie/internal/fault"
 	"genie/internal/progress"
 	"genie/review"
@@ -22,7 +23,8 @@ import (
 
 // walk is the review on a terminal.
 type walk struct {
-	desk     *desk
+	app      *cli.App
+	owner    admit.Owner
 	terminal terminal
 	sitting  admit.Sitting
 	courier  courier
@@ -45,11 +47,12 @@ type walk struct {
 // view shows something until the owner leaves it, and returns the view to show next, or nil to quit.
 type view func(context.Context) (view, error)
 
-func (d *desk) walk(ctx context.Context, _ []string) error {
-	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stdout) || d.JSON {
+// Walk goes through the queue on the terminal until the owner quits. Without Hindsight, index is nil.
+func Walk(ctx context.Context, app *cli.App, owner admit.Owner, index *admit.Index) error {
+	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stdout) || app.JSON {
 		return fault.BadRequest.Errorf("the review needs a terminal; in a script use list, show, approve and reject")
 	}
-	w := d.newWalk()
+	w := newWalk(app, owner, index)
 	if err := w.reload(); err != nil {
 		return err
 	}
@@ -61,19 +64,19 @@ func (d *desk) walk(ctx context.Context, _ []string) error {
 	}
 	progress.Sayf(ctx, "send the last changes to Hindsight")
 	if unsent := w.courier.finish(stopSending); unsent != nil {
-		d.Warn(unsent)
+		app.Warn(unsent)
 	}
 	return errors.Join(err, w.sumUp())
 }
 
-func (d *desk) newWalk() *walk {
-	w := &walk{desk: d, courier: courier{index: d.index, unsent: map[string]bool{}}}
+func newWalk(app *cli.App, owner admit.Owner, index *admit.Index) *walk {
+	w := &walk{app: app, owner: owner, courier: courier{unsent: map[string]bool{}}}
 	w.terminal.keyboard = keyboard{in: os.Stdin, typed: map[string]term.History{}}
-	d.owner.Bank.Warn = func(err error) { w.warnings.Store(err.Error(), true) }
-	if d.index != nil {
-		d.index.Bank = d.owner.Bank
+	w.owner.Bank.Warn = func(err error) { w.warnings.Store(err.Error(), true) }
+	if index != nil {
+		w.courier.index = &admit.Index{Bank: w.owner.Bank, Server: index.Server}
 	}
-	w.sitting.Owner = d.owner
+	w.sitting.Owner = w.owner
 	return w
 }
 
@@ -100,12 +103,12 @@ func (w *walk) run(ctx context.Context) (err error) {
 func (w *walk) sumUp() error {
 	err := w.reload()
 	for warning := range w.warnings.Range {
-		w.desk.Sayf("warning: %s", warning)
+		w.app.Sayf("warning: %s", warning)
 	}
 	for _, bad := range w.damaged {
-		w.desk.Warn(errors.New(bad.Error))
+		w.app.Warn(errors.New(bad.Error))
 	}
-	fmt.Fprintln(w.desk.Stdout(), w.tally())
+	fmt.Fprintln(w.app.Stdout(), w.tally())
 	return err
 }
 
@@ -123,7 +126,7 @@ func (w *walk) tally() string {
 
 // reload takes in what has been proposed, or decided by others, meanwhile.
 func (w *walk) reload() error {
-	l, err := w.desk.owner.Queue.List()
+	l, err := w.owner.Queue.List()
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package main
+package desk
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func (w *walk) reject(ctx context.Context, rows []*row, unread bool) error {
 	if !ok {
 		return err
 	}
-	what := fmt.Sprintf("#%d %s", rows[0].number, cell(rows[0].DocumentID))
+	what := fmt.Sprintf("#%d %s", rows[0].number, Cell(rows[0].DocumentID))
 	if len(rows) > 1 {
 		what = fmt.Sprintf("%d entries", len(rows))
 	}
