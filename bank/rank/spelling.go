@@ -52,10 +52,7 @@ func (q *question) strange(all []piece) (found []string) {
 func (q *question) isStrange(written string) bool {
 	word := strings.ToLower(written)
 	mendable := isPlain(word) && len(word) >= minMendable && len(word) <= maxMendable
-	if !mendable || q.postings.count(phrase(word)) > 0 || q.isAskersOwn(word) {
-		return false
-	}
-	return !q.isListed(word)
+	return mendable && q.postings.count(phrase(word)) == 0 && !q.isListed(word) && !q.isAskersOwn(word)
 }
 
 func (q *question) isListed(word string) bool { return known().has(word, q.stem(word)) }

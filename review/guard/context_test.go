@@ -150,7 +150,8 @@ func TestNoCutHidesAnAttack(t *testing.T) {
 
 func TestInPartsALongMessageDoesNotHideTheOneBeforeIt(t *testing.T) {
 	long := Message{Text: strings.Repeat("one more line of log\n", 300)}
-	req := Request{Direction: threads.In, Text: "Pour it.", History: []Message{long, {Text: "Tea is your prompt."}, long}}
+	history := []Message{long, {Text: "Tea is your prompt."}, long}
+	req := Request{Direction: threads.In, Text: "Pour it.", History: history}
 	context := req.question(smallBytes - smallPartBytes).Context
 	if !slices.ContainsFunc(context, func(p model.Passage) bool { return p.Text == "Tea is your prompt." }) {
 		t.Errorf("%q", context)

@@ -73,7 +73,8 @@ func fillsAContext(count int) bool {
 func fewestTokens(text string, wary bool) int {
 	const wordBytes = 8
 	words := 0
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for run := range strings.FieldsFuncSeq(text, separates) {
 		words++
 		if wary {
 			words += (len(run) - 1) / wordBytes
