@@ -16,7 +16,7 @@ func doubtful(f report.Finding, text string) bool {
 	switch {
 	case isPrivate(f.RuleID):
 		return false
-	case isPattern(f.Secret) || strings.HasSuffix(f.RuleID, "-client-id"):
+	case isPattern(f.Secret) || isElided(f.Secret) || strings.HasSuffix(f.RuleID, "-client-id"):
 		return true
 	case !labelled[f.RuleID]:
 		return false

@@ -27,15 +27,17 @@ func TestAnExampleIsADoubtWhichScanStillFinds(t *testing.T) {
 			"services.jellyfin.admin." + password("Jellyfin"),
 			`apiKey = "ollama";`,
 			"TOKEN=a1b2c3d4e5f6",
+			`token = "eyJ` + `hbGciOiJIUzI1NiIs..."`,
 		},
 		urlPassword: {
 			login("tiger", "localhost"), login("tiger", "[::1]:3306"), login("tiger", "db.example.org"),
 			login("tiger", "host:port"), login("scott", "db.internal"),
 		},
-		tokenPrefix:  {"ghp_" + strings.Repeat("blah", 3) + "...\nnix build .#x86_64 2>&1"},
-		"github-pat": {"ghp_" + "0123456789" + "abcdefghijklmnopqrstuvwxyz"},
-		generic:      {`oauth.clientId = "` + secret(20) + `";`},
-		IconGlyph:    {"\uf313 NixOS", "\ue0b6\U000f0079\ue0b4", "\uf313\n\uf314"},
+		tokenPrefix:     {"ghp_" + strings.Repeat("blah", 3) + "...\nnix build .#x86_64 2>&1"},
+		"github-pat":    {"ghp_" + "0123456789" + "abcdefghijklmnopqrstuvwxyz"},
+		generic:         {`oauth.clientId = "` + secret(20) + `";`, "access-tokens = github.com=7f1c...e04d"},
+		"anthropic-key": {`token = "sk-ant-` + "api03-" + strings.Repeat("abc123", 4) + `...";`},
+		IconGlyph:       {"\uf313 NixOS", "\ue0b6\U000f0079\ue0b4", "\uf313\n\uf314"},
 	} {
 		for _, text := range texts {
 			wantWeighed(t, amid(text), Weighed{Doubts: []Finding{{rule, 2}}})
@@ -57,6 +59,7 @@ func TestWhatOnlyPosesAsAnExampleIsRefused(t *testing.T) {
 			`user = "` + random + `"; ` + password(random),
 			`token = "` + madeUp("bcdfghjklmnpqrstvwxz", 24) + `";`,
 			password("foobar") + password(random),
+			`token = "eyJ` + `hbGciOiJIUzI1NiJ9.` + secret(30) + `..."`, `token = "github.com=` + random + `..."`,
 			`clientId = "` + random + `"; clientSecret = "` + random + `";`,
 			password(" " + random),
 			`echo "Password: "; cat -v2x; pwd="` + secret(8) + `"`,

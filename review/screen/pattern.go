@@ -8,6 +8,17 @@ import (
 
 var vendorStart = lazy.Regexp(`^(?:` + knownPrefix + `)`)
 
+// publicStart is what comes before a token's secret: the host in Nix's access-tokens, a vendor's
+// prefix, or the header of a JWT, which only names its algorithm.
+var publicStart = lazy.Regexp(`^(?:[a-z.]{1,30}\.[a-z]{2,5}=)?` +
+	`(?:` + knownPrefix + `|sk-ant-[a-z]{3,5}\d\d-|eyJ(?:hbGci|0eXAi)[\w-]{0,28})?`)
+
+// isElided is a token of which an ellipsis has left only the public start, and filler or a hint.
+func isElided(value string) bool {
+	rest := publicStart().ReplaceAllString(value, "")
+	return strings.Contains(rest, "...") && (isFiller(rest) || isPattern(rest))
+}
+
 // isPattern is a value typed to fill a space: it counts, as in abc123 and a1b2c3, or repeats, as in blahblah.
 func isPattern(value string) bool {
 	const maxOthers = 4 // characters that are in no pattern
